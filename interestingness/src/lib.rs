@@ -1,0 +1,1 @@
+//! Internal to llwhittle: runs compilers and tests, and tells failures apart.

@@ -1,0 +1,1 @@
+//! Internal to llwhittle: reads, edits and prints LLVM IR text.

@@ -1,0 +1,1 @@
+//! Internal to llwhittle: the reducers and their parallel search.

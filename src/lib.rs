@@ -1,0 +1,1 @@
+//! The programs of llwhittle. They are the supported interface; this library is internal.
