@@ -1,0 +1,3 @@
+//! Finding the pass, commit or toolchain at fault.
+
+pub mod search;
