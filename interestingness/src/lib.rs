@@ -1,1 +1,34 @@
 //! Internal to llwhittle: runs compilers and tests, and tells failures apart.
+//!
+//! A [`Pool`] hands each run to a worker process, which supervises it and all that it starts.
+//! Only workers load libLLVM, and only their forked children give it a candidate.
+
+mod cancel;
+mod command;
+mod convert;
+mod error;
+mod external;
+mod failure;
+mod format;
+mod launcher;
+mod llvm;
+mod pipeline;
+mod pool;
+mod protocol;
+mod run;
+mod toolchain;
+mod tree;
+mod worker;
+
+pub use cancel::Cancel;
+pub use command::{Command, PLACEHOLDER, Test, Tool, find_program};
+pub use convert::Validity;
+pub use error::{Error, Result};
+pub use failure::{Expectation, Failure, Kind, Rejection, Verdict, demangle, rejection};
+pub use format::Format;
+pub use pipeline::{Emit, Pipeline};
+pub use pool::{Pool, Settings};
+pub use run::{Ending, Observed, Options, Run, Sink};
+pub use toolchain::Toolchain;
+pub use tree::ignores_signal;
+pub use worker::serve_if_worker;

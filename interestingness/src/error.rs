@@ -1,0 +1,32 @@
+use std::io;
+use std::path::PathBuf;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A run that could not be made. It says nothing about the candidate.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot run {}: {reason}", program.display())]
+    Spawn { program: PathBuf, reason: String },
+    #[error("worker processes keep dying; is the machine out of memory? Try a lower -j")]
+    WorkerLost,
+    #[error("a worker process failed: {0}")]
+    Worker(String),
+    #[error("cannot load {}: {reason}", path.display())]
+    Library { path: PathBuf, reason: String },
+    /// No toolchain has what is needed.
+    #[error("{0}")]
+    NoLlvm(String),
+    /// LLVM refused a flag, a pipeline or a target, or could not convert a module.
+    #[error("{0}")]
+    Llvm(String),
+    #[error("cannot {action}")]
+    Io { action: String, source: io::Error },
+}
+
+impl Error {
+    /// For `map_err`. `action` completes "cannot ...".
+    pub(crate) fn io<E: Into<io::Error>>(action: &str) -> impl FnOnce(E) -> Self {
+        move |source| Self::Io { action: action.to_owned(), source: source.into() }
+    }
+}

@@ -1,0 +1,201 @@
+//! Runs of scripts and commands, each with a scratch folder of its own.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+
+use crate::protocol::{Job, Spawn, Task};
+use crate::{
+    Command, Ending, Error, Format, Options, PLACEHOLDER, Pool, Rejection, Result, Run, Tool,
+    Validity, launcher, rejection,
+};
+
+/// The name under which a test sees the candidate, before its extension.
+const CANDIDATE: &str = "candidate";
+
+impl Pool {
+    /// Runs `command` as it stands, apart from `options.flags`.
+    pub fn exec(&self, command: &Command, options: &Options) -> Result<Run> {
+        let mut command = command.clone();
+        command.add_llvm_flags(&options.flags);
+        self.spawn(command, None, &self.scratch()?, options)
+    }
+
+    pub(crate) fn run_script(
+        &self,
+        script: &Command,
+        candidate: &[u8],
+        options: &Options,
+    ) -> Result<Run> {
+        self.test_file(candidate, options, |scratch, file| {
+            let mut script = script.clone();
+            script.argv.push(file.into());
+            self.spawn(script, None, scratch, options)
+        })
+    }
+
+    pub(crate) fn run_command(
+        &self,
+        command: &Command,
+        candidate: &[u8],
+        options: &Options,
+    ) -> Result<Run> {
+        self.test_file(candidate, options, |scratch, file| {
+            let mut command = Command { argv: command.argv_for(file), ..command.clone() };
+            let output = redirect_output(&mut command, scratch.path(), options.want_output);
+            command.add_llvm_flags(&options.flags);
+            let mut run = self.spawn(command, None, scratch, options)?;
+            if options.want_output {
+                run.output = output.and_then(|path| std::fs::read(path).ok());
+            }
+            Ok(run)
+        })
+    }
+
+    /// Runs an LLVM tool on this machine, from stdin to an `-o` that becomes [`Run::output`].
+    /// No temporary path gets into the module as its name.
+    pub(crate) fn filter(&self, mut tool: Command, input: &[u8], options: &Options) -> Result<Run> {
+        let scratch = self.scratch()?;
+        let (file, output) = (write_candidate(&scratch, input)?, scratch.path().join("output"));
+        tool.argv.extend(["-o".into(), output.clone().into()]);
+        tool.add_llvm_flags(&options.flags);
+        let options = Options { local: true, ..options.clone() };
+        let run = self.spawn(tool, Some(file), &scratch, &options)?;
+        Ok(Run { output: std::fs::read(output).ok(), ..run })
+    }
+
+    fn test_file(
+        &self,
+        candidate: &[u8],
+        options: &Options,
+        test: impl FnOnce(&TempDir, &Path) -> Result<Run>,
+    ) -> Result<Run> {
+        let mut validity = Validity::Unknown;
+        if let Some(toolchain) = options.verify_with.as_ref().filter(|_| !options.skip_verify) {
+            // The test's limits may be an early cut, which is no measure of the verifier's work.
+            let unhurried = Options {
+                cancel: options.cancel.clone(),
+                mir_flags: options.mir_flags.clone(),
+                allow_broken_debug_info: options.allow_broken_debug_info,
+                ..Options::default()
+            };
+            validity = self.verify(toolchain, candidate, &unhurried)?;
+        }
+        if let Validity::Invalid(rejection) = validity {
+            return Ok(Run::ended(Ending::Invalid(rejection)));
+        }
+        let scratch = self.scratch()?;
+        let file = write_candidate(&scratch, candidate)?;
+        let mut run = test(&scratch, &file)?;
+        for seen in &mut run.observed {
+            let words = seen.argv.iter_mut().chain([&mut seen.stdin]);
+            words.filter(|word| **word == *file).for_each(|word| *word = PLACEHOLDER.into());
+        }
+        let finished = matches!(run.ending, Ending::Exit(_) | Ending::Signal(_));
+        if finished
+            && !options.skip_verify
+            && let Some(rejection) = late_rejection(&run.stderr, &file, &validity)
+            && !(rejection.debug_info_only && options.allow_broken_debug_info)
+        {
+            run.ending = Ending::Invalid(rejection);
+        }
+        Ok(run)
+    }
+
+    fn spawn(
+        &self,
+        command: Command,
+        stdin: Option<PathBuf>,
+        scratch: &TempDir,
+        options: &Options,
+    ) -> Result<Run> {
+        if !options.local && !self.settings.launcher.is_empty() {
+            return launcher::launch(
+                self,
+                command,
+                Options { flags: Vec::new(), ..options.clone() },
+            );
+        }
+        let watch = self.watch(options);
+        // A script that is killed cannot remove what it made with mktemp.
+        let mut env: Vec<(OsString, OsString)> = vec![("TMPDIR".into(), scratch.path().into())];
+        if !watch.symbolize {
+            env.push(("LLVM_DISABLE_SYMBOLIZATION".into(), "1".into()));
+        }
+        env.extend(command.env.into_iter().chain(options.env.iter().cloned()));
+        let cwd = std::path::absolute(command.cwd.as_deref().unwrap_or(Path::new(".")))
+            .map_err(Error::io("find the current folder"))?;
+        let spawn =
+            Spawn { argv: command.argv, cwd: cwd.into(), env, stdin: stdin.map(Into::into) };
+        self.submit(&Job { task: Task::Spawn(spawn), watch }, &[], options.cancel.as_ref())
+    }
+
+    fn scratch(&self) -> Result<TempDir> {
+        let folder = tempfile::Builder::new().prefix("run-").tempdir_in(self.temp_dir());
+        folder.map_err(Error::io("make a temporary folder"))
+    }
+}
+
+/// LLVM's refusal of the candidate in a test's output. Once our verifier has passed the candidate,
+/// a refusal that does not name it is about something that the test made from it.
+fn late_rejection(stderr: &[u8], file: &Path, validity: &Validity) -> Option<Rejection> {
+    let found = rejection(stderr)?;
+    let name = file.file_name()?.to_string_lossy();
+    let is_about_candidate = match &found.file {
+        Some(named) => named.ends_with(&*name),
+        None => *validity != Validity::Valid,
+    };
+    is_about_candidate.then_some(found)
+}
+
+fn write_candidate(scratch: &TempDir, candidate: &[u8]) -> Result<PathBuf> {
+    let file = scratch.path().join(CANDIDATE).with_extension(Format::detect(candidate).extension());
+    match std::fs::write(&file, candidate) {
+        Ok(()) => Ok(file),
+        Err(source) => Err(Error::Io { action: format!("write {}", file.display()), source }),
+    }
+}
+
+/// Points the command's output file into `scratch`, and returns it if there is one.
+fn redirect_output(command: &mut Command, scratch: &Path, wanted: bool) -> Option<PathBuf> {
+    let tool = command.tool();
+    let is_compiler = matches!(tool, Some(Tool::Opt | Tool::Llc | Tool::Clang));
+    let (mut named, mut output) = (false, None);
+    for at in 1..command.argv.len() {
+        let word = command.argv[at].as_bytes();
+        let prefix = if command.argv[at - 1] == "-o" || command.argv[at - 1] == "--o" {
+            ""
+        } else if let Some(joined) = ["-o=", "--o="].iter().find(|p| word.starts_with(p.as_bytes()))
+        {
+            joined
+        } else if tool == Some(Tool::Clang) && is_joined_clang_output(word) {
+            "-o"
+        } else {
+            continue;
+        };
+        named = true;
+        let target = Path::new(std::ffi::OsStr::from_bytes(&word[prefix.len()..]));
+        let is_file = target != "-" && !target.starts_with("/dev");
+        // `set -o pipefail` and `grep -o x` name no file, and only a compiler surely writes one.
+        let is_output = is_compiler || target.extension().is_some() || target.exists();
+        if is_file && is_output || wanted && is_compiler {
+            let path =
+                scratch.join("output").with_extension(target.extension().unwrap_or_default());
+            command.argv[at] = [prefix.as_ref(), path.as_os_str()].into_iter().collect();
+            output = Some(path);
+        }
+    }
+    // Left alone, clang writes into the caller's folder.
+    if !named && (tool == Some(Tool::Clang) || wanted && is_compiler) {
+        let path = output.insert(scratch.join("output"));
+        command.argv.extend(["-o".into(), path.as_os_str().to_owned()]);
+    }
+    output
+}
+
+/// clang takes `-ofoo.o`, but also has flags such as `-opt-record-file` and `-object`.
+fn is_joined_clang_output(word: &[u8]) -> bool {
+    word.starts_with(b"-o") && word.contains(&b'.') && !word.contains(&b'=')
+}

@@ -1,0 +1,240 @@
+//! What a failure is, read from a compiler's output, and when two are the same bug.
+//!
+//! The parsers here are pure functions that accept any bytes.
+
+mod expectation;
+mod message;
+mod rejection;
+mod stack;
+mod verifier;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Ending, Run};
+pub use expectation::{Expectation, Verdict};
+use message::Complaint;
+pub(crate) use rejection::is_stripped_debug_info;
+pub use rejection::{Rejection, rejection};
+pub use stack::demangle;
+
+/// The longest message that a summary shows, in characters.
+const SUMMARY_WIDTH: usize = 160;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    Crash,
+    BrokenIr,
+    Error,
+    Hang,
+    OutOfMemory,
+    WrongCode,
+    Script,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Crash => "crash",
+            Self::BrokenIr => "broken-ir",
+            Self::Error => "error",
+            Self::Hang => "hang",
+            Self::OutOfMemory => "out-of-memory",
+            Self::WrongCode => "wrong-code",
+            Self::Script => "script",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Failure {
+    pub kind: Kind,
+    pub signal: Option<i32>,
+    /// The innermost running pass, as the stack dump spells it.
+    pub pass: Option<String>,
+    /// The symbol being compiled, without `@`.
+    pub function: Option<String>,
+    /// The first complaint, as it was printed.
+    pub message: Option<String>,
+    /// Every distinct complaint, without the parts that change while a module shrinks.
+    pub messages: Vec<String>,
+    /// The innermost named functions on the stack, without arguments.
+    pub frames: Vec<String>,
+}
+
+impl Failure {
+    pub fn of_kind(kind: Kind) -> Self {
+        let (messages, frames) = (Vec::new(), Vec::new());
+        Self { kind, signal: None, pass: None, function: None, message: None, messages, frames }
+    }
+
+    /// `None` if the run succeeded, was cancelled or had an invalid candidate.
+    pub fn of(run: &Run) -> Option<Self> {
+        // A wrapper may have sent the compiler's stderr to stdout.
+        Self::parse(&run.ending, if run.stderr.is_empty() { &run.stdout } else { &run.stderr })
+    }
+
+    pub fn parse(ending: &Ending, output: &[u8]) -> Option<Self> {
+        let (kind, signal) = match *ending {
+            Ending::Exit(0) | Ending::Cancelled | Ending::Invalid(_) => return None,
+            Ending::TimedOut => (Kind::Hang, None),
+            Ending::OutOfMemory => (Kind::OutOfMemory, None),
+            Ending::Signal(signal) => (Kind::Crash, Some(signal)),
+            // A shell, and clang, report a signal as 128 plus its number.
+            Ending::Exit(status @ 129..=159) => (Kind::Crash, Some(status - 128)),
+            Ending::Exit(_) => (Kind::Error, None),
+        };
+        let text = String::from_utf8_lossy(output);
+        let lines: Vec<&str> = text.lines().collect();
+        let dump = stack::Dump::read(&lines);
+        let mut failure = Self {
+            signal,
+            pass: dump.pass,
+            function: dump.function,
+            frames: dump.frames,
+            ..Self::of_kind(kind)
+        };
+        if matches!(kind, Kind::Hang | Kind::OutOfMemory) {
+            return Some(failure);
+        }
+        failure.signal = signal.or(dump.signal);
+        if dump.is_present || failure.signal.is_some() {
+            failure.kind = Kind::Crash;
+        }
+        let complaint = Complaint::read(&lines, failure.kind == Kind::Crash);
+        failure.kind = complaint.kind.unwrap_or(failure.kind);
+        failure.pass = complaint.pass.or(failure.pass);
+        failure.function = failure.function.or(complaint.function);
+        for text in &complaint.texts {
+            let normal = message::normalize(text, failure.function.as_deref());
+            if !failure.messages.contains(&normal) {
+                failure.messages.push(normal);
+            }
+        }
+        failure.message = complaint.texts.into_iter().next();
+        if let (Ending::Exit(status), Kind::Error, None) = (ending, failure.kind, &failure.message)
+        {
+            failure.messages.push(format!("exit status {status}"));
+            failure.message = failure.messages.first().cloned();
+        }
+        Some(failure)
+    }
+
+    /// One line, such as `crash (SIGSEGV) in vector-combine on @f`.
+    pub fn summary(&self) -> String {
+        let mut line = match self.kind {
+            Kind::BrokenIr => "broken IR",
+            Kind::OutOfMemory => "out of memory",
+            Kind::WrongCode => "wrong code",
+            Kind::Script => "the test finds it interesting",
+            kind => kind.name(),
+        }
+        .to_owned();
+        if self.kind == Kind::Crash {
+            line.extend(self.signal.map(|signal| format!(" ({})", stack::signal_name(signal))));
+        }
+        let frame = self.frames.first().filter(|_| self.message.is_none()).cloned();
+        line.extend(self.suspect().or(frame).map(|place| format!(" in {}", shorten(&place))));
+        line.extend(self.function.as_ref().map(|name| format!(" on @{}", shorten(name))));
+        line.extend(self.message.as_ref().map(|message| format!(": {}", shorten(message))));
+        line
+    }
+
+    /// Whether `other`, from the same compiler, still shows this bug. A verifier may list other
+    /// errors as well, but must list the one that it listed first here.
+    pub fn same_bug(&self, other: &Self) -> bool {
+        if self.kind != other.kind {
+            return false;
+        }
+        let same_pass = match (self.suspect(), other.suspect()) {
+            (Some(ours), Some(theirs)) => self.same_pass(&ours, other, &theirs),
+            // A hang's dump may be missing, and only some verifiers name the pass before them.
+            (ours, theirs) => ours == theirs || self.kind != Kind::Crash,
+        };
+        match self.kind {
+            Kind::Script | Kind::WrongCode | Kind::OutOfMemory => true,
+            Kind::Hang => same_pass,
+            Kind::BrokenIr => same_pass && self.has_message_of(other),
+            Kind::Crash | Kind::Error => {
+                let is_anonymous = self.pass.is_none() && self.messages.is_empty();
+                self.signal == other.signal
+                    && same_pass
+                    && self.has_message_of(other)
+                    && (!is_anonymous || self.frames.first() == other.frames.first())
+            }
+        }
+    }
+
+    /// Whether another build of LLVM shows this bug, going by what both say. Old builds name no
+    /// pass, and only some have the assertions that turn a segfault into a message.
+    pub fn same_bug_across_builds(&self, other: &Self) -> bool {
+        let both_speak = !self.messages.is_empty() && !other.messages.is_empty();
+        let same_pass = self.suspect().zip(other.suspect());
+        let same_pass = same_pass.map(|(ours, theirs)| self.same_pass(&ours, other, &theirs));
+        match (self.kind, other.kind) {
+            // An endless loop that allocates meets whichever limit comes first.
+            (Kind::Hang | Kind::OutOfMemory, Kind::Hang | Kind::OutOfMemory) => {
+                same_pass.unwrap_or(self.kind == other.kind)
+            }
+            // Whether a fatal error exits or aborts has changed between releases.
+            (Kind::Crash | Kind::Error, Kind::Crash | Kind::Error) if both_speak => {
+                same_pass != Some(false) && self.has_message_of(other)
+            }
+            (Kind::Crash, Kind::Crash) => {
+                let asserts =
+                    |failure: &Self| failure.message.as_deref().is_some_and(message::is_assertion);
+                let both_silent = self.messages.is_empty() && other.messages.is_empty();
+                let same_signal = self.signal.zip(other.signal).is_none_or(|(a, b)| a == b);
+                let same_place = same_pass.unwrap_or_else(|| {
+                    self.frames.is_empty()
+                        || other.frames.is_empty()
+                        || self.frames.iter().any(|frame| other.frames.contains(frame))
+                });
+                same_place && (both_silent && same_signal || asserts(self) || asserts(other))
+            }
+            _ => self.same_bug(other),
+        }
+    }
+
+    /// A key that is equal for failures that look alike, to file them under.
+    pub fn signature(&self) -> String {
+        let pass = self.suspect().filter(|_| self.kind != Kind::OutOfMemory);
+        let frame = self.frames.first().filter(|_| self.kind == Kind::Crash && pass.is_none());
+        let parts = [
+            Some(self.kind.name().to_owned()),
+            self.signal.filter(|_| self.kind == Kind::Crash).map(stack::signal_name),
+            self.messages.first().or(frame).cloned(),
+            pass,
+        ];
+        parts.into_iter().flatten().collect::<Vec<_>>().join(" | ")
+    }
+
+    /// The pass without its parameters, unless it is a verifier that found another's fault.
+    fn suspect(&self) -> Option<String> {
+        let pass = self.pass.as_ref()?;
+        let is_detector = self.kind == Kind::BrokenIr && pass.to_lowercase().contains("verif");
+        (!is_detector).then(|| stack::without_brackets(pass))
+    }
+
+    fn same_pass(&self, ours: &str, other: &Self, theirs: &str) -> bool {
+        // For a loop pass the dump names only the adaptor, with every pass in it.
+        if !(ours.starts_with("loop") && theirs.starts_with("loop") && ours.ends_with(')')) {
+            return ours == theirs;
+        }
+        let runner =
+            |failure: &Self| failure.frames.iter().find(|f| f.ends_with("Pass::run")).cloned();
+        runner(self).zip(runner(other)).map_or(ours == theirs, |(ours, theirs)| ours == theirs)
+    }
+
+    fn has_message_of(&self, other: &Self) -> bool {
+        self.messages
+            .first()
+            .map_or(other.messages.is_empty(), |first| other.messages.contains(first))
+    }
+}
+
+fn shorten(text: &str) -> String {
+    let mut printable = text.chars().map(|c| if c.is_control() { ' ' } else { c });
+    let head: String = printable.by_ref().take(SUMMARY_WIDTH).collect();
+    if printable.next().is_some() { head + "..." } else { head }
+}

@@ -1,0 +1,163 @@
+//! The user's libLLVM inside a worker: loaded and warmed once, then forked for each candidate.
+
+mod api;
+mod child;
+mod crash;
+mod diagnostic;
+mod library;
+mod module;
+mod notes;
+mod warm;
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use crate::protocol::{Compile, Refusal, Reply, Stream, Watch};
+use crate::worker::Supervisor;
+use crate::{Ending, Rejection, Run};
+use child::Child;
+use crash::Symbols;
+pub(crate) use crash::exit;
+use library::Library;
+use module::Context;
+use notes::{Note, Stage};
+use warm::{Need, Warm};
+
+/// Warming something costs as much as making it twice, so it must have been needed this often.
+const WORTH_WARMING: u32 = 2;
+const REHEARSAL_LIMIT: Duration = Duration::from_secs(10);
+
+pub(crate) struct Host {
+    /// `None` only in a child, which has taken it.
+    library: Option<Library>,
+    context: Context,
+    /// Whether the pipeline's `llvm_args`, which are the same for every job, have been parsed.
+    has_flags: bool,
+    warm: Warm,
+    times_needed: HashMap<Need, u32>,
+    to_warm: Vec<Need>,
+    symbols: Symbols,
+}
+
+impl Host {
+    /// Does `task`, loading its library into `slot` if this is the worker's first.
+    pub fn serve(
+        slot: &mut Option<Self>,
+        supervisor: &mut Supervisor,
+        task: &Compile,
+        mut source: Vec<u8>,
+        watch: &Watch,
+    ) -> Reply {
+        let host = match slot {
+            Some(host) => host,
+            None => slot.insert(Self::load(task)?),
+        };
+        if host.prepare(supervisor, task)? == Ending::Cancelled {
+            return Ok(Run::ended(Ending::Cancelled));
+        }
+        source.push(0);
+        host.compile(supervisor, task, &source, watch)
+    }
+
+    fn load(task: &Compile) -> Result<Self, Refusal> {
+        let library = Library::load(&task.library)?;
+        crash::load_unwinder();
+        Ok(Self {
+            context: Context::new(library.api, diagnostic::print),
+            library: Some(library),
+            has_flags: task.pipeline.llvm_args.is_empty(),
+            warm: Warm::default(),
+            times_needed: HashMap::new(),
+            to_warm: Vec::new(),
+            symbols: Symbols::default(),
+        })
+    }
+
+    /// Does in the worker what every child would otherwise repeat. Whatever depends on the user's
+    /// flags or target is rehearsed in a child first, since LLVM may exit or crash on it.
+    fn prepare(&mut self, supervisor: &mut Supervisor, task: &Compile) -> Result<Ending, Refusal> {
+        let Self { library: Some(library), warm, .. } = self else { return Ok(Ending::Cancelled) };
+        let stream = Stream { bound: 4096, log: None };
+        let streams = [stream.clone(), stream];
+        let watch = Watch { cpu_limit: Some(REHEARSAL_LIMIT), streams, ..Watch::default() };
+        let pipeline = &task.pipeline;
+        if pipeline.passes.is_some() || pipeline.codegen.is_some() {
+            warm.register_targets(library);
+        }
+        if !self.has_flags {
+            // `--help` and `--version` exit with 0, so success needs a status of its own.
+            const PARSED: i32 = 100;
+            let rehearsal = supervisor.fork(&watch, || {
+                library.parse_flags(&pipeline.llvm_args);
+                PARSED
+            })?;
+            match rehearsal.ending {
+                Ending::Exit(PARSED) => library.parse_flags(&pipeline.llvm_args),
+                Ending::Cancelled => return Ok(Ending::Cancelled),
+                _ => return Err(refusal(&rehearsal)),
+            }
+            self.has_flags = true;
+        }
+        while let Some(need) = self.to_warm.first() {
+            let mut meet = || warm.meet(library, need).is_err() || diagnostic::saw_error();
+            match supervisor.fork(&watch, || meet().into())?.ending {
+                Ending::Exit(0) => _ = meet(),
+                Ending::Cancelled => return Ok(Ending::Cancelled),
+                _ => {}
+            }
+            self.to_warm.remove(0);
+        }
+        Ok(Ending::Exit(0))
+    }
+
+    fn compile(
+        &mut self,
+        supervisor: &mut Supervisor,
+        task: &Compile,
+        source: &[u8],
+        watch: &Watch,
+    ) -> Reply {
+        let notes = notes::memory_file()?;
+        let output = task.product.map(|_| notes::memory_file()).transpose()?;
+        let mut run = supervisor.fork(watch, || {
+            let Some(library) = self.library.take() else { return 1 };
+            let child =
+                Child { library, context: self.context, warm: &mut self.warm, task, notes: &notes };
+            child.run(source, output.as_ref(), watch.symbolize)
+        })?;
+        let mut stage = Stage::Setup;
+        for note in notes::decode(&notes::contents(&notes)?) {
+            match note {
+                Note::Stage(reached) => stage = reached,
+                Note::Needed(need) => self.count(need),
+                Note::Frames(frames) => run.stderr.extend(self.symbols.backtrace(frames).bytes()),
+            }
+        }
+        match (&run.ending, stage) {
+            (Ending::Exit(_) | Ending::Signal(_), Stage::Setup) => return Err(refusal(&run)),
+            (Ending::Exit(_) | Ending::Signal(_), Stage::Reading) => {
+                run.ending = Ending::Invalid(Rejection::by_reader(&run.stderr));
+            }
+            (Ending::Exit(0), _) => {
+                run.output = output.as_ref().map(notes::contents).transpose()?
+            }
+            _ => {}
+        }
+        Ok(run)
+    }
+
+    fn count(&mut self, need: Need) {
+        let times = self.times_needed.entry(need.clone()).or_default();
+        *times = times.saturating_add(1);
+        if *times == WORTH_WARMING {
+            self.to_warm.push(need);
+        }
+    }
+}
+
+fn refusal(run: &Run) -> Refusal {
+    let said = String::from_utf8_lossy(&run.stderr).replace("  Try: 'LLVM --help'", "");
+    let said =
+        if said.trim().is_empty() { "libLLVM stopped before it read the module" } else { &said };
+    Refusal::Llvm(said.trim().to_owned())
+}

@@ -1,0 +1,55 @@
+//! What a forked child tells its worker, through a file in memory that survives its crash.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
+
+use rustix::fs::{MemfdFlags, memfd_create};
+use serde::{Deserialize, Serialize};
+
+use super::warm::Need;
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Note<'a> {
+    Stage(Stage),
+    Needed(Need),
+    /// The return addresses on the stack at a fatal signal, in native byte order.
+    Frames(&'a [u8]),
+}
+
+/// Whose fault it is if the child now fails.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) enum Stage {
+    /// The flags', the pipeline's or the target's.
+    Setup,
+    /// The candidate's.
+    Reading,
+    /// LLVM's.
+    Running,
+}
+
+impl Note<'_> {
+    pub fn write(&self, mut file: &File) {
+        if let Ok(bytes) = postcard::to_stdvec(self) {
+            let _ = file.write_all(&bytes);
+        }
+    }
+}
+
+pub(super) fn decode(mut bytes: &[u8]) -> impl Iterator<Item = Note<'_>> {
+    std::iter::from_fn(move || {
+        let (note, rest) = postcard::take_from_bytes(bytes).ok()?;
+        bytes = rest;
+        Some(note)
+    })
+}
+
+pub(super) fn memory_file() -> io::Result<File> {
+    Ok(memfd_create("llwhittle", MemfdFlags::CLOEXEC)?.into())
+}
+
+pub(super) fn contents(mut file: &File) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes)
+}

@@ -1,0 +1,127 @@
+//! What libLLVM does to a candidate, and the opt and llc commands that do the same.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Command, PLACEHOLDER, Tool};
+
+/// opt's work, llc's work, or the one and then the other.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pipeline {
+    /// As for opt's `-passes`.
+    pub passes: Option<String>,
+    pub codegen: Option<Emit>,
+    pub triple: Option<String>,
+    pub cpu: Option<String>,
+    pub features: Option<String>,
+    /// Of code generation; 2 if `None`, as in llc.
+    pub opt_level: Option<u8>,
+    pub relocation_model: Option<String>,
+    pub code_model: Option<String>,
+    pub verify_each: bool,
+    pub debug_pass_manager: bool,
+    /// Leaves out the verifiers that opt and llc run after their passes.
+    pub disable_verify: bool,
+    pub llvm_args: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Emit {
+    Assembly,
+    Object,
+}
+
+impl Pipeline {
+    /// Translates a plain opt or llc command. Flags that we do not know become `llvm_args`, and
+    /// running the pipeline fails with [`crate::Error::Llvm`] if libLLVM does not know them either.
+    pub fn from_command(command: &Command) -> Option<Self> {
+        let is_llc = match command.tool()? {
+            Tool::Llc => true,
+            Tool::Opt => false,
+            Tool::Clang | Tool::Rustc => return None,
+        };
+        if !command.env.is_empty() {
+            return None;
+        }
+        let words: Option<Vec<_>> = command.argv[1..].iter().map(|word| word.to_str()).collect();
+        let mut words = words?.into_iter().filter(|&word| word != PLACEHOLDER);
+        let mut pipeline = Self { codegen: is_llc.then_some(Emit::Assembly), ..Self::default() };
+        while let Some(word) = words.next() {
+            // A bare word is a response file, or the value of a flag that we do not know.
+            let flag = word.strip_prefix("--").or(word.strip_prefix('-'))?;
+            let (name, inline) = flag.split_once('=').map_or((flag, None), |(n, v)| (n, Some(v)));
+            let mut value = || inline.or_else(|| words.next()).map(str::to_owned);
+            match (name, is_llc) {
+                ("o", _) => drop(value()?),
+                ("S" | "f" | "disable-output", false) => {}
+                ("mtriple", _) => pipeline.triple = Some(value()?),
+                ("mcpu", _) => pipeline.cpu = Some(value().filter(|cpu| cpu != "help")?),
+                ("mattr", _) => {
+                    let all: Vec<_> = pipeline.features.into_iter().chain([value()?]).collect();
+                    pipeline.features = Some(all.join(","));
+                }
+                ("relocation-model", _) => pipeline.relocation_model = Some(value()?),
+                ("code-model", _) => pipeline.code_model = Some(value()?),
+                ("disable-verify", _) if inline.is_none() => pipeline.disable_verify = true,
+                ("verify-each", false) if inline.is_none() => pipeline.verify_each = true,
+                ("debug-pass-manager", false) if inline.is_none() => {
+                    pipeline.debug_pass_manager = true;
+                }
+                ("passes" | "p", false) => pipeline.set_passes_once(value()?)?,
+                ("O0" | "O1" | "O2" | "O3" | "Os" | "Oz", false) => {
+                    pipeline.set_passes_once(format!("default<{name}>"))?;
+                }
+                ("O0" | "O1" | "O2" | "O3", true) => pipeline.opt_level = name[1..].parse().ok(),
+                ("O", true) => pipeline.opt_level = Some(value()?.parse().ok()?),
+                ("filetype", true) => {
+                    pipeline.codegen = Some(match value()?.as_str() {
+                        "asm" => Emit::Assembly,
+                        "obj" => Emit::Object,
+                        _ => return None,
+                    });
+                }
+                ("march" | "run-pass" | "passes" | "x" | "load" | "load-pass-plugin", _) => {
+                    return None;
+                }
+                _ => pipeline.llvm_args.push(word.to_owned()),
+            }
+        }
+        (is_llc || pipeline.passes.is_some()).then_some(pipeline)
+    }
+
+    /// The flags of the equivalent opt command, without input and output.
+    pub fn opt_args(&self) -> Option<Vec<String>> {
+        let mut args = vec![format!("-passes={}", self.passes.as_ref()?)];
+        args.extend(self.verify_each.then(|| "-verify-each".to_owned()));
+        args.extend(self.debug_pass_manager.then(|| "-debug-pass-manager".to_owned()));
+        args.extend(self.shared_args());
+        Some(args)
+    }
+
+    /// The flags of the equivalent llc command, without input and output.
+    pub fn llc_args(&self) -> Option<Vec<String>> {
+        let is_object = self.codegen? == Emit::Object;
+        let mut args = Vec::from_iter(self.opt_level.map(|level| format!("-O{level}")));
+        args.extend(is_object.then(|| "-filetype=obj".to_owned()));
+        args.extend(self.shared_args());
+        Some(args)
+    }
+
+    fn shared_args(&self) -> impl Iterator<Item = String> {
+        let valued = [
+            ("mtriple", &self.triple),
+            ("mcpu", &self.cpu),
+            ("mattr", &self.features),
+            ("relocation-model", &self.relocation_model),
+            ("code-model", &self.code_model),
+        ];
+        valued
+            .into_iter()
+            .filter_map(|(name, value)| Some(format!("-{name}={}", value.as_ref()?)))
+            .chain(self.disable_verify.then(|| "-disable-verify".to_owned()))
+            .chain(self.llvm_args.iter().cloned())
+    }
+
+    fn set_passes_once(&mut self, passes: String) -> Option<()> {
+        self.passes.replace(passes).is_none().then_some(())
+    }
+}

@@ -1,0 +1,258 @@
+//! The worker processes, one for each caller that is running something.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Stdio};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use tempfile::TempDir;
+
+use crate::protocol::{self, Compile, Job, Product, Refusal, Reply, Stream, Task, Watch};
+use crate::{Cancel, Ending, Error, Options, Pipeline, Result, Run, Sink, Test, Toolchain, tree};
+
+/// How many workers one run may lose before we give up.
+const ATTEMPTS: usize = 4;
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    /// The resident memory of each run, in bytes.
+    pub memory_limit: Option<u64>,
+    /// Leaves core dumps and LLVM's symbolizer as the caller has them.
+    pub preserve_debug_environment: bool,
+    /// Holds the temporary files, in place of `$TMPDIR`.
+    pub work_dir: Option<PathBuf>,
+    /// The words that go before every external run.
+    pub launcher: Vec<OsString>,
+    /// A program that calls [`crate::serve_if_worker`]; this one if `None`.
+    pub worker: Option<PathBuf>,
+    /// Cancels every run of the pool.
+    pub cancel: Cancel,
+}
+
+pub struct Pool {
+    // Workers drop before the folder that they use.
+    workers: Mutex<Workers>,
+    folder: TempDir,
+    pub(crate) settings: Settings,
+}
+
+#[derive(Default)]
+struct Workers {
+    /// The most recently used is last.
+    idle: Vec<Worker>,
+    busy: usize,
+    most_busy: usize,
+}
+
+struct Worker {
+    process: Child,
+    socket: Arc<UnixStream>,
+    llvm: Option<LlvmKey>,
+}
+
+/// A library and the flags it was given. Neither can be undone, so a worker keeps them for life.
+type LlvmKey = (OsString, Vec<String>);
+
+impl Pool {
+    pub fn new(settings: Settings) -> Result<Self> {
+        tree::adopt_orphans().map_err(Error::io("become a subreaper"))?;
+        let parent = settings.work_dir.clone().unwrap_or_else(std::env::temp_dir);
+        let folder = std::fs::create_dir_all(&parent)
+            .and_then(|()| parent.canonicalize())
+            .and_then(|parent| tempfile::Builder::new().prefix("llwhittle-").tempdir_in(parent))
+            .map_err(Error::io(&format!("make a temporary folder in {}", parent.display())))?;
+        let pool = Self { workers: Mutex::default(), folder, settings };
+        // From here on there is a worker to remove the folder if we are killed.
+        let first = pool.start_worker()?;
+        pool.workers().idle.push(first);
+        Ok(pool)
+    }
+
+    /// A folder that is removed when this process ends, however it ends.
+    pub fn temp_dir(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Gives `candidate`, which is IR text, bitcode or MIR, to `test`.
+    pub fn run(&self, test: &Test, candidate: &[u8], options: &Options) -> Result<Run> {
+        match test {
+            Test::Script(script) => self.run_script(script, candidate, options),
+            Test::Command(command) => self.run_command(command, candidate, options),
+            Test::InProcess(toolchain, pipeline) => {
+                let product = options.want_output.then_some(Product::Text);
+                self.compile(toolchain, pipeline, product, candidate, options)
+            }
+        }
+    }
+
+    pub(crate) fn compile(
+        &self,
+        toolchain: &Toolchain,
+        pipeline: &Pipeline,
+        product: Option<Product>,
+        module: &[u8],
+        options: &Options,
+    ) -> Result<Run> {
+        let library = toolchain.library().ok_or_else(|| {
+            Error::NoLlvm(format!(
+                "{toolchain} has no shared libLLVM of version 13 or later to run in-process; \
+                 give an opt or llc command after `--`, or another --llvm"
+            ))
+        })?;
+        let mut env = options.env.clone();
+        if options.symbolize {
+            let symbolizer = toolchain.tool("llvm-symbolizer");
+            env.extend(symbolizer.map(|path| ("LLVM_SYMBOLIZER_PATH".into(), path.into())));
+        }
+        let task = Task::Compile(Box::new(Compile {
+            library: library.into(),
+            pipeline: pipeline.clone(),
+            flags: options.flags.clone(),
+            env,
+            verify: !options.skip_verify,
+            allow_broken_debug_info: options.allow_broken_debug_info,
+            product,
+        }));
+        self.submit(&Job { task, watch: self.watch(options) }, module, options.cancel.as_ref())
+    }
+
+    pub(crate) fn watch(&self, options: &Options) -> Watch {
+        let stream = |sink: &Sink| match sink {
+            Sink::Capture(bound) => Stream { bound: *bound, log: None },
+            Sink::File(path) => Stream { bound: Sink::DEFAULT_BOUND, log: Some(path.into()) },
+        };
+        Watch {
+            cpu_limit: options.cpu_limit,
+            wall_limit: options.wall_limit,
+            memory_limit: self.settings.memory_limit.filter(|_| !options.no_memory_limit),
+            dump_on_timeout: options.dump_on_timeout,
+            symbolize: options.symbolize || self.settings.preserve_debug_environment,
+            observe: options.observe,
+            grace: options.grace,
+            streams: [stream(&options.stdout), stream(&options.stderr)],
+        }
+    }
+
+    /// Has a worker on this machine do `job`.
+    pub(crate) fn submit(&self, job: &Job, module: &[u8], cancel: Option<&Cancel>) -> Result<Run> {
+        let tokens = || cancel.into_iter().chain([&self.settings.cancel]);
+        let key = match &job.task {
+            Task::Spawn(_) => None,
+            Task::Compile(task) => Some((task.library.clone(), task.pipeline.llvm_args.clone())),
+        };
+        for attempt in 0..ATTEMPTS {
+            if tokens().any(Cancel::is_cancelled) {
+                return Ok(Run::ended(Ending::Cancelled));
+            }
+            // What killed one worker may have killed the idle ones too.
+            let idle = if attempt == 0 { self.workers().take_idle(key.as_ref()) } else { None };
+            let mut worker = idle.map_or_else(|| self.start_worker(), Ok)?;
+            worker.llvm = key.clone().or(worker.llvm.take());
+            self.workers().note_busy();
+            let reply = worker.ask(job, module, tokens());
+            self.workers().busy -= 1;
+            if let Ok(reply) = reply {
+                let surplus = self.workers().give_back(worker);
+                drop(surplus);
+                return reply.map_err(|refusal| explain(refusal, &job.task));
+            }
+            drop(worker);
+            tree::kill_orphans();
+        }
+        Err(Error::WorkerLost)
+    }
+
+    fn start_worker(&self) -> Result<Worker> {
+        let start = || {
+            let (ours, theirs) = UnixStream::pair()?;
+            let program = self.settings.worker.as_deref().unwrap_or(Path::new("/proc/self/exe"));
+            let process = std::process::Command::new(program)
+                .arg0("llwhittle")
+                .arg(protocol::WORKER_FLAG)
+                .arg(self.temp_dir())
+                .args(self.settings.preserve_debug_environment.then_some(protocol::KEEP_CORES))
+                .stdin(OwnedFd::from(theirs))
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                // Ctrl-C goes to our process group, and a worker must live to clean up.
+                .process_group(0)
+                .spawn()?;
+            io::Result::Ok(Worker { process, socket: Arc::new(ours), llvm: None })
+        };
+        start().map_err(Error::io("start a worker process"))
+    }
+
+    fn workers(&self) -> MutexGuard<'_, Workers> {
+        self.workers.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Workers {
+    fn take_idle(&mut self, key: Option<&LlvmKey>) -> Option<Worker> {
+        let last = |wanted| self.idle.iter().rposition(|worker| worker.llvm.as_ref() == wanted);
+        let at = match key {
+            Some(_) => last(key).or_else(|| last(None)),
+            None => self.idle.len().checked_sub(1),
+        };
+        Some(self.idle.remove(at?))
+    }
+
+    fn note_busy(&mut self) {
+        self.busy += 1;
+        self.most_busy = self.most_busy.max(self.busy);
+    }
+
+    /// Returns a worker to retire. Each caller may alternate between a verifier and a pipeline
+    /// with flags, and neither should have to start afresh.
+    fn give_back(&mut self, worker: Worker) -> Option<Worker> {
+        self.idle.push(worker);
+        (self.idle.len() > 2 * self.most_busy + 2).then(|| self.idle.remove(0))
+    }
+}
+
+impl Worker {
+    fn ask<'a>(
+        &self,
+        job: &Job,
+        module: &[u8],
+        tokens: impl Iterator<Item = &'a Cancel>,
+    ) -> io::Result<Reply> {
+        protocol::send_job(&self.socket, job, module)?;
+        let _forwarding: Vec<_> = tokens.map(|token| token.forward_to(&self.socket)).collect();
+        protocol::decode(&protocol::receive(&self.socket)?)
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        // Closing the socket instead would tell it that we are dead and the folder must go.
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+fn explain(refusal: Refusal, task: &Task) -> Error {
+    let subject = PathBuf::from(match task {
+        Task::Spawn(spawn) => spawn.argv.first().cloned().unwrap_or_default(),
+        Task::Compile(compile) => compile.library.clone(),
+    });
+    match refusal {
+        Refusal::Spawn { errno } => {
+            let reason = match errno {
+                libc::ENOEXEC => "it is not a program; a script must start with #!/bin/sh".into(),
+                libc::ENOENT if subject.is_absolute() && subject.exists() => {
+                    "the interpreter on its #! line is missing, or the line ends in CRLF".into()
+                }
+                _ => io::Error::from_raw_os_error(errno).to_string(),
+            };
+            Error::Spawn { program: subject, reason }
+        }
+        Refusal::Library(reason) => Error::Library { path: subject, reason },
+        Refusal::Llvm(message) => Error::Llvm(message),
+        Refusal::System(message) => Error::Worker(message),
+    }
+}

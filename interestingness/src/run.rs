@@ -1,0 +1,164 @@
+//! What a caller asks of one run, and what it learns.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Cancel, Command, PLACEHOLDER, Rejection, Tool, Toolchain};
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The CPU time of all the run's processes together.
+    pub cpu_limit: Option<Duration>,
+    /// Elapsed time, not counting time spent waiting for a free core.
+    pub wall_limit: Option<Duration>,
+    /// Provokes LLVM's stack dump, which names the running pass, before a run is killed at a limit.
+    pub dump_on_timeout: bool,
+    /// The LLVM that checks the candidate before a script or command sees it.
+    pub verify_with: Option<Toolchain>,
+    /// What llc needs to verify MIR that does not name its target, such as `-mtriple`.
+    pub mir_flags: Vec<String>,
+    /// Never calls a candidate invalid, unless libLLVM cannot even parse it.
+    pub skip_verify: bool,
+    /// Accepts debug info that LLVM strips, for inputs that came that way.
+    pub allow_broken_debug_info: bool,
+    /// LLVM flags for this run alone. Scripts do not get them.
+    pub flags: Vec<String>,
+    pub env: Vec<(OsString, OsString)>,
+    pub cancel: Option<Cancel>,
+    /// Fills [`Run::observed`].
+    pub observe: bool,
+    /// Lets LLVM symbolize its backtrace, which triples the cost of a crash.
+    pub symbolize: bool,
+    /// Fills [`Run::output`].
+    pub want_output: bool,
+    pub stdout: Sink,
+    pub stderr: Sink,
+    /// Time for the first process to act on SIGTERM before an unfinished run is killed.
+    pub grace: Option<Duration>,
+    pub no_memory_limit: bool,
+    /// Stays on this machine even when there is a launcher.
+    pub local: bool,
+}
+
+impl Options {
+    /// The limits under which a compiler counts as hanging after `limit`.
+    pub fn timeout(limit: Duration) -> Self {
+        Self {
+            cpu_limit: Some(limit),
+            wall_limit: Some(limit.saturating_mul(2).saturating_add(Duration::from_secs(2))),
+            dump_on_timeout: true,
+            ..Self::default()
+        }
+    }
+}
+
+/// Where one output stream goes.
+#[derive(Clone, Debug)]
+pub enum Sink {
+    /// Keeps about this many bytes: the first half and the last.
+    Capture(usize),
+    /// Appends everything to a file, and captures as by default.
+    File(PathBuf),
+}
+
+impl Sink {
+    pub(crate) const DEFAULT_BOUND: usize = 256 << 10;
+}
+
+impl Default for Sink {
+    fn default() -> Self {
+        Self::Capture(Self::DEFAULT_BOUND)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Run {
+    pub ending: Ending,
+    pub cpu: Duration,
+    pub wall: Duration,
+    #[serde(with = "serde_bytes")]
+    pub stdout: Vec<u8>,
+    #[serde(with = "serde_bytes")]
+    pub stderr: Vec<u8>,
+    /// The middle of a stream was dropped.
+    pub truncated: bool,
+    /// What a command wrote to its `-o`, or the module text or code that a pipeline made.
+    #[serde(with = "serde_bytes")]
+    pub output: Option<Vec<u8>>,
+    /// The programs seen running, oldest first. One that lives under a millisecond may be missed.
+    pub observed: Vec<Observed>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Ending {
+    Exit(i32),
+    Signal(i32),
+    TimedOut,
+    OutOfMemory,
+    Cancelled,
+    Invalid(Rejection),
+}
+
+/// One process of a run. The candidate's path is spelled `{}`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Observed {
+    pub exe: OsString,
+    pub argv: Vec<OsString>,
+    pub cwd: OsString,
+    pub stdin: OsString,
+}
+
+impl Run {
+    /// A run that took no time and printed nothing.
+    pub fn ended(ending: Ending) -> Self {
+        Self {
+            ending,
+            cpu: Duration::ZERO,
+            wall: Duration::ZERO,
+            stdout: Vec::new(),
+            stderr: Vec::new(),
+            truncated: false,
+            output: None,
+            observed: Vec::new(),
+        }
+    }
+
+    pub fn success(&self) -> bool {
+        self.ending == Ending::Exit(0)
+    }
+
+    pub fn printed(&self) -> String {
+        String::from_utf8_lossy(&[&self.stdout[..], &self.stderr].concat()).into_owned()
+    }
+
+    /// The last opt or llc command seen reading the candidate itself. Scripts check a candidate
+    /// with other commands first, and try the failing one last.
+    pub fn observed_command(&self) -> Option<Command> {
+        self.observed.iter().rev().find_map(Observed::command)
+    }
+
+    /// The LLVM that read the candidate, or else the first that ran at all.
+    pub fn observed_toolchain(&self) -> Option<Toolchain> {
+        let readers = self.observed.iter().rev().filter(|seen| seen.reads_candidate());
+        readers.chain(&self.observed).find_map(|seen| Toolchain::of_program(Path::new(&seen.exe)))
+    }
+}
+
+impl Observed {
+    fn reads_candidate(&self) -> bool {
+        self.stdin == PLACEHOLDER || self.argv.iter().any(|word| word == PLACEHOLDER)
+    }
+
+    fn command(&self) -> Option<Command> {
+        let tool = Tool::of(Path::new(&self.exe))?;
+        if !matches!(tool, Tool::Opt | Tool::Llc) || !self.reads_candidate() {
+            return None;
+        }
+        let mut command = Command::new([&self.exe].into_iter().chain(self.argv.iter().skip(1)));
+        command.read_file_instead_of_stdin();
+        Some(command.in_dir(&self.cwd))
+    }
+}

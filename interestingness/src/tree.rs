@@ -1,0 +1,150 @@
+//! Finds, measures and kills descendant processes, by way of `/proc`.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::DirEntryExt;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use rustix::process::{self, Pid, Signal, WaitOptions};
+
+use crate::Observed;
+
+/// How long killed processes get to die. One that runs as another user never will.
+pub(crate) const KILL_PATIENCE: Duration = Duration::from_secs(5);
+
+/// Whether this process ignores `signal`, as it does SIGHUP under `nohup`.
+pub fn ignores_signal(signal: i32) -> bool {
+    // SAFETY: the call only reads the disposition, into zeroed plain data.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    }
+}
+
+/// Makes this process the parent of any descendant whose own parent dies.
+pub(crate) fn adopt_orphans() -> io::Result<()> {
+    // Inherited as ignored, SIGCHLD would make the kernel discard exit statuses.
+    if ignores_signal(libc::SIGCHLD) {
+        // SAFETY: this installs no handler.
+        unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
+    }
+    Ok(process::set_child_subreaper(Some(process::getpid()))?)
+}
+
+/// Kills what a dead worker left to the main process: its children in other sessions.
+pub(crate) fn kill_orphans() {
+    // A pid that another thread has reaped could be reused before we signal it.
+    static ALONE: Mutex<()> = Mutex::new(());
+    let _alone = ALONE.lock();
+    let (us, session) = (process::getpid(), process::getsid(None).ok());
+    let (mut tree, start) = (Tree::default(), Instant::now());
+    while start.elapsed() < KILL_PATIENCE {
+        let mut orphans = tree.descendants();
+        orphans.retain(|found| found.parent == Some(us) && found.session != session);
+        orphans.retain(|orphan| orphan.signal(Signal::KILL));
+        if orphans.is_empty() {
+            return;
+        }
+        for orphan in orphans {
+            let _ = process::waitpid(Some(orphan.pid), WaitOptions::empty());
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Tree {
+    /// Processes that are not ours and so need no second look. The inode tells reused pids apart.
+    strangers: HashSet<(Pid, u64)>,
+}
+
+pub(crate) struct Process {
+    pub pid: Pid,
+    parent: Option<Pid>,
+    session: Option<Pid>,
+    pub is_running: bool,
+    /// Its own, and that of the children it has waited for.
+    pub cpu: Duration,
+    pub resident_bytes: u64,
+}
+
+impl Tree {
+    /// The descendants of this process, parents first.
+    pub fn descendants(&mut self) -> Vec<Process> {
+        let us = process::getpid();
+        let mut strangers = HashSet::new();
+        let mut children: HashMap<Option<Pid>, Vec<(Process, u64)>> = HashMap::new();
+        for entry in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
+            let number = entry.file_name().to_str().and_then(|name| name.parse().ok());
+            let Some(pid) = number.and_then(Pid::from_raw).filter(|&pid| pid != us) else {
+                continue;
+            };
+            if self.strangers.contains(&(pid, entry.ino())) {
+                strangers.insert((pid, entry.ino()));
+            } else if let Some(found) = Process::read(pid) {
+                children.entry(found.parent).or_default().push((found, entry.ino()));
+            }
+        }
+        let mut below = |mut parents: Vec<Option<Pid>>| {
+            let mut found = Vec::new();
+            while let Some(parent) = parents.pop() {
+                for child in children.remove(&parent).unwrap_or_default() {
+                    parents.push(Some(child.0.pid));
+                    found.push(child);
+                }
+            }
+            found
+        };
+        let ours = below(vec![Some(us)]);
+        // A process whose parent vanished during the scan stays undecided: it may be ours.
+        let roots = strangers.iter().map(|&(pid, _)| Some(pid)).chain([None]).collect();
+        strangers.extend(below(roots).into_iter().map(|(found, inode)| (found.pid, inode)));
+        self.strangers = strangers;
+        ours.into_iter().map(|(found, _)| found).collect()
+    }
+}
+
+impl Process {
+    fn read(pid: Pid) -> Option<Self> {
+        let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
+        // The name before the last `)` may hold anything. proc_pid_stat(5) numbers the fields.
+        let after_name = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
+        let fields: Vec<&str> = after_name.split_ascii_whitespace().collect();
+        let number = |field: usize| fields.get(field - 3)?.parse::<u64>().ok();
+        let pid_in = |field| Pid::from_raw(number(field)?.try_into().ok()?);
+        let ticks: u64 = (14..=17).filter_map(number).sum();
+        Some(Self {
+            pid,
+            parent: pid_in(4),
+            session: pid_in(6),
+            is_running: *fields.first()? == "R",
+            cpu: Duration::from_millis(ticks * 1000 / rustix::param::clock_ticks_per_second()),
+            resident_bytes: number(24)? * rustix::param::page_size() as u64,
+        })
+    }
+
+    /// Says whether the signal was sent.
+    pub fn signal(&self, signal: Signal) -> bool {
+        process::kill_process(self.pid, signal).is_ok()
+    }
+
+    /// How long it has been ready to run with no core free.
+    pub fn time_queued(&self) -> Option<Duration> {
+        let stat = std::fs::read_to_string(format!("/proc/{}/schedstat", self.pid)).ok()?;
+        Some(Duration::from_nanos(stat.split(' ').nth(1)?.parse().ok()?))
+    }
+
+    pub fn observe(&self) -> Option<Observed> {
+        let link = |name| std::fs::read_link(format!("/proc/{}/{name}", self.pid)).ok();
+        let exe = link("exe")?;
+        let words = std::fs::read(format!("/proc/{}/cmdline", self.pid)).ok()?;
+        let words = words.strip_suffix(b"\0")?.split(|&byte| byte == 0);
+        let argv: Vec<OsString> = words.map(|word| OsStr::from_bytes(word).into()).collect();
+        let (cwd, stdin) = (link("cwd")?.into(), link("fd/0").unwrap_or_default().into());
+        // An exec between the reads would pair one program with another's arguments.
+        (link("exe")? == exe).then(|| Observed { exe: exe.into(), argv, cwd, stdin })
+    }
+}

@@ -1,0 +1,253 @@
+//! Watches one run until it ends or passes a limit, and then kills all that is left of it.
+
+use std::io::{self, PipeWriter};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+
+use super::capture::Capture;
+use super::start;
+use crate::protocol::{self, Refusal, Reply, Spawn, Watch};
+use crate::tree::{self, KILL_PATIENCE, Process, Tree};
+use crate::{Ending, Observed, Run};
+
+/// The time between two measurements, unless a limit is nearer.
+const SAMPLE: Duration = Duration::from_millis(50);
+/// `/proc` counts CPU time in steps of 10 ms, so looking much more often learns nothing.
+const SHORTEST_SAMPLE: Duration = Duration::from_millis(4);
+const OBSERVING_SAMPLE: Duration = Duration::from_millis(1);
+const MOST_OBSERVED: usize = 1000;
+/// LLVM writes to stderr a word at a time. After a small read we let the pipe fill for this long,
+/// rather than wake for each word. The end of the run still wakes us at once.
+const BATCH: Duration = Duration::from_millis(2);
+const SMALL_READ: usize = 4096;
+/// How long a stack dump may take, without and with a symbolizer.
+const DUMP_PATIENCE: [Duration; 2] = [Duration::from_millis(700), Duration::from_secs(20)];
+
+pub(crate) struct Supervisor<'a> {
+    pool: &'a UnixStream,
+    child_events: OwnedFd,
+    tree: Tree,
+    buffer: Vec<u8>,
+}
+
+/// A run in progress.
+struct Running {
+    first: Pid,
+    start: Instant,
+    captures: [Capture; 2],
+    batch_until: Instant,
+    /// How the first process ended.
+    status: Option<Ending>,
+    cancelled: bool,
+    /// The CPU time of the processes that we have reaped.
+    reaped_cpu: Duration,
+    has_children: bool,
+    observed: Vec<Observed>,
+}
+
+impl<'a> Supervisor<'a> {
+    pub fn new(pool: &'a UnixStream) -> io::Result<Self> {
+        tree::adopt_orphans()?;
+        let child_events = start::child_events()?;
+        Ok(Self { pool, child_events, tree: Tree::default(), buffer: vec![0; 1 << 16] })
+    }
+
+    pub fn spawn(&mut self, spawn: &Spawn, watch: &Watch) -> Reply {
+        self.supervise(watch, |pipes| start::spawn(spawn, pipes))
+    }
+
+    /// Runs `work` in a forked child, which exits with the status that it returns.
+    pub fn fork(&mut self, watch: &Watch, work: impl FnOnce() -> i32) -> Reply {
+        self.supervise(watch, |pipes| start::fork(pipes, work))
+    }
+
+    fn supervise(
+        &mut self,
+        watch: &Watch,
+        start_first: impl FnOnce([PipeWriter; 2]) -> Result<Pid, Refusal>,
+    ) -> Reply {
+        let (stdout, stdout_writer) = Capture::open(&watch.streams[0])?;
+        let (stderr, stderr_writer) = Capture::open(&watch.streams[1])?;
+        let start = Instant::now();
+        let mut run = Running {
+            first: start_first([stdout_writer, stderr_writer])?,
+            start,
+            captures: [stdout, stderr],
+            batch_until: start,
+            status: None,
+            cancelled: false,
+            reaped_cpu: Duration::ZERO,
+            has_children: true,
+            observed: Vec::new(),
+        };
+        let ending = self.await_ending(&mut run, watch);
+        let wall = start.elapsed();
+        if watch.dump_on_timeout && matches!(ending, Ending::TimedOut | Ending::OutOfMemory) {
+            self.provoke_dump(&mut run, watch.symbolize);
+        }
+        if let Some(grace) = watch.grace.filter(|_| run.status.is_none()) {
+            let _ = kill_process(run.first, Signal::TERM);
+            self.wait_until(&mut run, Instant::now() + grace, |run| run.status.is_some());
+        }
+        self.kill_all(&mut run);
+        let [(stdout, cut_stdout), (stderr, cut_stderr)] = run.captures.map(|mut capture| {
+            // A process that we may not kill could write for ever.
+            let _ = (0..32).find(|_| capture.read(&mut self.buffer) == 0);
+            capture.finish()
+        });
+        Ok(Run {
+            ending,
+            cpu: run.reaped_cpu,
+            wall,
+            stdout,
+            stderr,
+            truncated: cut_stdout || cut_stderr,
+            output: None,
+            observed: run.observed,
+        })
+    }
+
+    fn await_ending(&mut self, run: &mut Running, watch: &Watch) -> Ending {
+        let (mut cpu, mut queued) = (Duration::ZERO, Duration::ZERO);
+        loop {
+            let elapsed = run.start.elapsed();
+            let left = [(watch.cpu_limit, cpu), (watch.wall_limit, elapsed.saturating_sub(queued))]
+                .into_iter()
+                .filter_map(|(limit, used)| Some(limit?.saturating_sub(used)));
+            let mut pause = left.fold(SAMPLE, Duration::min).max(SHORTEST_SAMPLE);
+            if watch.observe {
+                pause = pause.min(OBSERVING_SAMPLE.max(elapsed / 200));
+            }
+            let deadline = Instant::now() + pause;
+            self.wait_until(run, deadline, |run| run.cancelled || run.status.is_some());
+            if let Some(status) = &run.status {
+                return status.clone();
+            } else if run.cancelled {
+                return Ending::Cancelled;
+            }
+
+            let processes = self.tree.descendants();
+            if watch.observe {
+                for seen in processes.iter().filter_map(Process::observe) {
+                    if run.observed.len() < MOST_OBSERVED && !run.observed.contains(&seen) {
+                        run.observed.push(seen);
+                    }
+                }
+            }
+            let resident: u64 = processes.iter().map(|process| process.resident_bytes).sum();
+            if watch.memory_limit.is_some_and(|limit| resident > limit) {
+                return Ending::OutOfMemory;
+            }
+            cpu = run.reaped_cpu + processes.iter().map(|process| process.cpu).sum::<Duration>();
+            let is_late = |queued| {
+                let elapsed = run.start.elapsed();
+                watch.wall_limit.is_some_and(|limit| elapsed.saturating_sub(queued) >= limit)
+            };
+            if is_late(queued) {
+                queued = processes.iter().filter_map(Process::time_queued).fold(queued, Ord::max);
+            }
+            if is_late(queued) || watch.cpu_limit.is_some_and(|limit| cpu >= limit) {
+                return Ending::TimedOut;
+            }
+        }
+    }
+
+    /// On SIGABRT LLVM prints the running pass and a backtrace. Up to 20 it then carries on.
+    fn provoke_dump(&mut self, run: &mut Running, symbolize: bool) {
+        let mut busy = self.tree.descendants();
+        busy.retain(|process| process.is_running && process.signal(Signal::ABORT));
+        if !busy.is_empty() {
+            let deadline = Instant::now() + DUMP_PATIENCE[usize::from(symbolize)];
+            self.wait_until(run, deadline, |run| {
+                let is_complete = |capture: &Capture| capture.ends_near(b"__libc_start_main");
+                run.cancelled || run.status.is_some() || run.captures.iter().any(is_complete)
+            });
+        }
+    }
+
+    fn kill_all(&mut self, run: &mut Running) {
+        let start = Instant::now();
+        if run.status.is_none() {
+            // The usual run is one process group, and dies of this without a search.
+            let _ = kill_process_group(run.first, Signal::KILL);
+            let _ = kill_process(run.first, Signal::KILL);
+            self.wait_until(run, start + KILL_PATIENCE, |run| run.status.is_some());
+        }
+        while run.has_children && start.elapsed() < KILL_PATIENCE {
+            let mut left = self.tree.descendants();
+            left.retain(|process| process.signal(Signal::KILL));
+            self.wait_until(run, Instant::now() + SHORTEST_SAMPLE, |run| !run.has_children);
+            if left.is_empty() && start.elapsed() > SAMPLE {
+                break;
+            }
+        }
+    }
+
+    /// Handles output, deaths and cancellation until `is_done` or the deadline.
+    fn wait_until(&mut self, run: &mut Running, deadline: Instant, is_done: fn(&Running) -> bool) {
+        loop {
+            let now = Instant::now();
+            if is_done(run) || now >= deadline {
+                return;
+            }
+            let is_batching = now < run.batch_until;
+            let wake = if is_batching { deadline.min(run.batch_until) } else { deadline };
+            let pipes = run.captures.iter().flat_map(|capture| &capture.pipe).map(AsFd::as_fd);
+            let mut fds: Vec<_> = [self.child_events.as_fd()]
+                .into_iter()
+                .chain((!run.cancelled).then(|| self.pool.as_fd()))
+                .chain(pipes.filter(|_| !is_batching))
+                .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN))
+                .collect();
+            let _ = poll(&mut fds, Timespec::try_from(wake - now).ok().as_ref());
+            let is_ready = |at: usize| !fds[at].revents().is_empty();
+            let (has_death, has_cancel) = (is_ready(0), !run.cancelled && is_ready(1));
+            if has_cancel {
+                // The end of the socket cancels as well, and the main loop will meet it again.
+                let _ = protocol::receive(self.pool);
+                run.cancelled = true;
+            }
+            if has_death {
+                let _ = rustix::io::read(&self.child_events, &mut self.buffer[..]);
+                run.reap();
+            }
+            if !is_batching {
+                let read: usize = run.captures.iter_mut().map(|c| c.read(&mut self.buffer)).sum();
+                if (1..SMALL_READ).contains(&read) {
+                    run.batch_until = Instant::now() + BATCH;
+                }
+            }
+        }
+    }
+}
+
+impl Running {
+    fn reap(&mut self) {
+        loop {
+            let mut status = 0;
+            // SAFETY: `rusage` is plain data, and both pointers are valid for the call.
+            let (pid, usage) = unsafe {
+                let mut usage: libc::rusage = std::mem::zeroed();
+                (libc::wait4(-1, &mut status, libc::WNOHANG, &mut usage), usage)
+            };
+            if pid <= 0 {
+                self.has_children = pid == 0;
+                return;
+            }
+            for time in [usage.ru_utime, usage.ru_stime] {
+                self.reaped_cpu += Duration::new(time.tv_sec as u64, time.tv_usec as u32 * 1000);
+            }
+            if Pid::from_raw(pid) == Some(self.first) && self.status.is_none() {
+                self.status = Some(if libc::WIFSIGNALED(status) {
+                    Ending::Signal(libc::WTERMSIG(status))
+                } else {
+                    Ending::Exit(libc::WEXITSTATUS(status))
+                });
+            }
+        }
+    }
+}
