@@ -2,3 +2,7 @@
 
 #[doc(hidden)]
 pub mod bisect;
+#[doc(hidden)]
+pub mod cli;
+#[doc(hidden)]
+pub mod subject;

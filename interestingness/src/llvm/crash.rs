@@ -62,7 +62,6 @@ extern "C" fn on_signal(signal: c_int) {
     let mut addresses = [0; MOST_FRAMES];
     let count = backtrace(&mut addresses);
     let bytes = addresses.map(usize::to_ne_bytes);
-    // The first frames are this handler's, whose number depends on inlining; they get no name.
     let note = Note::Frames(bytes[..count].as_flattened());
     let mut buffer = [0; MOST_FRAMES * size_of::<usize>() + 16];
     // SAFETY: the descriptor is open, the range is initialised, and LLVM wrote its function to be

@@ -1,0 +1,87 @@
+//! Printing. A closed pipe is no reason to lose a result, so errors in writing are ignored.
+
+use std::fmt::Display;
+use std::io::{Write, stderr, stdout};
+use std::time::Duration;
+
+use interestingness::{Failure, Kind};
+use serde::Serialize;
+
+const SCHEMA: u32 = 1;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Console {
+    pub quiet: bool,
+    pub verbose: bool,
+    pub is_json: bool,
+}
+
+impl Console {
+    /// Progress, on stderr.
+    pub fn note(self, message: impl Display) {
+        if !self.quiet {
+            line(stderr(), message);
+        }
+    }
+
+    /// Progress that only `-v` shows.
+    pub fn detail(self, message: impl Display) {
+        if self.verbose {
+            line(stderr(), message);
+        }
+    }
+
+    pub fn warn(self, message: impl Display) {
+        line(stderr(), format_args!("warning: {message}"));
+    }
+
+    /// The answer, on stdout, unless it is wanted as JSON.
+    pub fn result(self, message: impl Display) {
+        if !self.is_json {
+            line(stdout(), message);
+        }
+    }
+
+    /// The answer, if it is wanted as JSON.
+    pub fn json(self, answer: &impl Serialize) {
+        if self.is_json {
+            match serde_json::to_string_pretty(answer) {
+                Ok(text) => line(stdout(), text),
+                Err(error) => self.warn(format_args!("cannot write the result as JSON: {error}")),
+            }
+        }
+    }
+}
+
+/// One write, so that lines from several threads do not mix.
+pub(super) fn line(mut stream: impl Write, message: impl Display) {
+    let _ = stream.write_all(format!("{message}\n").as_bytes());
+}
+
+/// The JSON fields of every program.
+#[derive(Clone, Debug, Serialize)]
+pub struct Summary {
+    pub schema: u32,
+    pub failure: FailureSummary,
+    pub oracle: String,
+    pub tests: u64,
+    pub seconds: f64,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct FailureSummary {
+    pub kind: Kind,
+    pub summary: String,
+}
+
+impl Summary {
+    pub fn new(failure: &Failure, oracle: &str, tests: u64, elapsed: Duration) -> Self {
+        Self {
+            schema: SCHEMA,
+            failure: FailureSummary { kind: failure.kind, summary: failure.summary() },
+            oracle: oracle.to_owned(),
+            tests,
+            seconds: elapsed.as_millis() as f64 / 1000.0,
+        }
+    }
+}

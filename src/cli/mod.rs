@@ -1,0 +1,13 @@
+//! What the four programs share: options, printing, signals and exit statuses.
+
+mod args;
+mod console;
+mod exit;
+mod files;
+mod words;
+
+pub use args::{CommonArgs, FailureArgs};
+pub use console::{Console, Summary};
+pub use exit::{DoesNotFail, Interrupted, check_interrupt, interrupt, main, main_with};
+pub use files::{check_writable, write_atomically};
+pub use words::{parse_duration, parse_size, quote};

@@ -1,0 +1,132 @@
+//! Which LLVM reads the input, and what to tell the user when none does.
+
+use std::fmt::Write;
+
+use anyhow::{Error, Result, anyhow};
+use interestingness::{Format, Options, Pool, Rejection, Toolchain, Validity};
+
+use super::Input;
+use super::input::Pointers;
+use crate::cli::check_interrupt;
+
+/// Later versions turn typed pointers into `ptr` as they read.
+const LAST_TYPED: u32 = 15;
+/// Earlier versions read `ptr`, if at all, only to crash on it.
+const FIRST_OPAQUE: u32 = 15;
+/// The longest source line that an error shows, in bytes.
+const LONGEST_EXCERPT: usize = 200;
+
+/// What one LLVM makes of the input.
+#[derive(Clone, Debug, Default)]
+pub(super) enum Reading {
+    Valid,
+    /// Valid, once LLVM has stripped its debug info.
+    BrokenDebugInfo,
+    Invalid(Rejection),
+    #[default]
+    Unchecked,
+}
+
+pub(super) struct Reader<'a> {
+    pub pool: &'a Pool,
+    pub input: &'a Input,
+    pub mir_flags: &'a [String],
+}
+
+impl Reader<'_> {
+    pub fn check(&self, toolchain: &Toolchain) -> Result<Reading> {
+        let verify = |allow_broken_debug_info| {
+            let mir_flags = self.mir_flags.to_vec();
+            let options = Options { allow_broken_debug_info, mir_flags, ..Options::default() };
+            self.pool.verify(toolchain, &self.input.bytes, &options)
+        };
+        let (validity, if_valid) = match verify(false)? {
+            Validity::Invalid(why) if why.debug_info_only => {
+                (verify(true)?, Reading::BrokenDebugInfo)
+            }
+            validity => (validity, Reading::Valid),
+        };
+        check_interrupt()?;
+        Ok(match validity {
+            Validity::Valid => if_valid,
+            Validity::Invalid(rejection) => Reading::Invalid(rejection),
+            Validity::Unknown => Reading::Unchecked,
+        })
+    }
+
+    /// The first of `toolchains` to accept the input. It is an error if all that can check it
+    /// refuse it, and `None` if none can.
+    pub fn first_to_accept(
+        &self,
+        toolchains: impl IntoIterator<Item = Toolchain>,
+    ) -> Result<Option<(Toolchain, Reading)>> {
+        let mut refusals = Vec::new();
+        for toolchain in toolchains {
+            match self.check(&toolchain) {
+                Ok(Reading::Invalid(rejection)) => refusals.push((toolchain, rejection)),
+                Ok(Reading::Unchecked) => {}
+                Ok(reading) => return Ok(Some((toolchain, reading))),
+                // One broken installation is no reason to pass over the others.
+                Err(error)
+                    if matches!(
+                        error.downcast_ref(),
+                        Some(interestingness::Error::Library { .. })
+                    ) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        // The LLVM that read furthest is the likeliest to speak the file's dialect.
+        let furthest = refusals.iter().max_by_key(|(toolchain, rejection)| {
+            (
+                rejection.line.unwrap_or(u32::MAX),
+                rejection.column,
+                !toolchain.is_rustc(),
+                toolchain.major(),
+            )
+        });
+        furthest.map_or(Ok(None), |(toolchain, why)| Err(refusal(self.input, Some(toolchain), why)))
+    }
+}
+
+/// The installed LLVMs, in the order in which to try them on `input`.
+pub(super) fn suitable(input: &Input) -> Box<dyn Iterator<Item = Toolchain>> {
+    let is_within = |range: std::ops::RangeInclusive<u32>| {
+        move |toolchain: &Toolchain| toolchain.major().is_none_or(|major| range.contains(&major))
+    };
+    if input.format == Format::Bitcode {
+        // The oldest LLVM that reads the file writes bitcode that the test's LLVM reads too.
+        let mut all = Toolchain::installed();
+        all.sort_by_cached_key(|toolchain| toolchain.major().unwrap_or(u32::MAX));
+        return Box::new(all.into_iter());
+    }
+    match input.pointers() {
+        Some(Pointers::Typed) => {
+            let (keep, upgrade): (Vec<_>, Vec<_>) =
+                Toolchain::each_installed().partition(is_within(0..=LAST_TYPED));
+            Box::new(if keep.is_empty() { upgrade } else { keep }.into_iter())
+        }
+        Some(Pointers::Opaque) => {
+            Box::new(Toolchain::each_installed().filter(is_within(FIRST_OPAQUE..=u32::MAX)))
+        }
+        None => Box::new(Toolchain::each_installed()),
+    }
+}
+
+pub(super) fn refusal(input: &Input, toolchain: Option<&Toolchain>, why: &Rejection) -> Error {
+    let mut text = input.path.display().to_string();
+    for number in [why.line, why.column].into_iter().flatten() {
+        let _ = write!(text, ":{number}");
+    }
+    let _ = write!(text, ": {}", why.message);
+    let at = why.line.and_then(|line| (line as usize).checked_sub(1));
+    let source = at.and_then(|at| input.bytes.split(|&byte| byte == b'\n').nth(at));
+    if let Some(source) = source.filter(|source| source.len() <= LONGEST_EXCERPT) {
+        let source = String::from_utf8_lossy(source).replace(char::is_control, " ");
+        let _ = write!(text, "\n  {}", source.trim());
+    }
+    let judge = toolchain.map_or("The compiler".to_owned(), Toolchain::to_string);
+    anyhow!(
+        "{text}\n{judge} does not accept this input. If it is meant for another LLVM, name that \
+         with --llvm, or pass --no-verify."
+    )
+}
