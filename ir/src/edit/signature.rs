@@ -1,0 +1,272 @@
+//! Changes parameters and return types, and every call to match.
+
+use std::collections::BTreeSet;
+
+use bytes::Bytes;
+use rustc_hash::FxHashMap;
+
+use super::body::{Editor, rewrite};
+use super::draft::Draft;
+use super::{Cleanup, Edit, Replacement};
+use crate::text::{Splices, comma_separated};
+use crate::{
+    Definition, Dialect, Instruction, Opcode, PartKind, Role, Span, Statement, Symbol, Type, cat,
+};
+
+/// Beyond this many new parameters, values of one type share a parameter.
+const MOST_NEW_PARAMETERS: usize = 64;
+
+/// How a function's parameters changed.
+struct Change {
+    count: usize,
+    dropped: BTreeSet<usize>,
+    added: Vec<Type>,
+}
+
+impl Draft<'_> {
+    pub(super) fn change_signatures(&mut self, edits: &[&Edit]) {
+        let mut returning = BTreeSet::new();
+        for edit in edits {
+            match **edit {
+                Edit::RemoveParameter { function, index } => {
+                    self.editor(function).into_iter().for_each(|it| it.drop_parameter(index));
+                }
+                Edit::Return { function, value } if returning.insert(function) => {
+                    self.change_result(function, value);
+                }
+                _ => {}
+            }
+        }
+        let cleanup = self.cleanup;
+        let mut changes = Vec::new();
+        for editor in self.editors.values_mut() {
+            editor.settle(cleanup);
+            changes
+                .extend(editor.settle_parameters(cleanup).map(|it| (editor.function.symbol, it)));
+        }
+        let module = self.base;
+        for (callee, change) in changes {
+            // Inlining may have given an open function new calls.
+            let open = self.editors.values().filter(|it| !it.inlined.is_empty());
+            let mut callers: BTreeSet<Symbol> = open.map(|it| it.function.symbol).collect();
+            callers.extend(module.referrers(callee).map(|caller| caller.symbol));
+            for caller in callers {
+                if let Some(editor) = self.editor(caller) {
+                    editor.adapt_calls(callee, &change, cleanup);
+                }
+            }
+        }
+    }
+
+    fn change_result(&mut self, function: Symbol, value: Option<Symbol>) {
+        let Some(editor) = self.editor(function) else { return };
+        let ty = value.map_or(Type::Void, |value| editor.module.type_of(editor.base, value));
+        let is_new = *editor.base.return_type() != ty;
+        editor.return_value(&ty, value);
+        if !is_new {
+            return;
+        }
+        editor.rewrite_header(|header| with_result(header, &ty));
+        let module = self.base;
+        for caller in module.referrers(function) {
+            if let Some(editor) = self.editor(caller.symbol) {
+                editor.adapt_results(function, &ty);
+            }
+        }
+    }
+}
+
+impl Editor<'_> {
+    fn drop_parameter(&mut self, index: usize) {
+        let Some(&parameter) = self.base.parameters.get(index) else { return };
+        for id in self.dependents(parameter).collect::<Vec<_>>() {
+            self.remove(id, Replacement::Zero);
+        }
+        self.substitutes.insert(parameter, Replacement::Zero);
+        self.dropped_parameters.insert(index);
+    }
+
+    /// Adds the promoted values that are used, and drops parameters.
+    fn settle_parameters(&mut self, cleanup: Cleanup) -> Option<Change> {
+        let used = self.used_values();
+        let lost_use = |(_, it): &(usize, &Symbol)| !used.contains(it) && self.base.is_used(**it);
+        let mut unused: Vec<_> = self.base.parameters.iter().enumerate().filter(lost_use).collect();
+        if cleanup == Cleanup::Minimal {
+            unused.clear();
+        }
+        if unused.is_empty() && self.promoted.is_empty() && self.dropped_parameters.is_empty() {
+            return None;
+        }
+        let is_free = self.module.has_free_signature(self.function.symbol);
+        for (index, parameter) in unused.into_iter().filter(|_| is_free) {
+            self.substitutes.insert(*parameter, Replacement::Zero);
+            self.dropped_parameters.insert(index);
+        }
+        let mut added: Vec<(Symbol, Type)> = Vec::new();
+        let mut latest = FxHashMap::<Type, Symbol>::default();
+        let mut used = used;
+        for (value, ty) in std::mem::take(&mut self.promoted) {
+            if added.iter().any(|(known, _)| *known == value) {
+                continue;
+            }
+            match latest.get(&ty) {
+                _ if !is_free || !used.remove(&value) => {
+                    self.substitutes.entry(value).or_insert(Replacement::Zero);
+                }
+                Some(shared) if added.len() >= MOST_NEW_PARAMETERS => {
+                    self.substitutes.insert(value, Replacement::Local(*shared));
+                }
+                _ => {
+                    self.substitutes.remove(&value);
+                    latest.insert(ty.clone(), value);
+                    added.push((value, ty));
+                }
+            }
+        }
+        self.substitute();
+        let dropped = std::mem::take(&mut self.dropped_parameters);
+        if added.is_empty() && dropped.is_empty() {
+            return None;
+        }
+        let count = self.function.parameters.len();
+        let new = added.iter().map(|(value, ty)| cat!(ty.text(), " ", self.spelling(*value)));
+        let list = changed_list(&self.function.header, Role::Parameter, count, &dropped, new);
+        self.rewrite_header(|_| vec![list]);
+        let mut indices = 0..;
+        self.function
+            .parameters
+            .retain(|_| indices.next().is_some_and(|it| !dropped.contains(&it)));
+        self.function.parameters.extend(added.iter().map(|(value, _)| *value));
+        Some(Change { count, dropped, added: added.into_iter().map(|(_, ty)| ty).collect() })
+    }
+
+    fn adapt_calls(&mut self, callee: Symbol, change: &Change, cleanup: Cleanup) {
+        for call in self.function.blocks.iter_mut().flat_map(|block| &mut block.instructions) {
+            if call.called_function() == Some(callee) {
+                let splices = changed_call(call, change, self.module.dialect);
+                rewrite(call, splices);
+            }
+        }
+        if cleanup == Cleanup::Thorough && !change.dropped.is_empty() {
+            self.remove_dead_code();
+        }
+    }
+
+    fn return_value(&mut self, ty: &Type, value: Option<Symbol>) {
+        let (base, analysis) = (self.base, self.base.analysis());
+        for (index, block) in base.blocks.iter().enumerate() {
+            let is_available = |value: &Symbol| match analysis.definition(*value) {
+                Some(Definition::Instruction(at)) => analysis.dominates(at.block, index),
+                _ => true,
+            };
+            let text = match value.filter(is_available) {
+                Some(value) => cat!("ret ", ty.text(), " ", self.spelling(value)),
+                None if *ty == Type::Void => cat!("ret void"),
+                None => cat!("ret ", ty.text(), " ", self.module.dialect.zero(ty)),
+            };
+            let returning = |ret: &Instruction| {
+                let end = ret.operands.first().map(|it| it.span).or(ret.main_type().map(|it| it.0));
+                let end = end.filter(|_| ret.opcode == Opcode::Ret);
+                Vec::from_iter(end.map(|end| (Span::new(ret.keyword.start, end.end), text.clone())))
+            };
+            if let Some(appended) = self.rerouting.appended.get_mut(&index) {
+                let splices = returning(appended);
+                rewrite(appended, splices);
+            } else if let Some(old) = block.terminator() {
+                self.rewrite(old.id, returning);
+            }
+        }
+    }
+
+    /// Calls to `callee` now give a value of type `ty`, which nothing uses.
+    fn adapt_results(&mut self, callee: Symbol, ty: &Type) {
+        let base = self.base;
+        for call in base.instructions().filter(|call| call.called_function() == Some(callee)) {
+            if let Some(old) = call.result {
+                self.substitutes.entry(old).or_insert(Replacement::Zero);
+            }
+            let name = match ty {
+                Type::Void => Bytes::new(),
+                _ => {
+                    let fresh = self.fresh_local();
+                    cat!(self.spelling(fresh), " = ")
+                }
+            };
+            self.rewrite(call.id, |call| {
+                let tail = call.parts.first().filter(|part| part.span.start < call.keyword.start);
+                let start = tail.map_or(call.keyword.start, |tail| tail.span.start);
+                let mut splices = with_result(call, ty);
+                splices.push((Span::new(call.span.start, start), name));
+                splices
+            });
+        }
+    }
+}
+
+/// Changes a header's or call's return type, and drops what only fitted the old one.
+fn with_result(statement: &Statement, ty: &Type) -> Splices {
+    let Some((span, old)) = statement.main_type() else { return Vec::new() };
+    let new = match old.clone() {
+        Type::Function { parameters, variadic, .. } => {
+            Type::Function { result: ty.clone().into(), parameters, variadic }
+        }
+        _ => ty.clone(),
+    };
+    let mut splices = without_result_marks(statement);
+    splices.push((*span, new.text()));
+    splices
+}
+
+/// Removes the attributes, flags and attachments that describe a statement's value.
+pub(super) fn without_result_marks(statement: &Statement) -> Splices {
+    let before_type =
+        Span::new(statement.keyword.end, statement.main_type().map_or(0, |it| it.0.start));
+    let describes_result = |part: &&crate::Part| match part.kind {
+        PartKind::Attribute | PartKind::Alignment | PartKind::Flag => {
+            before_type.contains(part.span) || statement.head(part) == b"returned"
+        }
+        PartKind::Attachment => statement.head(part) != b"!dbg",
+        _ => false,
+    };
+    statement.parts.iter().filter(describes_result).map(|it| (it.removal, Bytes::new())).collect()
+}
+
+pub(super) fn call_without(call: &Instruction, dropped: &BTreeSet<usize>) -> Splices {
+    let count = call.operands_in(Role::Argument).count();
+    changed_call(
+        call,
+        &Change { count, dropped: dropped.clone(), added: Vec::new() },
+        Dialect::default(),
+    )
+}
+
+fn changed_call(call: &Instruction, change: &Change, dialect: Dialect) -> Splices {
+    let new = change.added.iter().map(|ty| cat!(ty.text(), " ", dialect.zero(ty)));
+    let mut splices = vec![changed_list(call, Role::Argument, change.count, &change.dropped, new)];
+    if let Some((span, Type::Function { result, parameters, variadic })) = call.main_type() {
+        let kept =
+            parameters.iter().enumerate().filter(|(index, _)| !change.dropped.contains(index));
+        let parameters = kept.map(|(_, ty)| ty).chain(&change.added).cloned().collect();
+        let ty = Type::Function { result: result.clone(), parameters, variadic: *variadic };
+        splices.push((*span, ty.text()));
+    }
+    splices
+}
+
+/// A parameter or argument list less `dropped`, with `new` after its first `count` members.
+fn changed_list(
+    statement: &Statement,
+    role: Role,
+    count: usize,
+    dropped: &BTreeSet<usize>,
+    new: impl Iterator<Item = Bytes>,
+) -> (Span, Bytes) {
+    let members = |wanted: std::ops::Range<usize>| {
+        (statement.operands_in(role).enumerate())
+            .filter(move |(index, _)| wanted.contains(index) && !dropped.contains(index))
+            .map(|(_, member)| statement.slice(member.whole))
+    };
+    let dots = statement.variadic.then(|| cat!("..."));
+    let list = members(0..count).chain(new).chain(members(count..usize::MAX)).chain(dots);
+    (statement.list, cat!("(", comma_separated(list), ")"))
+}
