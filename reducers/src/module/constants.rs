@@ -1,0 +1,121 @@
+//! Simplifies constants from the inside.
+
+use ir::{
+    Bytes, Edit, Element, Module, Opcode, Place, Role, Statement, Type, Value, elements, integer,
+};
+
+use super::{IrReducer, walk};
+use crate::{Reducer, Stage, Tactic};
+
+pub(super) const REDUCER: IrReducer = Reducer {
+    name: "constants",
+    about: "Zeroes the elements of constants, unwraps constant expressions and halves integers",
+    stage: Stage::Types,
+    tactics: &[
+        Tactic::Together(|module| each(module, splat)),
+        Tactic::Together(|module| each(module, zero)),
+        Tactic::Together(|module| each(module, unwrapped)),
+        Tactic::Together(|module| each(module, |it| it.number(|number| number.abs().min(2)))),
+        Tactic::Together(|module| each(module, |it| it.number(|number| number.abs().isqrt()))),
+        Tactic::Together(|module| each(module, |it| it.number(|number| number / 2))),
+    ],
+};
+
+struct Constant<'a> {
+    module: &'a Module,
+    statement: &'a Statement,
+    element: &'a Element,
+    /// Whole operands have a reducer of their own.
+    is_nested: bool,
+    /// The other cases of its switch, which a case must differ from.
+    taken: &'a [i128],
+}
+
+fn each(module: &Module, choose: fn(&Constant) -> Option<Bytes>) -> Vec<Edit> {
+    let mut edits = Vec::new();
+    let mut visit = |place: Place, statement: &Statement, operand: &ir::Operand, taken: &[i128]| {
+        let outermost = Element {
+            ty: operand.ty.clone(),
+            value: operand.value,
+            span: operand.span,
+            whole: operand.whole,
+        };
+        let mut pending = vec![(outermost, false)];
+        while let Some((element, is_nested)) = pending.pop() {
+            let new = choose(&Constant { module, statement, element: &element, is_nested, taken });
+            let new = new.filter(|new| new != statement.at(element.span));
+            edits.extend(new.map(|text| Edit::Splice { place, span: element.span, text }));
+            if element.value == Value::Aggregate {
+                pending.extend(
+                    elements(&statement.text, element.span)
+                        .into_iter()
+                        .rev()
+                        .map(|inner| (inner, true)),
+                );
+            }
+        }
+    };
+    for item in module.items_of(ir::ItemKind::Variable).filter(|item| !item.is_reserved()) {
+        let variable = item.statement();
+        variable
+            .operands
+            .iter()
+            .for_each(|value| visit(Place::Item(item.symbol), variable, value, &[]));
+    }
+    for (function, place, it) in walk::placed(module) {
+        let taken: Vec<i128> =
+            it.operands_in(Role::Case).filter_map(|case| integer(it.at(case.span))).collect();
+        for (index, operand) in
+            it.operands.iter().enumerate().filter(|(_, it)| it.local().is_none())
+        {
+            // A phi must give one value for all the edges from one block.
+            let has_twin = || {
+                it.operands
+                    .iter()
+                    .filter(|other| {
+                        Some(other.value) == it.operands.get(index + 1).map(|it| it.value)
+                    })
+                    .count()
+                    > 1
+            };
+            let is_free =
+                module.is_free(function, it, index) && !(it.opcode == Opcode::Phi && has_twin());
+            if is_free || operand.role == Role::Case && taken.len() == 1 {
+                visit(place, it, operand, &taken);
+            }
+        }
+    }
+    edits
+}
+
+impl Constant<'_> {
+    fn number(&self, smaller: fn(i128) -> i128) -> Option<Bytes> {
+        let Type::Integer(2..) = self.element.ty else { return None };
+        let old = integer(self.statement.at(self.element.span))
+            .filter(|old| old.unsigned_abs() > 1 && *old != i128::MIN)?;
+        Some(smaller(old)).filter(|new| !self.taken.contains(new)).map(|new| new.to_string().into())
+    }
+}
+
+fn zero(it: &Constant) -> Option<Bytes> {
+    let is_set = it.element.value != Value::Undefined;
+    (is_set && (it.is_nested || !it.taken.is_empty()))
+        .then(|| it.module.dialect.zero(&it.element.ty))
+}
+
+/// A vector takes its first lane in all lanes.
+fn splat(it: &Constant) -> Option<Bytes> {
+    it.element.ty.lanes().filter(|_| it.element.value == Value::Aggregate)?;
+    let lanes = elements(&it.statement.text, it.element.span);
+    let first = lanes.iter().find(|lane| lane.value != Value::Undefined)?;
+    it.module.dialect.repeated(&it.element.ty, it.statement.at(first.span))
+}
+
+/// An expression gives way to an operand of the same type.
+fn unwrapped(it: &Constant) -> Option<Bytes> {
+    (it.element.value == Value::Expression).then_some(())?;
+    let inner = elements(&it.statement.text, it.element.span)
+        .into_iter()
+        .find(|inner| inner.ty == it.element.ty)?;
+    Some(it.statement.slice(inner.span))
+}

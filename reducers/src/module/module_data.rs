@@ -1,0 +1,48 @@
+//! Removes what applies to the whole module.
+
+use ir::{Edit, Item, ItemKind, Module, PartKind};
+
+use super::{IrReducer, walk};
+use crate::{Reducer, Stage, Tactic};
+
+pub(super) const REDUCER: IrReducer = Reducer {
+    name: "module-data",
+    about: "Removes the source name, triple, datalayout, module asm, use-list orders and summary",
+    stage: Stage::Details,
+    tactics: &[Tactic::Together(propose), Tactic::Apart(shorter_triple)],
+};
+
+fn propose(module: &Module) -> Vec<Edit> {
+    // The datalayout gives the address spaces that allocas and functions must be in.
+    let needs_layout = walk::statements(module).any(|(_, statement)| {
+        statement.keyword() != b"global"
+            && statement.keyword() != b"constant"
+            && statement.keyword() != b"alloca"
+            && statement.parts_of(PartKind::AddressSpace).next().is_some()
+    });
+    let can_go = |item: &&Item| match item.kind {
+        ItemKind::Setting => !(needs_layout && item.statement().keyword() == b"datalayout"),
+        ItemKind::UseListOrder | ItemKind::Opaque => true,
+        _ => false,
+    };
+    let mut edits: Vec<Edit> =
+        module.items().filter(can_go).map(|item| Edit::Remove(item.symbol)).collect();
+    // Summary entries refer to each other.
+    let summary: Vec<Edit> =
+        module.items_of(ItemKind::Summary).map(|item| Edit::Remove(item.symbol)).collect();
+    edits.extend((!summary.is_empty()).then_some(Edit::All(summary)));
+    edits
+}
+
+/// `x86_64-unknown-linux-gnu` becomes `x86_64`.
+fn shorter_triple(module: &Module) -> Vec<Edit> {
+    let shortened = |item: &Item| {
+        let setting = item.statement();
+        let quoted = setting.at(setting.span);
+        let open = quoted.iter().position(|byte| *byte == b'"')?;
+        let dash = open + quoted[open..].iter().position(|byte| *byte == b'-')?;
+        let span = ir::Span::new(setting.span.start + dash as u32, setting.span.end - 1);
+        (setting.keyword() == b"triple").then(|| Edit::erase(ir::Place::Item(item.symbol), span))
+    };
+    module.items_of(ItemKind::Setting).filter_map(shortened).collect()
+}

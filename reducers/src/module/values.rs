@@ -1,0 +1,75 @@
+//! Finds values that can stand in for another.
+
+use ir::{Definition, Function, Instruction, Module, Opcode, Symbol, Type};
+
+/// How far back to look, so that a long block costs no more than a short one.
+pub(super) const REACH: usize = 32;
+
+/// The first parameter of this type.
+pub(super) fn parameter(function: &Function, ty: &Type) -> Option<Symbol> {
+    let header = &function.header;
+    let mut fitting = (function.typed_parameters())
+        .filter(|(_, it)| it.ty == *ty && !header.is_marked(it, &["swifterror", "inalloca"]));
+    fitting.next().map(|(symbol, _)| symbol)
+}
+
+/// The nearest value of this type that is computed on every path to `instruction`.
+pub(super) fn earlier(
+    module: &Module,
+    function: &Function,
+    instruction: &Instruction,
+    ty: &Type,
+) -> Option<Symbol> {
+    let analysis = function.analysis();
+    let at = analysis.position(instruction.id)?;
+    let own = function.blocks[at.block].instructions[..at.index].iter().rev();
+    let above = std::iter::successors(analysis.immediate_dominator(at.block), |it| {
+        analysis.immediate_dominator(*it)
+    });
+    let before =
+        own.chain(above.flat_map(|block| function.blocks[block].instructions.iter().rev()));
+    let fits = |it: &&std::sync::Arc<Instruction>| {
+        is_ordinary(it) && module.result_type(it).as_ref() == Some(ty)
+    };
+    before.take(REACH).find(fits)?.result
+}
+
+/// The nearest value of type `ty` that `value` is computed from.
+pub(super) fn ancestor(function: &Function, value: Symbol, ty: &Type) -> Option<Symbol> {
+    let mut pending = std::collections::VecDeque::from([value]);
+    for _ in 0..REACH {
+        // A phi's operands need not dominate its uses.
+        let Some(definer) =
+            function.definer(pending.pop_front()?).filter(|it| it.opcode != Opcode::Phi)
+        else {
+            continue;
+        };
+        for (operand, local) in definer.locals().filter(|(operand, _)| operand.ty.is_plain()) {
+            if operand.ty == *ty
+                && local != value
+                && function.definer(local).is_none_or(|it| it.part("swifterror").is_none())
+            {
+                return Some(local);
+            }
+            pending.push_back(local);
+        }
+    }
+    None
+}
+
+/// Whether `value` can be used throughout the block at `index`.
+pub(super) fn precedes_block(function: &Function, value: Symbol, index: usize) -> bool {
+    match function.analysis().definition(value) {
+        Some(Definition::Instruction(at)) => {
+            at.block != index
+                && function.analysis().dominates(at.block, index)
+                && is_ordinary(function.at(at))
+        }
+        _ => true,
+    }
+}
+
+/// An `invoke`'s value exists on one edge only, and a `swifterror` slot has rules of its own.
+fn is_ordinary(instruction: &Instruction) -> bool {
+    !instruction.opcode.is_terminator() && instruction.part("swifterror").is_none()
+}

@@ -1,0 +1,189 @@
+//! Walks one tactic's edits in chunks that shrink, with no complement tests (arXiv 2408.04735).
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::Version;
+use super::trial::Gain;
+use crate::{Document, Reducer, Stage, Tactic};
+
+/// Recognises an edit when it is proposed again for a later version.
+pub(super) type Key = u64;
+
+pub(super) struct Proposal<D: Document> {
+    pub(super) key: Key,
+    pub(super) change: Change<D>,
+}
+
+pub(super) enum Change<D: Document> {
+    Edit(D::Edit),
+    /// An index into the plan's pipelines.
+    Rewrite(usize),
+}
+
+pub(super) type Chunk<D> = Vec<Arc<Proposal<D>>>;
+
+/// How an edit last failed on its own.
+#[derive(Clone, Copy)]
+pub(super) enum Miss {
+    Once,
+    /// With every cleanup, on this version.
+    Settled(u64),
+    Forever,
+}
+
+/// Which edits a walk takes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Walk {
+    /// Those that have never failed, in chunks.
+    Fresh,
+    /// One at a time, all that have not failed on this very version.
+    Sweep,
+}
+
+/// What tactics may ask besides the document.
+pub(super) struct Hints {
+    pub(super) function: Option<Vec<u8>>,
+    pub(super) rewrites: usize,
+}
+
+pub(super) struct Pass<D: Document> {
+    pub(super) reducer: &'static Reducer<D>,
+    pub(super) tactic: &'static Tactic<D>,
+    /// Tests since the last gain.
+    pub(super) misses: u32,
+    /// What the tactic proposed for the version with this id.
+    proposed: Option<(u64, Chunk<D>)>,
+    level: Level<D>,
+}
+
+/// One walk over the edits at one chunk size, from the last to the first.
+struct Level<D: Document> {
+    version: u64,
+    waiting: Chunk<D>,
+    /// Zero before the first level.
+    chunk: usize,
+    gained: bool,
+}
+
+impl<D: Document> Pass<D> {
+    pub(super) fn all(reducers: &[&'static Reducer<D>]) -> Vec<Self> {
+        let pass = |reducer, tactic| Pass {
+            reducer,
+            tactic,
+            misses: 0,
+            proposed: None,
+            level: Level::new(),
+        };
+        reducers
+            .iter()
+            .flat_map(|reducer| reducer.tactics.iter().map(|it| pass(*reducer, it)))
+            .collect()
+    }
+
+    pub(super) fn gain(&self) -> Gain {
+        match self.reducer.stage {
+            Stage::Layout | Stage::Names => Gain::NoLarger,
+            _ => Gain::Smaller,
+        }
+    }
+
+    pub(super) fn restart(&mut self) {
+        (self.level, self.misses) = (Level::new(), 0);
+    }
+
+    pub(super) fn note_gain(&mut self) {
+        (self.level.gained, self.misses) = (true, 0);
+    }
+
+    /// The tactic's edits for `version`, with the one to try first at the end.
+    pub(super) fn proposals(&mut self, version: &Version<D>, hints: &Hints) -> &Chunk<D> {
+        self.proposed.take_if(|(id, _)| *id != version.id);
+        let tactic = self.tactic;
+        &self
+            .proposed
+            .get_or_insert_with(|| (version.id, propose(tactic, &version.document, hints)))
+            .1
+    }
+
+    /// The next edits to try together, or `None` once each has been tried alone.
+    pub(super) fn next_chunk(
+        &mut self,
+        version: &Version<D>,
+        hints: &Hints,
+        misses: &FxHashMap<Key, Miss>,
+        walk: Walk,
+    ) -> Option<Chunk<D>> {
+        let is_due = |proposal: &&Arc<Proposal<D>>| match misses.get(&proposal.key) {
+            None => true,
+            Some(Miss::Once) => walk == Walk::Sweep,
+            Some(Miss::Settled(id)) => walk == Walk::Sweep && *id != version.id,
+            Some(Miss::Forever) => false,
+        };
+        if self.level.version != version.id && !self.level.waiting.is_empty() {
+            let due = self.proposals(version, hints).iter().filter(is_due).cloned().collect();
+            self.level.follow(version.id, due);
+        }
+        if self.level.waiting.is_empty() {
+            if self.level.chunk == 1 {
+                return None;
+            }
+            let due: Chunk<D> =
+                self.proposals(version, hints).iter().filter(is_due).cloned().collect();
+            let together = walk == Walk::Fresh && matches!(self.tactic, Tactic::Together(_));
+            let chunk = if together { self.level.next_chunk_size(due.len()) } else { 1 };
+            self.level = Level { version: version.id, waiting: due, chunk, gained: false };
+        }
+        let start = self.level.waiting.len().saturating_sub(self.level.chunk);
+        Some(self.level.waiting.split_off(start)).filter(|chunk| !chunk.is_empty())
+    }
+}
+
+impl<D: Document> Level<D> {
+    fn new() -> Self {
+        Level { version: 0, waiting: Vec::new(), chunk: 0, gained: false }
+    }
+
+    fn next_chunk_size(&self, count: usize) -> usize {
+        // A whole level without a gain shows that needed edits lie close together.
+        let divisor = if self.gained || self.chunk >= count { 2 } else { 4 };
+        match self.chunk.min(count) {
+            0 => count.max(1),
+            ..=4 if !self.gained => 1,
+            chunk => chunk.div_ceil(divisor),
+        }
+    }
+
+    /// Takes up a new version's edits at the place that the walk had reached.
+    fn follow(&mut self, version: u64, mut due: Chunk<D>) {
+        let places: FxHashMap<Key, usize> = due.iter().map(|it| it.key).zip(1..).collect();
+        let known = self.waiting.iter().rev().find_map(|it| places.get(&it.key));
+        due.truncate(known.copied().unwrap_or(self.waiting.len()));
+        (self.version, self.waiting) = (version, due);
+    }
+}
+
+fn propose<D: Document>(tactic: &Tactic<D>, document: &D, hints: &Hints) -> Chunk<D> {
+    let mut edits = match tactic {
+        Tactic::Together(propose) | Tactic::Apart(propose) | Tactic::Detour(propose) => {
+            propose(document)
+        }
+        Tactic::Named(propose) => {
+            hints.function.as_ref().map_or(Vec::new(), |it| propose(document, it))
+        }
+        Tactic::Rewrite => {
+            let rewrite = |index| Proposal {
+                key: FxBuildHasher.hash_one(("rewrite", index)),
+                change: Change::Rewrite(index),
+            };
+            return (0..hints.rewrites).rev().map(rewrite).map(Arc::new).collect();
+        }
+    };
+    if !matches!(tactic, Tactic::Together(_)) {
+        edits.reverse();
+    }
+    let keyed = |edit| Proposal { key: FxBuildHasher.hash_one(&edit), change: Change::Edit(edit) };
+    edits.into_iter().map(keyed).map(Arc::new).collect()
+}

@@ -1,0 +1,191 @@
+//! Chooses what to try: coarse before fine, what pays before what does not, then sweeps to a fixed point.
+
+use std::time::Instant;
+
+use ir::Cleanup;
+
+use super::pass::Walk;
+use super::trial::Gain;
+use super::{Outcome, Search};
+use crate::{Document, Judge, Stage, Tactic, Verdict};
+
+/// Tests in a row that a tactic may fail before the others of its stage have a turn.
+const FIRST_PATIENCE: u32 = 4;
+/// A test that keeps contradicting itself ends the search after this many failed endings.
+const MOST_FAILED_ENDINGS: u32 = 8;
+const MOST_FAILED_SLOW_ENDINGS: u32 = 2;
+
+const STAGES: [Stage; 7] = [
+    Stage::Module,
+    Stage::Code,
+    Stage::Details,
+    Stage::Operands,
+    Stage::Types,
+    Stage::Names,
+    Stage::Layout,
+];
+
+impl<D: Document, J: Judge> Search<'_, '_, D, J> {
+    pub(super) fn run(&mut self) -> Result<Outcome, J::Error> {
+        if self.bench.judge.reads_text() {
+            // Otherwise a comment could satisfy the test in place of the code it describes.
+            self.run_stage(Stage::Layout)?;
+            self.drain()?;
+        }
+        let mut endings = 0;
+        let is_minimal = loop {
+            let is_minimal = self.run_to_fixed_point()?;
+            if is_minimal && self.bench.judge.stop_guessing() {
+                self.bench.forget(|verdict| matches!(verdict, Verdict::Yes | Verdict::Invalid));
+                self.misses.clear();
+                continue;
+            }
+            if self.prove_best()? {
+                break is_minimal;
+            }
+            endings += 1;
+            let is_slow = self.bench.judge.is_slow_to_confirm();
+            if endings > if is_slow { MOST_FAILED_SLOW_ENDINGS } else { MOST_FAILED_ENDINGS } {
+                while !self.prove_best()? {}
+                break false;
+            }
+        };
+        let best = self.history.best().clone();
+        self.publish(&best)?;
+        Ok(Outcome {
+            text: best.document.print(),
+            counts: best.counts,
+            is_minimal,
+            rollbacks: self.history.rollbacks,
+            tallies: std::mem::take(&mut self.tallies),
+        })
+    }
+
+    fn is_out_of_time(&self) -> bool {
+        self.plan.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+    }
+
+    /// False if the plan's limits came first.
+    fn run_to_fixed_point(&mut self) -> Result<bool, J::Error> {
+        for sweeps in 0.. {
+            self.run_stages()?;
+            if self.is_out_of_time() || self.plan.most_sweeps.is_some_and(|most| sweeps >= most) {
+                break;
+            }
+            if !self.sweep()? && !self.take_detours()? {
+                return Ok(!self.is_out_of_time());
+            }
+        }
+        Ok(false)
+    }
+
+    /// Tries edits that have not failed before, until there are none.
+    fn run_stages(&mut self) -> Result<(), J::Error> {
+        loop {
+            let start = self.head.id;
+            for stage in STAGES {
+                let before = self.head.counts.instructions;
+                self.run_stage(stage)?;
+                // Finer edits are wasted on what coarser ones can now remove.
+                if stage > Stage::Module && self.head.counts.instructions < before {
+                    break;
+                }
+            }
+            self.drain()?;
+            self.head = self.history.best().clone();
+            if self.head.id == start || self.is_out_of_time() {
+                return Ok(());
+            }
+        }
+    }
+
+    fn run_stage(&mut self, stage: Stage) -> Result<(), J::Error> {
+        let mut open: Vec<usize> =
+            (0..self.passes.len()).filter(|it| self.passes[*it].reducer.stage == stage).collect();
+        open.iter().for_each(|pass| self.passes[*pass].restart());
+        let mut patience = FIRST_PATIENCE;
+        while !open.is_empty() {
+            self.wait_for_a_job()?;
+            if self.is_out_of_time() {
+                break;
+            }
+            match open.iter().position(|pass| self.passes[*pass].misses < patience) {
+                Some(at) if !self.start_next(open[at], Walk::Fresh) => drop(open.remove(at)),
+                Some(_) => {}
+                None => patience *= 2,
+            }
+        }
+        Ok(())
+    }
+
+    /// False once the pass has nothing left to try.
+    fn start_next(&mut self, pass: usize, walk: Walk) -> bool {
+        let (start, hints) = (Instant::now(), self.hints());
+        let chunk = self.passes[pass].next_chunk(&self.head, &hints, &self.misses, walk);
+        self.tally(self.passes[pass].reducer.name).own += start.elapsed();
+        chunk.map(|chunk| self.start_edits(pass, chunk, walk)).is_some()
+    }
+
+    /// Tries each edit alone. False if none could be made.
+    fn sweep(&mut self) -> Result<bool, J::Error> {
+        let (start, rollbacks) = (self.head.clone(), self.history.rollbacks);
+        for pass in 0..self.passes.len() {
+            self.passes[pass].restart();
+            loop {
+                self.wait_for_a_job()?;
+                if self.is_out_of_time() || !self.start_next(pass, Walk::Sweep) {
+                    break;
+                }
+            }
+            if self.head.counts.instructions != start.counts.instructions {
+                break;
+            }
+        }
+        self.drain()?;
+        self.head = self.history.best().clone();
+        Ok(self.head.id != start.id || self.history.rollbacks != rollbacks)
+    }
+
+    /// Lets the file grow by one edit and shrinks it again. True if that paid.
+    fn take_detours(&mut self) -> Result<bool, J::Error> {
+        let (home, hints, rollbacks) = (self.head.clone(), self.hints(), self.history.rollbacks);
+        for pass in 0..self.passes.len() {
+            if !matches!(self.passes[pass].tactic, Tactic::Detour(_) | Tactic::Rewrite) {
+                continue;
+            }
+            for proposal in self.passes[pass].proposals(&home, &hints).clone().into_iter().rev() {
+                if self.is_out_of_time() {
+                    return Ok(false);
+                }
+                let (start, ticket) = (Instant::now(), self.bench.judge.ticket());
+                let trial = self.bench.attempt(
+                    &home,
+                    &[proposal],
+                    &[Cleanup::Thorough],
+                    Gain::Detour,
+                    &ticket,
+                )?;
+                self.count(self.passes[pass].reducer.name, &trial, start.elapsed())?;
+                let Some(grown) = trial.candidate.filter(|_| trial.verdict.is_interesting()) else {
+                    continue;
+                };
+                let misses = std::mem::take(&mut self.misses);
+                self.accept(grown.clone(), trial.verdict)?;
+                self.head = grown;
+                self.run_stages()?;
+                if self.head.size < home.size {
+                    return Ok(true);
+                }
+                if self.history.rollbacks == rollbacks || self.head.id >= home.id {
+                    self.history.return_to(&home);
+                }
+                self.misses = misses;
+                self.head = self.history.best().clone();
+                if self.head.id != home.id {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+}
