@@ -34,10 +34,12 @@ fn groups(module: &Module) -> impl Iterator<Item = (Place, &Statement)> {
 
 fn can_go(statement: &Statement, part: &Part) -> bool {
     let head = statement.head(part);
-    part.kind == PartKind::Attribute
-        && !REQUIRED.iter().any(|it| it.as_bytes() == head)
-        && !(head == b"noinline" && statement.part("optnone").is_some())
-        && !(head == b"allockind" && statement.part("\"alloc-variant-zeroed\"").is_some())
+    let is_implied = match head {
+        b"noinline" => statement.part("optnone").is_some(),
+        b"allockind" => statement.part("\"alloc-variant-zeroed\"").is_some(),
+        _ => REQUIRED.iter().any(|it| it.as_bytes() == head),
+    };
+    part.kind == PartKind::Attribute && !is_implied
 }
 
 fn written(module: &Module) -> Vec<Edit> {

@@ -334,8 +334,8 @@ fn retypes_intrinsic(call: &Instruction, change: &TypeChange, to_scalar: bool) -
         "coro.", "matrix.",
     ];
     let is_byte = matches!(change, TypeChange::Scalar { to: Type::Integer(bits), .. } if !bits.is_multiple_of(16));
-    change.intrinsic_name(call).is_some()
-        && !call.calls_intrinsic(&is_target_specific)
-        && !(to_scalar && call.calls_intrinsic(&needs_vectors))
-        && !(is_byte && call.calls_intrinsic(&["bswap"]))
+    let is_ruled_out = call.calls_intrinsic(&is_target_specific)
+        || to_scalar && call.calls_intrinsic(&needs_vectors)
+        || is_byte && call.calls_intrinsic(&["bswap"]);
+    !is_ruled_out && change.intrinsic_name(call).is_some()
 }
