@@ -12,6 +12,8 @@ pub enum Error {
     WorkerLost,
     #[error("a worker process failed: {0}")]
     Worker(String),
+    #[error("the launcher failed: {0}\nCheck --launcher, and that every node sees --work-dir")]
+    Launcher(String),
     #[error("cannot load {}: {reason}", path.display())]
     Library { path: PathBuf, reason: String },
     /// No toolchain has what is needed.

@@ -4,10 +4,12 @@ mod args;
 mod console;
 mod exit;
 mod files;
+mod launcher;
 mod words;
 
 pub use args::{CommonArgs, FailureArgs};
 pub use console::{Console, Summary};
 pub use exit::{DoesNotFail, Interrupted, check_interrupt, interrupt, main, main_with};
 pub use files::{check_writable, write_atomically};
+pub use launcher::LauncherArgs;
 pub use words::{parse_duration, parse_size, quote};

@@ -19,6 +19,7 @@ pub(crate) use supervise::Supervisor;
 /// `main`, before any thread starts.
 pub fn serve_if_worker() {
     let args: Vec<OsString> = std::env::args_os().skip(1).collect();
+    crate::launcher::serve_if_node(&args);
     let [flag, folder, rest @ ..] = &args[..] else { return };
     if flag != protocol::WORKER_FLAG {
         return;

@@ -1,0 +1,41 @@
+//! The options that send runs to a cluster.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use interestingness::Settings;
+
+#[derive(clap::Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Running and reporting", about = None, long_about = None)]
+pub struct LauncherArgs {
+    /// Start every build and test with this command, such as 'srun -N1 -n1'
+    #[arg(long, value_name = "CMD", requires = "work_dir")]
+    launcher: Option<String>,
+
+    /// Keep working files in this folder. With --launcher, every node must see it
+    #[arg(long, value_name = "DIR")]
+    work_dir: Option<PathBuf>,
+}
+
+impl LauncherArgs {
+    pub fn is_set(&self) -> bool {
+        self.launcher.is_some()
+    }
+
+    /// Creates the work folder, and enters it and the launcher in `settings`.
+    pub fn apply(&self, settings: &mut Settings) -> Result<()> {
+        if let Some(launcher) = &self.launcher {
+            let words = (shlex::split(launcher).filter(|words| !words.is_empty())).context(
+                "--launcher needs a command with balanced quotes, such as 'srun -N1 -n1'",
+            )?;
+            settings.launcher = words.into_iter().map(Into::into).collect();
+        }
+        if let Some(folder) = &self.work_dir {
+            let absolute = fs::create_dir_all(folder).and_then(|()| folder.canonicalize());
+            let context = || format!("cannot create --work-dir {}", folder.display());
+            settings.work_dir = Some(absolute.with_context(context)?);
+        }
+        Ok(())
+    }
+}
