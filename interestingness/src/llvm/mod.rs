@@ -7,6 +7,7 @@ mod diagnostic;
 mod library;
 mod module;
 mod notes;
+mod pages;
 mod warm;
 
 use std::collections::HashMap;
@@ -25,6 +26,10 @@ use warm::{Need, Warm};
 
 /// Warming something costs as much as making it twice, so it must have been needed this often.
 const WORTH_WARMING: u32 = 2;
+/// Copying LLVM's code onto huge pages costs what it saves in about this many runs.
+const WORTH_HUGE_PAGES: u64 = 48;
+/// The copy is some 60 MB of each child's resident memory, which a tight limit would notice.
+const ROOM_FOR_HUGE_PAGES: u64 = 1 << 30;
 const REHEARSAL_LIMIT: Duration = Duration::from_secs(10);
 
 pub(crate) struct Host {
@@ -33,6 +38,7 @@ pub(crate) struct Host {
     context: Context,
     /// Whether the pipeline's `llvm_args`, which are the same for every job, have been parsed.
     has_flags: bool,
+    runs: u64,
     warm: Warm,
     times_needed: HashMap<Need, u32>,
     to_warm: Vec<Need>,
@@ -55,6 +61,13 @@ impl Host {
         if host.prepare(supervisor, task)? == Ending::Cancelled {
             return Ok(Run::ended(Ending::Cancelled));
         }
+        host.runs += 1;
+        if host.runs == WORTH_HUGE_PAGES
+            && watch.memory_limit.is_none_or(|limit| limit >= ROOM_FOR_HUGE_PAGES)
+            && let Some(library) = &host.library
+        {
+            pages::enlarge_code(library.api.c.LLVMRunPasses as usize);
+        }
         source.push(0);
         host.compile(supervisor, task, &source, watch)
     }
@@ -66,6 +79,7 @@ impl Host {
             context: Context::new(library.api, diagnostic::print),
             library: Some(library),
             has_flags: task.pipeline.llvm_args.is_empty(),
+            runs: 0,
             warm: Warm::default(),
             times_needed: HashMap::new(),
             to_warm: Vec::new(),

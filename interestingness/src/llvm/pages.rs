@@ -1,0 +1,62 @@
+//! Moves libLLVM's code onto huge pages.
+//!
+//! `fork` does not copy the page tables of a mapped file, so each child faults in again all the
+//! code that it runs, and that is most of what a small test costs. A private copy on huge pages
+//! takes a few dozen entries, which `fork` does copy.
+
+use std::ffi::c_void;
+use std::ops::Range;
+use std::ptr::null_mut;
+
+const HUGE_PAGE: usize = 2 << 20;
+const SETTING: &str = "/sys/kernel/mm/transparent_hugepage/enabled";
+
+/// Does nothing where huge pages are not to be had. `function` is any function of the library.
+pub(super) fn enlarge_code(function: usize) {
+    if !std::fs::read_to_string(SETTING).is_ok_and(|setting| !setting.contains("[never]")) {
+        return;
+    }
+    let Some(code) = segment_around(function) else { return };
+    let whole_pages = code.start.next_multiple_of(HUGE_PAGE)..code.end / HUGE_PAGE * HUGE_PAGE;
+    if !whole_pages.is_empty() {
+        replace_with_copy(whole_pages);
+    }
+}
+
+fn replace_with_copy(code: Range<usize>) {
+    let (target, length) = (code.start as *mut c_void, code.len());
+    let (writable, private) =
+        (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+    // SAFETY: the range is readable code that nothing writes to, and this single thread is not in
+    // it. `mremap` replaces it in one step with the same bytes, or fails and leaves it alone.
+    unsafe {
+        let room = libc::mmap(null_mut(), length + HUGE_PAGE, writable, private, -1, 0);
+        if room == libc::MAP_FAILED {
+            return;
+        }
+        let copy = room.add(room.align_offset(HUGE_PAGE));
+        if libc::madvise(copy, length, libc::MADV_HUGEPAGE) == 0 {
+            copy.copy_from_nonoverlapping(target, length);
+            if libc::mprotect(copy, length, libc::PROT_READ | libc::PROT_EXEC) == 0 {
+                libc::mremap(
+                    copy,
+                    length,
+                    length,
+                    libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED,
+                    target,
+                );
+            }
+        }
+        libc::munmap(room, length + HUGE_PAGE);
+    }
+}
+
+/// The read-only mapping that holds `address`.
+fn segment_around(address: usize) -> Option<Range<usize>> {
+    let maps = std::fs::read("/proc/self/maps").ok()?;
+    String::from_utf8_lossy(&maps).lines().find_map(|line| {
+        let (start, end) = line.split_once(" r-xp ")?.0.split_once('-')?;
+        let [start, end] = [start, end].map(|hex| usize::from_str_radix(hex, 16).ok());
+        Some(start?..end?).filter(|range| range.contains(&address))
+    })
+}
