@@ -21,7 +21,7 @@ use crate::cli::{Console, DoesNotFail, FailureArgs, quote};
 use baseline::{Baseline, Misused, describe};
 pub use input::Input;
 use naming::Plan;
-pub use naming::{candidates, named_test};
+pub use naming::{candidates, locate, named_test};
 use validity::{Reader, Reading};
 
 /// How much of each output stream `--match` can see.
@@ -92,7 +92,7 @@ impl Subject {
         let baseline = Baseline { pool, input: &input, request };
         let subject = match named_test(args, &input.path)? {
             Some(test) => {
-                let test = naming::locate(test, asked.as_ref())?;
+                let test = locate(test, asked.as_ref())?;
                 baseline.establish(test, asked, Reading::Unchecked)?
             }
             None => search(&baseline, &Plan::new(&input, args)?, asked, console)?,
@@ -214,7 +214,7 @@ fn search(
 }
 
 /// A script may sleep or run several programs at once, so its limit is on elapsed time.
-fn limits(test: &Test, timeout: Option<Duration>, has_pattern: bool) -> Options {
+pub fn limits(test: &Test, timeout: Option<Duration>, has_pattern: bool) -> Options {
     let limits = match (test, timeout) {
         (Test::Script(_), _) | (_, None) => Options { wall_limit: timeout, ..Options::default() },
         (_, Some(timeout)) => Options::timeout(timeout),

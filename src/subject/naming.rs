@@ -44,7 +44,7 @@ pub fn candidates(
 }
 
 /// Finds the test's program. A bare `opt` or `llc` is that of `asked`, if there is one.
-pub(super) fn locate(test: Test, asked: Option<&Toolchain>) -> Result<Test> {
+pub fn locate(test: Test, asked: Option<&Toolchain>) -> Result<Test> {
     let is_bare = |program: &Path| !program.as_os_str().as_encoded_bytes().contains(&b'/');
     Ok(match test {
         Test::Script(mut script) => {
