@@ -1,3 +1,4 @@
 //! Finding the pass, commit or toolchain at fault.
 
+pub mod passes;
 pub mod search;

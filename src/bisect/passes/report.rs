@@ -1,0 +1,121 @@
+//! A finding as text and as JSON.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::finding::{Conclusion, Finding, Line, Pass, Reproducer, Role};
+use crate::cli::{Summary, quote};
+
+#[derive(Serialize)]
+pub struct Json<'a> {
+    #[serde(flatten)]
+    summary: Summary,
+    conclusion: Conclusion,
+    flaky: bool,
+    culprit: Option<&'a Pass>,
+    trigger: Option<&'a Pass>,
+    detector: Option<&'a Pass>,
+    before: Option<String>,
+    after: Option<String>,
+    reproducer: Option<JsonReproducer>,
+    reduced: Option<JsonReproducer>,
+    workaround: Option<&'a str>,
+    notes: &'a [String],
+    #[serde(skip_serializing_if = "<[Line]>::is_empty")]
+    pipeline: &'a [Line],
+}
+
+#[derive(Serialize)]
+struct JsonReproducer {
+    input: String,
+    command: Vec<String>,
+    one_pass: bool,
+}
+
+impl<'a> Json<'a> {
+    pub fn new(summary: Summary, finding: &'a Finding, reduced: Option<&Reproducer>) -> Self {
+        let path = |path: &Path| path.display().to_string();
+        let reproducer = |reproducer: &Reproducer| JsonReproducer {
+            input: path(&reproducer.input),
+            command: reproducer.command.iter().map(|word| word.display().to_string()).collect(),
+            one_pass: reproducer.one_pass,
+        };
+        Self {
+            summary,
+            conclusion: finding.conclusion,
+            flaky: finding.flaky,
+            culprit: finding.culprit.as_ref(),
+            trigger: finding.trigger.as_ref(),
+            detector: finding.detector.as_ref(),
+            before: finding.before.as_deref().map(path),
+            after: finding.after.as_deref().map(path),
+            reproducer: finding.reproducer.as_ref().map(reproducer),
+            reduced: reduced.map(reproducer),
+            workaround: finding.workaround.as_deref(),
+            notes: &finding.notes,
+            pipeline: &finding.listing,
+        }
+    }
+}
+
+pub fn text(finding: &Finding) -> String {
+    let path = |path: &Path| quote(&[path]);
+    let on_ir = finding.reproducer.as_ref().and_then(|reproducer| reproducer.on_ir.as_deref());
+    let fields = [
+        ("failure", Some(finding.failure.summary())),
+        ("culprit", Some(finding.culprit.as_ref().map_or("none found".to_owned(), describe))),
+        ("trigger", finding.trigger.as_ref().map(describe)),
+        ("detector", finding.detector.as_ref().map(describe)),
+        ("before", finding.before.as_deref().map(path)),
+        ("after", finding.after.as_deref().map(path)),
+        ("reproducer", finding.reproducer.as_ref().map(|reproducer| quote(&reproducer.command))),
+        ("from IR", on_ir.map(|reproducer| quote(&reproducer.command))),
+        ("workaround", finding.workaround.clone()),
+    ];
+    let mut lines = listing(&finding.listing);
+    lines.extend(fields.into_iter().filter_map(|(label, value)| Some(field(label, &value?))));
+    lines.extend(finding.notes.iter().map(|note| field("note", note)));
+    lines.join("\n")
+}
+
+pub fn field(label: &str, value: &str) -> String {
+    format!("{:12}{value}", format!("{label}:"))
+}
+
+fn describe(pass: &Pass) -> String {
+    let mut text = pass.pass.clone();
+    if pass.display_name != pass.pass {
+        write!(text, " ({})", pass.display_name).ok();
+    }
+    text.extend(pass.function.as_ref().map(|function| format!(" on {}", printable(function))));
+    text.extend(pass.number.map(|number| format!(", optional pass {number}")));
+    text
+}
+
+/// A name in the IR may hold any byte, terminal escapes included.
+fn printable(name: &str) -> String {
+    name.replace(char::is_control, "?")
+}
+
+fn listing(listing: &[Line]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (at, line) in listing.iter().enumerate() {
+        if !line.reached && listing[..at].last().is_some_and(|previous| previous.reached) {
+            lines.push("        -- not reached --".to_owned());
+        }
+        let number = line.pass.number.map(|number| number.to_string()).unwrap_or_default();
+        let mark = match line.role {
+            Some(Role::Culprit) => "   <== culprit",
+            Some(Role::Trigger) => "   <== trigger",
+            Some(Role::Detector) => "   <== detector",
+            None => "",
+        };
+        lines.push(format!("{number:>6}  {}{mark}", line.pass.pass));
+    }
+    if !lines.is_empty() {
+        lines.push(String::new());
+    }
+    lines
+}

@@ -1,0 +1,105 @@
+//! What can still be said when the trace of a run does not point at one pass.
+
+use super::change::{self, Change};
+use super::error::Result;
+use super::fault::SameFailure;
+use super::files::Files;
+use super::finding::{Conclusion, Finding};
+use super::locate::Traced;
+use super::pipeline::without_parameters;
+use super::session::Session;
+use super::shorten::Trial;
+use super::snapshot::Timeline;
+use super::stage::Stage;
+use super::{Request, reproducer::Search};
+
+/// For a failure that tracing hides, or broken IR that printing mends.
+pub fn by_limit(
+    session: &Session,
+    stage: &Stage,
+    files: &Files,
+    request: &Request,
+) -> Result<Finding> {
+    if stage.tries > 1 {
+        return Ok(Finding::new(Conclusion::Flaky, &stage.failure).noting(
+            "No traced run caught it in a pass. An LLVM built with AddressSanitizer makes most \
+             flaky crashes steady.",
+        ));
+    }
+    let job = &stage.job;
+    let goal = SameFailure { stage, breakage: None, culprit: ["\0"; 2] };
+    let judge =
+        |limit: &u64| goal.verdict(&session.compile(&job.compiler.limited(*limit), &job.input)?);
+    let Change { timeline, at, mut finding } =
+        match change::first(session, job, &stage.failure, judge, request)? {
+            Ok(change) => change,
+            Err(finding) => return Ok(*finding),
+        };
+    let execution = timeline.execution(at);
+    let pass = timeline.names.describe(execution);
+    let dumped = stage.failure.pass.as_ref().filter(|name| !name.to_lowercase().contains("verif"));
+    if let Some(dumped) =
+        dumped.filter(|name| !name.contains(&pass.pass) && **name != pass.display_name)
+    {
+        (finding.conclusion, finding.trigger) = (Conclusion::Ambiguous, finding.culprit.take());
+        return Ok(finding
+            .noting(format!("The stack dump names {dumped}, but no traced run fails there.")));
+    }
+    let goal = SameFailure { culprit: [&pass.pass, &pass.display_name], ..goal };
+    let search = Search {
+        timeline: &timeline,
+        culprit: at,
+        compiler: job.compiler.clone(),
+        goal: &goal,
+        files,
+    };
+    let handover =
+        search.run(timeline.ir_before(timeline.selection(at).unwrap_or(at))?.as_deref())?;
+    (finding.before, finding.reproducer) = (handover.before, handover.reproducer);
+    Ok(finding.noting(
+        "Only -opt-bisect-limit points at this pass: it may be exposing a fault in a later one.",
+    ))
+}
+
+/// For a run that uses up its time although each pass ends.
+pub fn slow(session: &Session, stage: &Stage, traced: Traced, files: &Files) -> Result<Finding> {
+    let mut finding = Finding::new(Conclusion::Slow, &stage.failure);
+    let Some((slowest, time)) = traced.slowest() else {
+        return Ok(finding.noting("No one pass is stuck. Try a longer --timeout."));
+    };
+    if traced.run.success() {
+        let slowest = &traced.trace.executions[slowest].name;
+        return Ok(finding.noting(format!(
+            "No pass is stuck: given longer than --timeout, the compile ends. The slowest \
+             execution, of {slowest}, takes {time:.1?}."
+        )));
+    }
+    finding = finding.noting("No one execution is stuck: passes keep running and ending.");
+    // A loop or CGSCC pass can put its unit back on the worklist for ever.
+    let last = traced.trace.executions.len() - 1;
+    let timeline = Timeline::new(session, &stage.job, traced, last, true)?;
+    let Some(pipeline) = &timeline.names.pipeline else { return Ok(finding) };
+    let goal = Endless;
+    let trial = Trial::new(session, &goal, files.start(&stage.job.input)?, &stage.job.input);
+    let Some((reproducer, passes)) = trial.shortest_pipeline(&stage.job.compiler, pipeline)? else {
+        return Ok(finding);
+    };
+    finding.reproducer = Some(reproducer);
+    if let [pass] = &passes[..] {
+        let is_it = |e: &&_| timeline.names.argument(e) == Some(without_parameters(pass));
+        finding.culprit =
+            timeline.trace.executions.iter().rfind(is_it).map(|e| timeline.names.describe(e));
+    }
+    if finding.culprit.is_some() {
+        finding.conclusion = Conclusion::Found;
+    }
+    Ok(finding)
+}
+
+struct Endless;
+
+impl super::shorten::Goal for Endless {
+    fn is_shown_by(&self, run: &interestingness::Run, _: bool) -> Result<bool> {
+        Ok(run.ending == interestingness::Ending::TimedOut)
+    }
+}
