@@ -48,7 +48,10 @@ fn a_crash_after_the_last_pass() {
     let folder = Folder::with_input(HARMLESS);
     for name in ["opt", "llc"] {
         folder.script(name, &format!("{} \"$@\"; kill -SEGV $$", tool(22, name)));
-        assert_blameless(&folder.finding(&["--", &format!("./{name}"), "-O2"]), "outside-passes");
+        assert_blameless(
+            &folder.finding(&["--llvm", "22", "--", &format!("./{name}"), "-O2"]),
+            "outside-passes",
+        );
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use interestingness::{Expectation, Failure, Kind, Run};
+use interestingness::Kind;
 
-use super::blame::{self, Blame};
+use super::blame;
 use super::compiler::Compiler;
 use super::error::Result;
 use super::files::Files;
@@ -12,13 +12,13 @@ use super::finding::{Conclusion, Finding, Role};
 use super::limits::Dependence;
 use super::locate::{Location, Traced};
 use super::reproducer::Search;
+use super::same_failure::SameFailure;
 use super::session::Session;
-use super::shorten::Goal;
 use super::snapshot::Timeline;
-use super::stage::Stage;
-use super::{Request, limits, listing, unlocated, workaround};
-use crate::bisect::search::Verdict;
+use super::stage::{Job, Stage};
+use super::{Request, limits, listing, narrow, unlocated, workaround};
 
+const STEADY_RUNS: usize = 4;
 /// How often a failure that was once missed is tried.
 const FLAKY_RUNS: usize = 10;
 
@@ -29,23 +29,25 @@ pub fn investigate(
     request: &Request,
 ) -> Result<Finding> {
     (session.progress)("tracing the passes");
-    let mut traced = Traced::record(session, &stage.job, stage.hangs())?;
+    let trace = || Traced::record(session, &stage.job, stage.hangs());
+    let (is_steady, mut traced) = session.both(|| seems_steady(session, &stage), trace)?;
     let mut location = traced.locate(&stage, session.timeout);
-    let flakiness = flakiness(session, &stage, matches!(location, Location::Vanished))?;
+    let is_doubtful = !is_steady || matches!(location, Location::Vanished);
+    let flakiness = if is_doubtful { flakiness(session, &stage, is_steady)? } else { None };
     if flakiness.is_some() {
         stage.tries = if stage.is_costly() { 2 } else { FLAKY_RUNS };
     }
     for _ in 1..stage.tries {
         if matches!(location, Location::Vanished) {
-            traced = Traced::record(session, &stage.job, stage.hangs())?;
+            traced = Traced::record_with(session, &stage.job, traced.trace.manager, stage.hangs())?;
             location = traced.locate(&stage, session.timeout);
         }
     }
     let mut finding = match location {
         Location::In(at) => {
             let timeline = Timeline::new(session, &stage.job, traced, at, stage.hangs())?;
-            match blame::assign(&timeline, &stage, at)? {
-                Some(blame) => explain(&timeline, &stage, at, blame, files, request)?,
+            match explain(&timeline, &stage, at, files, request)? {
+                Some(finding) => finding,
                 None => unlocated::by_limit(session, &stage, files, request)?,
             }
         }
@@ -64,44 +66,59 @@ pub fn investigate(
     Ok(finding)
 }
 
+fn failures_in(runs: usize, session: &Session, stage: &Stage) -> Result<usize> {
+    let Job { compiler, input } = &stage.job;
+    session.count_true(runs, || Ok(stage.recurs_in(&session.compile(compiler, input)?)))
+}
+
+/// Repeats the unchanged command as often as a second allows.
+fn seems_steady(session: &Session, stage: &Stage) -> Result<bool> {
+    let affordable = Duration::from_secs(1).div_duration_f32(stage.cpu) as usize;
+    let runs = if stage.is_costly() { 0 } else { affordable.min(STEADY_RUNS) };
+    Ok(failures_in(runs, session, stage)? == runs)
+}
+
 /// Says how often the unchanged command fails, unless that is always.
-fn flakiness(session: &Session, stage: &Stage, was_missed: bool) -> Result<Option<String>> {
-    let fails = || Ok(stage.recurs_in(&session.compile(&stage.job.compiler, &stage.job.input)?));
-    let is_cheap = !stage.is_costly() && stage.cpu < Duration::from_secs(1);
-    let mut runs = if is_cheap || was_missed { 2 } else { 0 };
-    let mut failed = session.count_true(runs, fails)?;
-    if (failed < runs || was_missed) && !stage.is_costly() {
-        failed += session.count_true(FLAKY_RUNS - runs, fails)?;
-        runs = FLAKY_RUNS;
-    }
-    Ok((failed < runs).then(|| {
-        format!(
-            "The failure is flaky: it came back in {failed} of {runs} runs of the same command."
-        )
+fn flakiness(session: &Session, stage: &Stage, was_steady: bool) -> Result<Option<String>> {
+    let runs = if stage.is_costly() { 2 } else { FLAKY_RUNS };
+    let failed = failures_in(runs, session, stage)?;
+    Ok((failed < runs || !was_steady).then(|| {
+        format!("The failure is flaky: it came back in {failed} of {runs} further runs of the same command.")
     }))
 }
 
+/// `None` if the blame for execution `failing` cannot be placed.
 fn explain(
-    timeline: &Timeline,
+    whole: &Timeline,
     stage: &Stage,
     failing: usize,
-    blame: Blame,
     files: &Files,
     request: &Request,
-) -> Result<Finding> {
-    let Timeline { session, job, names, .. } = timeline;
-    let describe = |at: usize| names.describe(timeline.execution(at));
-    let culprit = describe(blame.culprit);
+) -> Result<Option<Finding>> {
+    // Blame and the reproducer can do with one function. Limits count in the user's own input.
+    let narrow_jobs = narrow::jobs(whole, failing)?;
+    let narrowed = narrow::timeline(whole, failing, stage, &narrow_jobs)?;
+    let (timeline, fails_at) =
+        narrowed.as_ref().map_or((whole, failing), |(narrow, at)| (narrow, *at));
+    let Some(blame) = blame::assign(timeline, stage, fails_at)? else { return Ok(None) };
+    let Some(at_fault) = narrow::counterpart((timeline, fails_at), blame.culprit, (whole, failing))
+    else {
+        return Ok(None);
+    };
+
+    let Timeline { session, job, names, .. } = whole;
+    let describe = |at: usize| names.describe(whole.execution(at));
+    let culprit = describe(at_fault);
     (session.progress)(&format!("{} is at fault; making a reproducer", culprit.pass));
     let goal = SameFailure {
         stage,
         breakage: blame.breakage.as_ref(),
-        culprit: [&culprit.pass, &culprit.display_name],
+        culprit: &[&culprit.pass, &culprit.display_name],
     };
     let mut finding =
         Finding::new(Conclusion::Found, blame.breakage.as_ref().unwrap_or(&stage.failure));
-    let mut roles = vec![(blame.culprit, Role::Culprit)];
-    if failing != blame.culprit {
+    let mut roles = vec![(at_fault, Role::Culprit)];
+    if failing != at_fault {
         finding.detector = Some(describe(failing));
         roles.push((failing, Role::Detector));
     }
@@ -114,8 +131,8 @@ fn explain(
         }
     }
     let search = Search { timeline, culprit: blame.culprit, compiler, goal: &goal, files };
-    let (avoidance, handover) = session
-        .both(|| avoidance(timeline, &goal, blame.culprit), || search.run(blame.ir.as_deref()))?;
+    let (avoidance, handover) =
+        session.both(|| avoidance(whole, &goal, at_fault), || search.run(blame.ir.as_deref()))?;
     (finding.before, finding.reproducer) = (handover.before, handover.reproducer);
     match &finding.reproducer {
         // A snapshot only says that the text does not parse; the verifier says why.
@@ -142,7 +159,7 @@ fn explain(
     }
     match trigger {
         // Selection cannot be left out: a limit only lowers it to -O0.
-        Some(at) if timeline.execution(at).name.ends_with("Instruction Selection") => {
+        Some(at) if whole.execution(at).name.ends_with("Instruction Selection") => {
             finding.notes.push("It goes away when instructions are selected as at -O0.".to_owned());
         }
         Some(at) => {
@@ -152,10 +169,10 @@ fn explain(
         None => {}
     }
     if request.list {
-        finding.listing = listing::list(timeline, &roles, good_limit)?;
+        finding.listing = listing::list(whole, &roles, good_limit)?;
     }
     finding.culprit = Some(culprit);
-    Ok(finding)
+    Ok(Some(finding))
 }
 
 /// What triggers the failure, and a flag that avoids it.
@@ -179,51 +196,4 @@ fn avoidance(
     let avoidable = dependence.trigger.unwrap_or(culprit);
     let workaround = workaround::find(timeline, avoidable, dependence.good_limit, works)?;
     Ok((dependence, workaround))
-}
-
-/// The user's failure, or the verifier's complaint about the culprit.
-pub struct SameFailure<'a> {
-    pub stage: &'a Stage,
-    pub breakage: Option<&'a Failure>,
-    /// Its command-line and display names.
-    pub culprit: [&'a str; 2],
-}
-
-impl SameFailure<'_> {
-    pub fn verdict(&self, run: &Run) -> Result<Verdict> {
-        Ok(match self.is_shown_by(run, false)? {
-            true => Verdict::Bad,
-            false if run.success() => Verdict::Good,
-            false => Verdict::Skip,
-        })
-    }
-}
-
-impl Goal for SameFailure<'_> {
-    fn is_shown_by(&self, run: &Run, one_pass: bool) -> Result<bool> {
-        if self.stage.recurs_in(run) {
-            return Ok(true);
-        }
-        let Some(seen) = Failure::of(run) else { return Ok(false) };
-        if let Some(breakage) = self.breakage {
-            let agrees = seen.messages.iter().any(|message| breakage.messages.contains(message));
-            return Ok(
-                seen.kind == Kind::BrokenIr && (one_pass || agrees || breakage.messages.is_empty())
-            );
-        }
-        // A stack dump names a pass by its tool's convention, or only by the pipeline around it.
-        let names_culprit = |pass: &String| self.culprit.iter().any(|name| pass.contains(name));
-        Ok(match &self.stage.expectation {
-            Expectation::Same(expected)
-                if one_pass || seen.pass.as_ref().is_some_and(names_culprit) =>
-            {
-                expected.same_bug(&Failure { pass: expected.pass.clone(), ..seen })
-            }
-            _ => false,
-        })
-    }
-
-    fn tries(&self) -> usize {
-        self.stage.tries
-    }
 }

@@ -2,8 +2,9 @@
 
 use super::error::Result;
 use super::finding::{Line, Role};
-use super::locate::{Traced, tracing};
+use super::locate::Traced;
 use super::snapshot::Timeline;
+use super::stage::Job;
 use super::trace::{Execution, Manager, Trace};
 
 /// `roles` starts with the culprit.
@@ -49,7 +50,6 @@ pub fn list(
 fn complete_trace(timeline: &Timeline, good_limit: Option<u64>) -> Result<Option<Trace>> {
     let Timeline { session, job, trace, .. } = timeline;
     let Some(limit) = good_limit.filter(|_| trace.manager == Manager::New) else { return Ok(None) };
-    let log =
-        session.log(&tracing(&job.compiler.limited(limit), trace.manager), &job.input, false)?;
-    Ok(Some(Traced::read(trace.manager, log).trace))
+    let limited = Job { compiler: job.compiler.limited(limit), input: job.input.clone() };
+    Ok(Some(Traced::record_with(session, &limited, trace.manager, false)?.trace))
 }

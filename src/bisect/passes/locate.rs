@@ -10,6 +10,8 @@ use super::session::{Log, Session, Silence};
 use super::stage::{Job, Stage};
 use super::trace::{Manager, Trace};
 
+const BACKTRACE: &str = "Stack dump without symbol names";
+
 /// A traced run. Its `run.stderr` is free of trace lines.
 pub struct Traced {
     pub trace: Trace,
@@ -37,16 +39,12 @@ pub fn tracing(compiler: &Compiler, manager: Manager) -> Compiler {
 impl Traced {
     /// Which pass manager a tool uses depends on its version and flags, so both are tried.
     pub fn record(session: &Session, job: &Job, hangs: bool) -> Result<Self> {
-        let record = |manager| {
-            let log = session.log(&tracing(&job.compiler, manager), &job.input, hangs)?;
-            Ok(Self::read(manager, log))
-        };
+        let record = |manager| Self::record_with(session, job, manager, hangs);
         let (usual, other) = match job.compiler.tool {
             Tool::Opt => (Manager::New, Manager::Legacy),
             _ => (Manager::Legacy, Manager::New),
         };
-        let first: Result<Self> = record(usual);
-        let first = first?;
+        let first = record(usual)?;
         if !first.trace.executions.is_empty() {
             return Ok(first);
         }
@@ -54,10 +52,24 @@ impl Traced {
         Ok(if second.trace.executions.is_empty() { first } else { second })
     }
 
+    pub fn record_with(
+        session: &Session,
+        job: &Job,
+        manager: Manager,
+        hangs: bool,
+    ) -> Result<Self> {
+        Ok(Self::read(manager, session.log(&tracing(&job.compiler, manager), &job.input, hangs)?))
+    }
+
     pub fn read(manager: Manager, log: Log) -> Self {
         let Log { mut run, stderr, longest_silence } = log;
         let trace = Trace::parse(manager, &stderr);
-        run.stderr = trace.diagnostics.clone().into_bytes();
+        // An in-process backtrace is added after the run, and so is not in the log.
+        let captured = String::from_utf8_lossy(&run.stderr);
+        let backtrace =
+            captured.rfind(BACKTRACE).filter(|_| !trace.diagnostics.contains(BACKTRACE));
+        run.stderr =
+            [&*trace.diagnostics, backtrace.map_or("", |at| &captured[at..])].concat().into_bytes();
         Self { trace, run, silence: longest_silence }
     }
 

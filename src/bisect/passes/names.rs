@@ -30,7 +30,7 @@ exit:
 }
 ";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Names {
     /// By the name that the trace uses.
     arguments: BTreeMap<String, String>,

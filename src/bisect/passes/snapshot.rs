@@ -49,6 +49,11 @@ impl<'a> Timeline<'a> {
         Ok(Self { session, job, trace: traced.trace, names, hangs, snapshots: Mutex::default() })
     }
 
+    /// The timeline of another input to the same pipeline.
+    pub fn of_similar(&self, job: &'a Job, trace: Trace) -> Self {
+        Self { job, trace, names: self.names.clone(), snapshots: Mutex::default(), ..*self }
+    }
+
     pub fn execution(&self, at: usize) -> &Execution {
         &self.trace.executions[at]
     }

@@ -62,6 +62,11 @@ impl Execution {
             || function.is_none_or(|function| self.functions.iter().any(|own| own == function))
     }
 
+    /// Whether it is the same pass on the same function.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.name == other.name && self.functions == other.functions
+    }
+
     pub fn is_verifier(&self) -> bool {
         matches!(&*self.name, "VerifierPass" | "Module Verifier") || self.is_machine_verifier()
     }

@@ -2,11 +2,11 @@
 
 use super::change::{self, Change};
 use super::error::Result;
-use super::fault::SameFailure;
 use super::files::Files;
 use super::finding::{Conclusion, Finding};
 use super::locate::Traced;
 use super::pipeline::without_parameters;
+use super::same_failure::SameFailure;
 use super::session::Session;
 use super::shorten::Trial;
 use super::snapshot::Timeline;
@@ -27,7 +27,7 @@ pub fn by_limit(
         ));
     }
     let job = &stage.job;
-    let goal = SameFailure { stage, breakage: None, culprit: ["\0"; 2] };
+    let goal = SameFailure { stage, breakage: None, culprit: &[] };
     let judge =
         |limit: &u64| goal.verdict(&session.compile(&job.compiler.limited(*limit), &job.input)?);
     let Change { timeline, at, mut finding } =
@@ -45,7 +45,7 @@ pub fn by_limit(
         return Ok(finding
             .noting(format!("The stack dump names {dumped}, but no traced run fails there.")));
     }
-    let goal = SameFailure { culprit: [&pass.pass, &pass.display_name], ..goal };
+    let goal = SameFailure { culprit: &[&pass.pass, &pass.display_name], ..goal };
     let search = Search {
         timeline: &timeline,
         culprit: at,

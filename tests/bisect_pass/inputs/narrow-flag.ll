@@ -6,12 +6,15 @@ define amdgpu_kernel void @harmless(i32 addrspace(1)* %out) {
   ret void
 }
 
-define amdgpu_kernel void @_Z9read_flagPb(i1 addrspace(1)* %out) {
+define amdgpu_kernel void @_Z9read_flagPb(i64 addrspace(1)* %out) {
   %settings = call i8 addrspace(4)* @llvm.amdgcn.dispatch.ptr()
   %byte = getelementptr i8, i8 addrspace(4)* %settings, i64 13
   %field = bitcast i8 addrspace(4)* %byte to i1 addrspace(4)*
   %flag = load i1, i1 addrspace(4)* %field, align 1
-  store i1 %flag, i1 addrspace(1)* %out
+  %mask = sext i1 %flag to i64
+  %slot = getelementptr <32 x i16>, <32 x i16> addrspace(1)* null, i64 %mask
+  %address = ptrtoint <32 x i16> addrspace(1)* %slot to i64
+  store i64 %address, i64 addrspace(1)* %out
   ret void
 }
 
