@@ -63,7 +63,9 @@ impl Pool {
         let parent = settings.work_dir.clone().unwrap_or_else(std::env::temp_dir);
         let folder = std::fs::create_dir_all(&parent)
             .and_then(|()| parent.canonicalize())
-            .and_then(|parent| tempfile::Builder::new().prefix("llwhittle-").tempdir_in(parent))
+            .and_then(|parent| {
+                tempfile::Builder::new().prefix(protocol::FOLDER_PREFIX).tempdir_in(parent)
+            })
             .map_err(Error::io(&format!("make a temporary folder in {}", parent.display())))?;
         let pool = Self { workers: Mutex::default(), folder, settings };
         // From here on there is a worker to remove the folder if we are killed.

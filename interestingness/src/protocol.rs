@@ -16,6 +16,8 @@ use crate::{Pipeline, Run};
 /// The first argument of a worker. The others are the pool's folder and [`KEEP_CORES`].
 pub(crate) const WORKER_FLAG: &str = "--llwhittle-worker";
 pub(crate) const KEEP_CORES: &str = "keep-cores";
+/// How the name of a pool's folder begins. A worker removes no other.
+pub(crate) const FOLDER_PREFIX: &str = "llwhittle-";
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Job {

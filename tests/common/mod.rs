@@ -16,7 +16,10 @@ pub fn llvm_tool(major: u32, name: &str) -> PathBuf {
 }
 
 pub fn examples() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("examples")
+    // The inner crates use this module too.
+    let mut folders =
+        Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().map(|up| up.join("examples"));
+    folders.find(|folder| folder.is_dir()).expect("the checkout has an examples folder")
 }
 
 /// The IR of one example.

@@ -12,6 +12,8 @@ const VERDICTS: [&str; 4] = [
     "does not verify as correct",
     "invalid LLVM IR input",
 ];
+/// Functions on the stack while a module is being read, as symbols or demangled.
+const READER_FRAMES: [&str; 3] = ["UpgradeDebugInfo", "LLParser", "parseIR"];
 const INPUT_NAMES: [&str; 4] = [".ll", ".bc", ".mir", "<stdin>"];
 
 /// Why LLVM does not accept a module.
@@ -59,7 +61,8 @@ pub fn rejection(output: &[u8]) -> Option<Rejection> {
             return Some(verified());
         } else if line.contains("LLVM ERROR: Broken module found") {
             // The readers verify a module with debug info themselves, and abort.
-            return text.contains("UpgradeDebugInfo").then(verified).or(stripped);
+            let is_input = READER_FRAMES.iter().any(|frame| text.contains(frame));
+            return is_input.then(verified).or(stripped);
         } else if let Some(cause) = between(line, "*** Bad machine code: ", " ***") {
             let is_input = text.contains("Stack dump") && !text.contains("\tRunning pass");
             let message = cause.to_owned();

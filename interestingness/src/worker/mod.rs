@@ -8,6 +8,7 @@ use std::ffi::OsString;
 use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
+use std::path::Path;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -30,7 +31,10 @@ pub fn serve_if_worker() {
     let error = serve();
     // A pool kills the workers that it is done with, so a closed socket means that it has died.
     use io::ErrorKind::{BrokenPipe, ConnectionReset, UnexpectedEof};
-    if matches!(error.kind(), UnexpectedEof | BrokenPipe | ConnectionReset) {
+    let name = Path::new(folder).file_name().unwrap_or_default().to_string_lossy();
+    if name.starts_with(protocol::FOLDER_PREFIX)
+        && matches!(error.kind(), UnexpectedEof | BrokenPipe | ConnectionReset)
+    {
         // Other workers are removing it too, and the last to kill its run succeeds.
         let _ = (0..3).find(|_| std::fs::remove_dir_all(folder).is_ok());
     }
@@ -40,8 +44,6 @@ pub fn serve_if_worker() {
 fn serve() -> io::Error {
     let serve = || -> io::Result<std::convert::Infallible> {
         let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-        // Whoever starts us by hand, with no pool, must not lose the folder that they name.
-        socket.peer_addr()?;
         rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
         let _ = rustix::thread::set_name(c"llwhittle");
         let mut supervisor = Supervisor::new(&socket)?;

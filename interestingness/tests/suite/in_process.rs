@@ -1,0 +1,190 @@
+//! libLLVM does what opt and llc do.
+
+use std::time::Duration;
+
+use interestingness::{
+    Command, Emit, Ending, Error, Expectation, Failure, Kind, Options, Pipeline, Test, Toolchain,
+    Verdict,
+};
+
+use crate::common::{Case, cases_in, examples, shared_cases};
+use crate::{MAJORS, TINY, llvm, pool, text, tool};
+
+/// A worker is fully warm from its third run.
+const RUNS: usize = 3;
+
+fn in_process(major: u32, test: &Test) -> Test {
+    let Test::Command(command) = test else { panic!("{test:?} is no command") };
+    Test::InProcess(llvm(major), Pipeline::from_command(command).unwrap())
+}
+
+fn command_of(case: &Case) -> Test {
+    Test::command(Command::new(case.command()), "input.ll".as_ref())
+}
+
+fn assert_fail_alike(mut cases: Vec<Case>) {
+    let is_quick =
+        |case: &Case| ["crash", "broken-ir", "error"].iter().any(|kind| case.spec["kind"] == *kind);
+    // Whether a use after free crashes depends on the layout of the heap.
+    cases.retain(|case| is_quick(case) && case.name != "vectorcombine-shuffle");
+    assert!(!cases.is_empty());
+    for case in cases {
+        let (pool, input, command) = (pool(), case.input(), command_of(&case));
+        let run = |test| pool.run(test, &input, &Options::default()).unwrap();
+        let expectation = Expectation::Same(Failure::of(&run(&command)).unwrap());
+        let twin = in_process(case.llvm, &command);
+        for _ in 0..RUNS {
+            assert_eq!(expectation.judge(&run(&twin)), Verdict::Interesting, "{}", case.name);
+        }
+    }
+}
+
+#[test]
+fn examples_fail_as_their_commands_do() {
+    assert_fail_alike(cases_in(&examples()));
+}
+
+#[test]
+#[ignore = "needs $LLWHITTLE_CASES"]
+fn cases_fail_as_their_commands_do() {
+    assert_fail_alike(shared_cases());
+}
+
+#[test]
+fn rustcs_llvm_crashes_on_the_first_example_however_warm() {
+    let (case, pool) = (Case::example("vectorcombine-lane"), pool());
+    let Test::InProcess(_, pipeline) = in_process(22, &command_of(&case)) else { unreachable!() };
+    let test = Test::InProcess(Toolchain::rustc().unwrap(), pipeline);
+    // Enough runs for the worker to move LLVM's code onto huge pages.
+    for _ in 0..60 {
+        let failure =
+            Failure::of(&pool.run(&test, &case.input(), &Options::default()).unwrap()).unwrap();
+        assert_eq!(failure.summary(), "crash (SIGSEGV) in vector-combine on @downmix_three_front");
+        assert!(failure.frames.contains(&"llvm::VectorCombinePass::run".to_owned()));
+    }
+}
+
+#[test]
+fn output_is_the_tools_own_cold_and_warm() {
+    let module = b"source_filename = \"x\"
+        define <8 x i32> @f(<8 x i32> %a) \"target-features\"=\"+sse4.2\" {
+          %b = mul <8 x i32> %a, %a\n  %c = add <8 x i32> %b, zeroinitializer\n  ret <8 x i32> %c\n}\n";
+    let commands: [(&str, &[&str]); 4] = [
+        ("opt", &["-S", "-O2", "-mtriple=x86_64-linux-gnu"]),
+        ("llc", &["-mtriple", "x86_64-linux-gnu", "-mattr=avx2", "-O1"]),
+        (
+            "llc",
+            &["-mtriple=x86_64", "-mcpu=skylake", "-x86-asm-syntax=intel", "-relocation-model=pic"],
+        ),
+        ("llc", &["-mtriple=x86_64", "-stop-after=finalize-isel"]),
+    ];
+    let options = Options { want_output: true, ..Options::default() };
+    for major in MAJORS {
+        let pool = pool();
+        for (name, args) in commands {
+            let lines = |test: &Test| {
+                let output = text(&pool.run(test, module, &options).unwrap().output.unwrap());
+                output
+                    .lines()
+                    .filter(|line| !line.contains("ModuleID"))
+                    .collect::<Vec<_>>()
+                    .join("\n")
+            };
+            let command = tool(major, name, args);
+            let (expected, twin) = (lines(&command), in_process(major, &command));
+            for _ in 0..RUNS {
+                assert_eq!(lines(&twin), expected, "{name}-{major} {args:?}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_hang_names_its_pass() {
+    for (name, pass) in [("instcombine-hang", "instcombine"), ("x86-hang-growing", "X86 DAG->DAG")]
+    {
+        let case = Case::example(name);
+        let command = command_of(&case);
+        for test in [&command, &in_process(case.llvm, &command)] {
+            let options =
+                Options { wall_limit: None, ..Options::timeout(Duration::from_millis(600)) };
+            let failure = Failure::of(&pool().run(test, &case.input(), &options).unwrap()).unwrap();
+            assert_eq!(failure.kind, Kind::Hang);
+            assert!(
+                failure.pass.as_ref().is_some_and(|seen| seen.starts_with(pass)),
+                "{failure:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn flags_of_one_run_do_not_reach_the_next() {
+    let (pool, codegen) = (pool(), Pipeline { codegen: Some(Emit::Object), ..Pipeline::default() });
+    let test = Test::InProcess(llvm(19), codegen);
+    let limited = Options { flags: vec!["-opt-bisect-limit=0".into()], ..Options::default() };
+    for _ in 0..RUNS {
+        assert!(
+            pool.run(&test, TINY, &limited).unwrap().printed().contains("NOT running pass (1)")
+        );
+        assert_eq!(pool.run(&test, TINY, &Options::default()).unwrap().printed(), "");
+    }
+}
+
+#[test]
+fn warming_does_not_use_up_a_bisect_limit() {
+    for major in [13, 22] {
+        let pool = pool();
+        let args = ["-passes=sroa,gvn", "-mtriple=x86_64", "-opt-bisect-limit=1"];
+        let test = in_process(major, &tool(major, "opt", &args));
+        for _ in 0..RUNS {
+            assert!(
+                pool.run(&test, TINY, &Options::default())
+                    .unwrap()
+                    .printed()
+                    .contains(": running pass (1)")
+            );
+        }
+    }
+}
+
+#[test]
+fn a_bad_flag_pass_or_target_is_an_error_and_no_failure() {
+    let bad = [
+        ("opt", "-passes=nope", "nope"),
+        ("llc", "-nope", "Unknown"),
+        ("llc", "-mtriple=nope", "nope"),
+    ];
+    for major in [13, 22] {
+        for (name, flag, said) in bad {
+            let test = in_process(major, &tool(major, name, &[flag]));
+            let result = pool().run(&test, TINY, &Options::default());
+            assert!(matches!(&result, Err(Error::Llvm(why)) if why.contains(said)), "{result:?}");
+        }
+    }
+}
+
+#[test]
+fn a_subtarget_that_kills_llvm_never_kills_the_worker() {
+    let (pool, command) = (pool(), tool(19, "llc", &["-mtriple=x86_64", "-mcpu=i386"]));
+    for _ in 0..2 * RUNS {
+        let run = pool.run(&in_process(19, &command), TINY, &Options::default()).unwrap();
+        assert_ne!(run.ending, Ending::Exit(0));
+        assert!(run.printed().contains("64-bit code requested"));
+    }
+}
+
+#[test]
+fn commands_that_the_library_cannot_follow_have_no_pipeline() {
+    let unsure: [&[&str]; 6] = [
+        &["opt", "-instcombine", "{}"],
+        &["opt", "-O2", "-passes=sroa", "{}"],
+        &["opt", "-passes=sroa", "@flags.rsp", "{}"],
+        &["llc", "-march=arm", "{}"],
+        &["llc", "-run-pass=greedy", "{}"],
+        &["clang", "-O2", "{}"],
+    ];
+    for words in unsure {
+        assert_eq!(Pipeline::from_command(&Command::new(words)), None, "{words:?}");
+    }
+}

@@ -1,0 +1,175 @@
+//! Limits, cancellation, and that nothing outlives a run.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use interestingness::{Cancel, Command, Ending, Error, Options, Pool, Settings, Sink};
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::{pool, settings, shell, text};
+
+/// Starts a sleeper in another session, and then writes its pid to the file `pid`.
+const ESCAPE: &str = "setsid sleep 600 & echo $! > pid.new; mv pid.new pid";
+
+fn wait_for(what: &str, mut holds: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < Duration::from_secs(60), "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+fn pid_in(file: &Path) -> Pid {
+    wait_for("the run to start", || file.exists());
+    Pid::from_raw(std::fs::read_to_string(file).unwrap().trim().parse().unwrap()).unwrap()
+}
+
+fn is_alive(pid: Pid) -> bool {
+    std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
+}
+
+#[test]
+fn reports_statuses_signals_and_both_streams() {
+    let run = |script| pool().exec(&shell(script).with_env("WORD", "out"), &Options::default());
+    let exited = run("echo $WORD; echo err >&2; exit 3").unwrap();
+    assert_eq!(exited.ending, Ending::Exit(3));
+    assert_eq!((text(&exited.stdout), text(&exited.stderr)), ("out\n".into(), "err\n".into()));
+    assert_eq!(run("kill -TERM $$").unwrap().ending, Ending::Signal(15));
+    // A run's `kill 0` reaches neither its worker nor us.
+    assert_eq!(run("kill -KILL 0").unwrap().ending, Ending::Signal(9));
+}
+
+#[test]
+fn a_missing_program_is_an_error_and_not_an_ending() {
+    let result = pool().exec(&Command::new(["./no-such-program"]), &Options::default());
+    assert!(matches!(result, Err(Error::Spawn { .. })), "{result:?}");
+}
+
+#[test]
+fn a_child_in_another_session_dies_with_the_run() {
+    let folder = tempfile::tempdir().unwrap();
+    let pool = pool();
+    assert!(
+        pool.exec(&shell(ESCAPE).in_dir(folder.path()), &Options::default()).unwrap().success()
+    );
+    assert!(!is_alive(pid_in(&folder.path().join("pid"))));
+}
+
+#[test]
+fn the_cpu_limit_counts_grandchildren_under_timeout() {
+    let limit = Duration::from_millis(100);
+    let spinner = shell("timeout 600 sh -c 'while :; do :; done'; true");
+    let run =
+        pool().exec(&spinner, &Options { cpu_limit: Some(limit), ..Options::default() }).unwrap();
+    assert_eq!(run.ending, Ending::TimedOut);
+    assert!(run.cpu >= limit / 2, "{:?}", run.cpu);
+}
+
+#[test]
+fn only_the_wall_limit_stops_a_sleeper() {
+    let limit = Some(Duration::from_millis(100));
+    let by_cpu = Options { cpu_limit: limit, ..Options::default() };
+    assert!(pool().exec(&shell("sleep 0.3"), &by_cpu).unwrap().success());
+    let by_wall = Options { wall_limit: limit, ..Options::default() };
+    assert_eq!(pool().exec(&shell("sleep 600"), &by_wall).unwrap().ending, Ending::TimedOut);
+}
+
+#[test]
+fn resident_memory_is_limited() {
+    let pool = Pool::new(Settings { memory_limit: Some(32 << 20), ..settings() }).unwrap();
+    let hoarder = shell("(head -c 100M /dev/zero; sleep 600) | tail");
+    assert_eq!(pool.exec(&hoarder, &Options::default()).unwrap().ending, Ending::OutOfMemory);
+}
+
+#[test]
+fn a_flood_keeps_its_first_and_last_lines_and_the_log_keeps_all() {
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let (stdout, stderr) = (Sink::Capture(1000), Sink::File(log.path().into()));
+    let flood = shell("seq 1000000; seq 100000 >&2");
+    let run = pool().exec(&flood, &Options { stdout, stderr, ..Options::default() }).unwrap();
+    let kept = text(&run.stdout);
+    assert!(run.truncated && kept.len() < 1100, "{}", kept.len());
+    assert!(kept.starts_with("1\n2\n") && kept.ends_with("\n999999\n1000000\n"));
+    assert_eq!(std::fs::read_to_string(log.path()).unwrap().lines().count(), 100_000);
+}
+
+#[test]
+fn cancelling_a_parent_token_kills_the_run_and_spares_the_next() {
+    let (folder, pool, parent) = (tempfile::tempdir().unwrap(), pool(), Cancel::new());
+    let options = Options { cancel: Some(parent.child()), ..Options::default() };
+    let sleeper = shell(&format!("{ESCAPE}; wait")).in_dir(folder.path());
+    std::thread::scope(|scope| {
+        let running = scope.spawn(|| pool.exec(&sleeper, &options).unwrap());
+        let pid = pid_in(&folder.path().join("pid"));
+        parent.cancel();
+        assert_eq!(running.join().unwrap().ending, Ending::Cancelled);
+        assert!(!is_alive(pid));
+    });
+    assert_eq!(pool.exec(&shell("true"), &options).unwrap().ending, Ending::Cancelled);
+    assert!(pool.exec(&shell("true"), &Options::default()).unwrap().success());
+}
+
+#[test]
+fn a_cancellation_that_races_with_the_end_never_reaches_a_later_run() {
+    let pool = pool();
+    for step in 0..100 {
+        let cancel = Cancel::new();
+        let options = Options { cancel: Some(cancel.clone()), ..Options::default() };
+        std::thread::scope(|scope| {
+            scope.spawn(|| pool.exec(&Command::new(["true"]), &options).unwrap());
+            std::thread::sleep(Duration::from_micros(step * 20));
+            cancel.cancel();
+        });
+        assert!(pool.exec(&Command::new(["true"]), &Options::default()).unwrap().success());
+    }
+}
+
+#[test]
+fn grace_lets_the_first_process_tidy_up() {
+    let folder = tempfile::tempdir().unwrap();
+    let (cancel, grace) = (Cancel::new(), Some(Duration::from_secs(60)));
+    let options = Options { cancel: Some(cancel.clone()), grace, ..Options::default() };
+    let tidy =
+        shell(&format!("trap 'echo tidied; exit' TERM; {ESCAPE}; wait")).in_dir(folder.path());
+    std::thread::scope(|scope| {
+        let running = scope.spawn(|| pool().exec(&tidy, &options).unwrap());
+        pid_in(&folder.path().join("pid"));
+        cancel.cancel();
+        assert_eq!(text(&running.join().unwrap().stdout), "tidied\n");
+    });
+}
+
+#[test]
+fn a_killed_worker_leaves_nothing_and_its_run_is_repeated() {
+    let folder = tempfile::tempdir().unwrap();
+    let once = format!("[ -e pid ] && exit 7; {ESCAPE}; kill -KILL $PPID; wait");
+    let run = pool().exec(&shell(&once).in_dir(folder.path()), &Options::default()).unwrap();
+    assert_eq!(run.ending, Ending::Exit(7));
+    assert!(!is_alive(pid_in(&folder.path().join("pid"))));
+
+    let always = pool().exec(&shell("kill -KILL $PPID"), &Options::default());
+    assert!(matches!(always, Err(Error::WorkerLost)), "{always:?}");
+}
+
+#[test]
+fn workers_clean_up_after_their_pool_is_killed() {
+    const VICTIM: &str = "LLWHITTLE_TEST_VICTIM";
+    if let Some(folder) = std::env::var_os(VICTIM) {
+        let work_dir = Some(Path::new(&folder).join("work"));
+        let pool = Pool::new(Settings { work_dir, ..settings() }).unwrap();
+        let sleeper = shell(&format!("mktemp; {ESCAPE}; wait")).in_dir(folder);
+        panic!("the run ended: {:?}", pool.exec(&sleeper, &Options::default()));
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let mut victim = std::process::Command::new(std::env::current_exe().unwrap())
+        .arg("workers_clean_up_after_their_pool_is_killed")
+        .env(VICTIM, folder.path())
+        .stdout(std::process::Stdio::null())
+        .spawn()
+        .unwrap();
+    let sleeper = pid_in(&folder.path().join("pid"));
+    kill_process(Pid::from_child(&victim), Signal::KILL).unwrap();
+    victim.wait().unwrap();
+    wait_for("the sleeper to die", || !is_alive(sleeper));
+    wait_for("the folder to go", || folder.path().join("work").read_dir().unwrap().count() == 0);
+}
