@@ -1,6 +1,7 @@
 //! What a program works on: an input, a test that fails on it, and how it fails.
 
 mod baseline;
+mod bitcode;
 mod input;
 mod naming;
 mod run_line;
@@ -90,11 +91,11 @@ impl Subject {
     ) -> Result<Self> {
         let asked = args.llvm.as_deref().map(Toolchain::find).transpose()?;
         let baseline = Baseline { pool, input: &input, request };
-        let subject = match named_test(args, &input.path)? {
-            Some(test) => {
-                let test = locate(test, asked.as_ref())?;
-                baseline.establish(test, asked, Reading::Unchecked)?
-            }
+        let named = named_test(args, &input.path)?.map(|test| locate(test, asked.as_ref()));
+        let named = named.transpose()?;
+        console.note(format_args!("checking that {} fails", input.path.display()));
+        let subject = match named {
+            Some(test) => baseline.establish(test, asked, Reading::Unchecked)?,
             None => search(&baseline, &Plan::new(&input, args)?, asked, console)?,
         };
         if let Some(toolchain) = &subject.toolchain {

@@ -51,7 +51,13 @@ pub fn locate(test: Test, asked: Option<&Toolchain>) -> Result<Test> {
             let local = Path::new(".").join(script.program());
             let name =
                 if is_bare(script.program()) && local.exists() { &local } else { script.program() };
-            script.argv[0] = find_program(name.as_os_str())?.into();
+            let found = find_program(name.as_os_str());
+            ensure!(
+                found.is_ok() || !is_bare(name),
+                "cannot run {}: not found in this folder or on PATH",
+                name.display()
+            );
+            script.argv[0] = found?.into();
             Test::Script(script)
         }
         Test::Command(mut command) => {

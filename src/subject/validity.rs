@@ -5,8 +5,8 @@ use std::fmt::Write;
 use anyhow::{Error, Result, anyhow};
 use interestingness::{Format, Options, Pool, Rejection, Toolchain, Validity};
 
-use super::Input;
 use super::input::Pointers;
+use super::{Input, bitcode};
 use crate::cli::check_interrupt;
 
 /// Later versions turn typed pointers into `ptr` as they read.
@@ -94,9 +94,13 @@ pub(super) fn suitable(input: &Input) -> Box<dyn Iterator<Item = Toolchain>> {
         move |toolchain: &Toolchain| toolchain.major().is_none_or(|major| range.contains(&major))
     };
     if input.format == Format::Bitcode {
-        // The oldest LLVM that reads the file writes bitcode that the test's LLVM reads too.
+        // The LLVM nearest to the file's writer is likeliest to write what the test can read.
+        let writer = bitcode::producer_major(&input.bytes).unwrap_or(u32::MAX);
         let mut all = Toolchain::installed();
-        all.sort_by_cached_key(|toolchain| toolchain.major().unwrap_or(u32::MAX));
+        all.sort_by_cached_key(|toolchain| {
+            let major = toolchain.major().unwrap_or(0);
+            (major < writer, major.abs_diff(writer))
+        });
         return Box::new(all.into_iter());
     }
     match input.pointers() {
