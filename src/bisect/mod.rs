@@ -1,4 +1,5 @@
 //! Finding the pass, commit or toolchain at fault.
 
+pub mod commits;
 pub mod passes;
 pub mod search;

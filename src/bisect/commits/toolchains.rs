@@ -1,0 +1,208 @@
+//! Tries one test on several prebuilt compilers. It prints nothing.
+
+use std::env;
+use std::ffi::OsStr;
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use interestingness::{
+    Command, Error, Expectation, Failure, Kind, Pool, Test, Tool, Toolchain, find_program,
+};
+use rayon::prelude::*;
+
+use super::Goal;
+use super::trial::{self, Sighting, Trial};
+use crate::bisect::search::Verdict;
+use crate::subject::Subject;
+
+pub struct Survey {
+    /// Oldest first.
+    pub rows: Vec<Row>,
+    /// The failure that counts as bad. `None` if no toolchain fails.
+    pub bug: Option<Failure>,
+    pub tests: u64,
+}
+
+pub struct Row {
+    pub toolchain: Toolchain,
+    pub verdict: Verdict,
+    pub reason: String,
+}
+
+/// Two rows whose verdicts differ. Any rows between them are skips.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Boundary {
+    pub older: usize,
+    pub newer: usize,
+    pub is_fix: bool,
+}
+
+/// The verdict of each installed toolchain that has the subject's compiler, on `input`.
+///
+/// A script names its own compiler, so it yields rows only if its command was observed.
+pub fn survey_installed(
+    pool: &Pool,
+    subject: &Subject,
+    input: &[u8],
+    jobs: usize,
+) -> Result<Survey, Error> {
+    let (test, bug) = match (&subject.test, &subject.observed) {
+        (Test::Script(_), None) => return Ok(Survey { rows: Vec::new(), bug: None, tests: 0 }),
+        (Test::Script(_), Some(command)) => (Test::Command(command.clone()), None),
+        (test, _) => (test.clone(), Some(subject.failure.clone())),
+    };
+    let pattern = match &subject.expectation {
+        Expectation::Matches(pattern) => Some(pattern.clone()),
+        _ => None,
+    };
+    let trial = Trial {
+        pool,
+        input: Some(input),
+        pattern,
+        no_verify: false,
+        repeat: NonZeroU32::MIN,
+        runs: AtomicU64::new(0),
+    };
+    let plan =
+        Plan { bug, named: None, goal: Goal::Regression, timeout: Some(subject.timeout), jobs };
+    survey(&trial, &test, installed_for(&test), plan)
+}
+
+pub(super) struct Plan {
+    /// Taken from the toolchains' own failures if `None`.
+    pub bug: Option<Failure>,
+    /// The toolchain whose failure that is, if the user has said so.
+    pub named: Option<Toolchain>,
+    pub goal: Goal,
+    pub timeout: Option<Duration>,
+    pub jobs: usize,
+}
+
+/// The installed toolchains that can run `test`, oldest first.
+pub(super) fn installed_for(test: &Test) -> Vec<Toolchain> {
+    let mut toolchains = Toolchain::installed();
+    toolchains.retain(|toolchain| match test {
+        Test::InProcess(..) => toolchain.library().is_some(),
+        Test::Command(command) if command.tool().is_some() => {
+            compiler(command, toolchain).is_some()
+        }
+        Test::Script(_) | Test::Command(_) => bin(toolchain).is_some(),
+    });
+    toolchains.sort_by_key(|toolchain| {
+        let parts = toolchain.version().unwrap_or_default().split(|c: char| !c.is_ascii_digit());
+        (toolchain.major(), parts.map_while(|part| part.parse().ok()).collect::<Vec<u32>>())
+    });
+    toolchains
+}
+
+/// If the pool is cancelled, the toolchains not yet tried are skips.
+pub(super) fn survey(
+    trial: &Trial,
+    test: &Test,
+    toolchains: Vec<Toolchain>,
+    plan: Plan,
+) -> Result<Survey, Error> {
+    let options = trial.options(test, trial::timeout(test, plan.timeout));
+    let sight = |toolchain: &Toolchain| match retarget(test, toolchain, &toolchains) {
+        Ok(test) => Ok((trial.run(&test, plan.bug.as_ref(), &options)?)
+            .unwrap_or_else(|| Sighting::Untestable("was interrupted".into()))),
+        Err(lack) => Ok(Sighting::Untestable(format!("has no {lack}"))),
+    };
+    let threads = rayon::ThreadPoolBuilder::new().num_threads(plan.jobs.min(toolchains.len()));
+    let threads = threads.build().map_err(|error| Error::Worker(error.to_string()))?;
+    let sightings: Vec<Sighting> =
+        threads.install(|| toolchains.par_iter().map(sight).collect::<Result<_, Error>>())?;
+
+    let named = plan.named.or_else(|| named_toolchain(test));
+    let named = named.and_then(|it| toolchains.iter().position(|t| *t == it));
+    let bug = plan.bug.or_else(|| sought_bug(&sightings, named, plan.goal).cloned());
+    let rows = toolchains.into_iter().zip(&sightings).map(|(toolchain, sighting)| Row {
+        toolchain,
+        verdict: sighting.verdict(bug.as_ref()),
+        reason: sighting.reason(bug.as_ref()),
+    });
+    Ok(Survey { rows: rows.collect(), bug, tests: trial.runs.load(Ordering::Relaxed) })
+}
+
+impl Survey {
+    /// Oldest first.
+    pub fn boundaries(&self) -> Vec<Boundary> {
+        let verdict = |row: usize| self.rows[row].verdict;
+        let tested: Vec<usize> =
+            (0..self.rows.len()).filter(|&row| verdict(row) != Verdict::Skip).collect();
+        (tested.array_windows().filter(|&&[older, newer]| verdict(older) != verdict(newer)))
+            .map(|&[older, newer]| Boundary {
+                older,
+                newer,
+                is_fix: verdict(newer) == Verdict::Good,
+            })
+            .collect()
+    }
+}
+
+/// The failure of the toolchain that the user named, or else the newest that fits the goal. A plain
+/// error comes last, as it mostly means that a version lacks a flag or a target.
+fn sought_bug(sightings: &[Sighting], named: Option<usize>, goal: Goal) -> Option<&Failure> {
+    let last_pass = sightings.iter().rposition(|it| matches!(it, Sighting::Passes));
+    let failures = sightings.iter().enumerate().filter_map(|(row, it)| Some((row, it.failure()?)));
+    let best = failures.max_by_key(|&(row, failure)| {
+        let fits_goal = goal == Goal::Regression || Some(row) < last_pass;
+        (named == Some(row), failure.kind != Kind::Error, fits_goal, row)
+    });
+    best.map(|(_, failure)| failure)
+}
+
+/// The toolchain that a command picks by more than a bare name, as `llc-19` does.
+fn named_toolchain(test: &Test) -> Option<Toolchain> {
+    let Test::Command(command) = test else { return None };
+    let is_bare = command.program() == Path::new(&plain_name(command)?);
+    Toolchain::of_program(&find_program(command.program().as_os_str()).ok().filter(|_| !is_bare)?)
+}
+
+/// `test` as it runs with `toolchain`, or what that lacks.
+fn retarget(test: &Test, toolchain: &Toolchain, all: &[Toolchain]) -> Result<Test, String> {
+    let on_path = |command: &Command| {
+        let bin = bin(toolchain).ok_or("bin folder")?;
+        let mut path = bin.clone().into_os_string();
+        path.extend(env::var_os("PATH").iter().flat_map(|rest| [OsStr::new(":"), rest]));
+        Ok::<_, String>(command.clone().with_env("PATH", path).with_env("LLVM_BIN", bin))
+    };
+    match test {
+        Test::InProcess(..) if toolchain.library().is_none() => Err("shared libLLVM".into()),
+        Test::InProcess(_, pipeline) => Ok(Test::InProcess(toolchain.clone(), pipeline.clone())),
+        Test::Script(script) => on_path(script).map(Test::Script),
+        Test::Command(command) => {
+            let mut command = on_path(command)?;
+            // Anything else, such as `sh` or `timeout`, finds the compiler on PATH.
+            if command.tool().is_some() || all.iter().any(|it| compiler(&command, it).is_some()) {
+                let name = plain_name(&command).unwrap_or_default();
+                command.argv[0] = compiler(&command, toolchain).ok_or(name)?.into();
+            }
+            Ok(Test::Command(command))
+        }
+    }
+}
+
+/// The toolchain's own copy of the command's program.
+fn compiler(command: &Command, toolchain: &Toolchain) -> Option<PathBuf> {
+    toolchain.tool(&plain_name(command)?)
+}
+
+/// The program's name without folder or version.
+fn plain_name(command: &Command) -> Option<String> {
+    let name = command.program().file_name()?.to_str()?;
+    let is_version = |suffix: &str| suffix.chars().all(|c| c.is_ascii_digit() || c == '.');
+    Some(match (command.tool(), name.rsplit_once('-')) {
+        (Some(Tool::Opt), _) => "opt".into(),
+        (Some(Tool::Llc), _) => "llc".into(),
+        (_, Some((plain, suffix))) if is_version(suffix) => plain.into(),
+        _ => name.into(),
+    })
+}
+
+fn bin(toolchain: &Toolchain) -> Option<PathBuf> {
+    let program = ["llc", "opt", "clang"].iter().find_map(|name| toolchain.tool(name))?;
+    program.parent().map(Into::into)
+}

@@ -1,0 +1,11 @@
+//! `bisect-commit` and `--launcher`, on generated git repositories and the installed LLVMs.
+
+mod clones;
+#[path = "../common/mod.rs"]
+mod common;
+mod fixture;
+mod histories;
+mod launcher;
+mod resuming;
+mod slurm;
+mod toolchains;

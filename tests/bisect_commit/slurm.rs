@@ -1,0 +1,150 @@
+//! `--launcher 'srun …'` on a real one-node Slurm, whose daemons each test starts on loopback.
+
+use std::fs;
+use std::net::TcpListener;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use tempfile::TempDir;
+
+use crate::fixture::{
+    Background, Fixture, announced_process, assert_refused, json, stderr, text, wait_until,
+};
+
+const SRUN: &str = "--json --work-dir work --launcher 'srun -N1 -n1'";
+
+struct Slurm {
+    _daemons: [Background; 2],
+    config: PathBuf,
+    _folder: TempDir,
+}
+
+impl Slurm {
+    fn start() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().display();
+        let sockets = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+        let [controller_port, node_port] = sockets.map(|it| it.local_addr().unwrap().port());
+        let host = text(Command::new("hostname").arg("-s"));
+        let host = host.trim();
+        // The daemons bind to whatever the host's name resolves to, and they check no credentials.
+        let addresses = std::net::ToSocketAddrs::to_socket_addrs(&(host, 0)).unwrap();
+        assert!(addresses.into_iter().all(|it| it.ip().is_loopback()), "{host} is not loopback");
+        let config = folder.path().join("slurm.conf");
+        let settings = format!(
+            "ClusterName=test
+SlurmctldHost={host}(127.0.0.1)
+SlurmctldPort={controller_port}
+SlurmdPort={node_port}
+SlurmUser=root
+AuthType=auth/none
+CredType=cred/none
+ProctrackType=proctrack/linuxproc
+CommunicationParameters=NoInAddrAny,NoCtldInAddrAny
+StateSaveLocation={root}
+SlurmdSpoolDir={root}
+SlurmctldPidFile={root}/slurmctld.pid
+SlurmdPidFile={root}/slurmd.pid
+MailProg=/bin/true
+MpiDefault=none
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
+SlurmdParameters=config_overrides
+ReturnToService=2
+NodeName=node NodeHostname={host} NodeAddr=127.0.0.1 CPUs=2
+PartitionName=all Nodes=node Default=YES State=UP
+"
+        );
+        fs::write(&config, settings).unwrap();
+        let daemons = ["/usr/sbin/slurmctld", "/usr/sbin/slurmd"].map(|daemon| {
+            assert!(fs::exists(daemon).unwrap(), "install slurmctld, slurmd and slurm-client");
+            Background::start(Command::new(daemon).arg("-D").env("SLURM_CONF", &config))
+        });
+        let slurm = Self { _daemons: daemons, config, _folder: folder };
+        wait_until("Slurm's node is idle", || slurm.ask("sinfo -h -o %T").trim() == "idle");
+        slurm
+    }
+
+    fn ask(&self, words: &str) -> String {
+        let output =
+            Command::new("sh").args(["-c", words]).env("SLURM_CONF", &self.config).output();
+        String::from_utf8(output.unwrap().stdout).unwrap()
+    }
+
+    fn with(&self, mut command: Command) -> Command {
+        command.env("SLURM_CONF", &self.config);
+        command
+    }
+
+    fn wait_for_queue(&self, states: &str) {
+        wait_until(&format!("the queue is `{states}`"), || self.ask("squeue -h -o %T") == states);
+    }
+}
+
+#[test]
+#[ignore = "starts Slurm, which needs root"]
+fn builds_and_crashes_run_as_slurm_jobs() {
+    let (slurm, fixture) = (Slurm::start(), Fixture::linear(12, 7));
+    let words = format!(
+        "--repo repo --good c0 --bad c11 -j 2 {SRUN} --build 'test $SLURM_JOB_ID && sh build.sh' \
+         x.ll -- build/bin/opt -disable-output"
+    );
+    let report = json(&mut slurm.with(fixture.command(&words)));
+    assert_eq!(report["first_bad"], fixture.hash(7));
+    assert_eq!(report["failure"]["kind"], "crash");
+    slurm.wait_for_queue("");
+
+    let mut refused = fixture.search("--work-dir work --launcher 'srun -p none' --test has-bug.sh");
+    assert_refused(refused.env("SLURM_CONF", &slurm.config), 1, "invalid partition");
+}
+
+#[test]
+#[ignore = "starts Slurm, which needs root"]
+fn time_in_the_queue_is_no_hang() {
+    let (slurm, fixture) = (Slurm::start(), Fixture::linear(2, 1));
+    slurm.ask("scontrol update PartitionName=all State=DOWN");
+    let words = format!("--repo repo --good c0 --bad c1 --timeout 500ms {SRUN} --test has-bug.sh");
+    let mut search = slurm.with(fixture.command(&words));
+    let search = search.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    slurm.wait_for_queue("PENDING\n");
+    // Longer than the timeout and its wall-clock backstop.
+    std::thread::sleep(std::time::Duration::from_secs(5));
+    slurm.ask("scontrol update PartitionName=all State=UP");
+    let output = search.wait_with_output().unwrap();
+    assert!(output.status.success(), "{}", stderr(&output));
+}
+
+#[test]
+#[ignore = "starts Slurm, which needs root"]
+fn a_job_that_slurm_cancels_is_run_again() {
+    let (slurm, fixture) = (Slurm::start(), Fixture::linear(2, 1));
+    let stall = r#"test -e "$STALLED" || { echo $$ > "$STALLED"; exec sleep 600; }"#;
+    fixture.script("stall.sh", &format!("{stall}\ntest -e lib/bug"));
+    let mut search = slurm.with(fixture.search(&format!("{SRUN} --test stall.sh")));
+    search.env("STALLED", fixture.path("stalled")).stdout(Stdio::null()).stderr(Stdio::piped());
+    let search = search.spawn().unwrap();
+    announced_process(&fixture.path("stalled"));
+    slurm.ask("scancel --partition all");
+    let output = search.wait_with_output().unwrap();
+    assert!(output.status.success(), "{}", stderr(&output));
+}
+
+#[test]
+#[ignore = "starts Slurm, which needs root"]
+fn interrupting_cancels_running_and_waiting_jobs() {
+    let slurm = Slurm::start();
+    for signal in ["INT", "KILL"] {
+        let fixture = Fixture::linear(2, 1);
+        fixture.script("stall.sh", "echo $$ > \"$STALLED\"; exec sleep 600");
+        // Each job takes the whole node, so one of the two waits.
+        let words = "--repo repo --good c0 --bad c1 -j 2 --work-dir work --launcher 'srun -n1 -c2' \
+                     --test stall.sh";
+        let mut search = slurm.with(fixture.command(words));
+        let mut search = Background::start(search.env("STALLED", fixture.path("stalled")));
+        let sleeper = announced_process(&fixture.path("stalled"));
+        slurm.wait_for_queue("PENDING\nRUNNING\n");
+        search.stop(signal);
+        slurm.wait_for_queue("");
+        wait_until("the test is killed", || !sleeper.exists());
+    }
+}

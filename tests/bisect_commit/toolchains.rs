@@ -1,0 +1,120 @@
+//! `--toolchains`, on real bugs in the installed LLVMs.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use interestingness::{Pool, Settings, Test};
+use llwhittle::bisect::commits::toolchains::survey_installed;
+use llwhittle::bisect::search::Verdict;
+use llwhittle::subject::{Input, Request, Subject};
+use serde_json::{Value, json};
+
+use crate::common::{example, llvm_tool};
+use crate::fixture::{assert_refused, bisect_commit, json, text, write_script};
+
+const O2: &str = "-- opt '-passes=default<O2>' -disable-output";
+
+fn root(major: u32) -> String {
+    llvm_tool(major, "opt").ancestors().nth(2).unwrap().display().to_string()
+}
+
+fn over(input: &Path, majors: &[u32], rest: &str) -> Command {
+    let roots: Vec<String> = majors.iter().map(|&major| root(major)).collect();
+    let input = shlex::try_quote(input.to_str().unwrap()).unwrap();
+    bisect_commit(&format!("{input} --toolchains {} {rest}", roots.join(" ")))
+}
+
+fn verdict_of(report: &Value, major: u32) -> &Value {
+    let mut rows = report["toolchains"].as_array().unwrap().iter();
+    &rows.find(|row| row["path"] == root(major)).unwrap()["verdict"]
+}
+
+fn shared_case(name: &str) -> PathBuf {
+    let cases = std::env::var_os("LLWHITTLE_CASES").expect("set LLWHITTLE_CASES");
+    Path::new(&cases).join(name).join("input.ll")
+}
+
+#[test]
+fn finds_the_installed_toolchains_and_skips_those_too_old_for_the_input() {
+    let report = json(&mut over(&example("slp-bitcast"), &[], &format!("--json --find-fix {O2}")));
+    assert_eq!([13, 19, 22].map(|major| verdict_of(&report, major)), ["skip", "bad", "good"]);
+    assert_eq!(report["failure"]["kind"], "broken-ir");
+    assert!(report["toolchains"][0]["reason"].as_str().unwrap().starts_with("cannot read"));
+}
+
+#[test]
+fn shows_every_boundary_of_a_hang() {
+    let rest = "--timeout 1 -j 3 -- llc -o /dev/null";
+    let printed = text(&mut over(&example("x86-hang-growing"), &[16, 19, 22], rest));
+    let boundaries: Vec<&str> = printed.lines().skip(4).collect();
+    assert!(boundaries[0].starts_with("broke: good in LLVM 16"), "{printed}");
+    assert!(boundaries[1].starts_with("fixed: bad in LLVM 19"), "{printed}");
+}
+
+#[test]
+fn a_skip_at_the_boundary_leaves_suspects() {
+    let (input, rest) = (example("slp-bitcast"), format!("--json {O2}"));
+    let report = json(&mut over(&input, &[22, 19], &rest));
+    assert_eq!([&report["last_good"], &report["first_bad"]], [&root(22), &root(19)]);
+    let report = json(&mut over(&input, &[22, 13, 19], &rest));
+    assert_eq!(report["first_bad"], Value::Null);
+    assert_eq!(report["suspects"], json!([root(13), root(19)]));
+    let report = json(&mut over(&input, &[13, 19], &rest));
+    assert_eq!([&report["last_good"], &report["first_bad"]], [&Value::Null; 2]);
+    assert_eq!(report["suspects"], json!([root(13), root(19)]));
+}
+
+#[test]
+fn every_way_to_name_the_failure_reaches_each_toolchain() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = folder.path().join("fails.sh");
+    write_script(
+        &script,
+        "opt '-passes=default<O2>' -disable-output \"$1\" 2>&1 | grep -q bitcast",
+    );
+    for test in [
+        "--test fails.sh".into(),
+        "--passes 'default<O2>'".into(),
+        format!("--match 'Invalid bitcast' {O2}"),
+        format!("-- {} -O2 -disable-output", llvm_tool(19, "opt").display()),
+        "-- env opt -O2 -disable-output".into(),
+        String::new(),
+    ] {
+        let mut command = over(&example("slp-bitcast"), &[19, 22], &format!("--json {test}"));
+        let report = json(command.current_dir(folder.path()));
+        assert_eq!([19, 22].map(|major| verdict_of(&report, major)), ["bad", "good"], "{test}");
+    }
+}
+
+#[test]
+fn says_when_there_is_nothing_to_find() {
+    let input = example("slp-bitcast");
+    assert_refused(&mut over(&input, &[22], O2), 2, "no toolchain shows a failure");
+    assert_refused(&mut over(&input, &[13], O2), 1, "no toolchain could be tested");
+    assert_refused(&mut over(&input, &[], &format!("/no/such/llvm {O2}")), 1, "/no/such/llvm");
+}
+
+#[test]
+fn a_subject_can_be_surveyed() {
+    let worker = Some(env!("CARGO_BIN_EXE_bisect-commit").into());
+    let pool = Pool::new(Settings { worker, ..Settings::default() }).unwrap();
+    let input = Input::read(&example("slp-bitcast")).unwrap();
+    let opt = [llvm_tool(19, "opt"), "-O2".into(), "-disable-output".into()];
+    let test = Test::command(interestingness::Command::new(opt), &input.path);
+    let subject = Subject::new(&pool, input, test, None, &Request::default()).unwrap();
+    let survey = survey_installed(&pool, &subject, &subject.input.bytes, 2).unwrap();
+    let verdict = |major| {
+        survey.rows.iter().find(|row| row.toolchain.major() == Some(major)).unwrap().verdict
+    };
+    assert_eq!([13, 19, 22].map(verdict), [Verdict::Skip, Verdict::Bad, Verdict::Good]);
+    assert!(survey.boundaries().last().unwrap().is_fix);
+}
+
+#[test]
+#[ignore = "reads $LLWHITTLE_CASES"]
+fn late_codegen_prepare_is_fixed_after_19() {
+    let rest = "--json --find-fix -- llc -mtriple=amdgcn-amd-amdhsa -mcpu=gfx90a -o /dev/null";
+    let report = json(&mut over(&shared_case("late-codegen-prepare"), &[13, 16, 19, 22], rest));
+    assert_eq!([13, 16, 19, 22].map(|it| verdict_of(&report, it)), ["skip", "bad", "bad", "good"]);
+    assert_eq!([&report["last_good"], &report["first_bad"]], [&root(19), &root(22)]);
+}
