@@ -117,7 +117,7 @@ pub(super) fn normalize(message: &str, function: Option<&str>) -> String {
         let parts = [
             r"\(in function: .*",
             r"in function [^ ]+ [^:]*: ",
-            r"[^ ]*:[0-9]+(:[0-9]+)?:? ?",
+            r"(<inline )?[^ ]*:[0-9]+(:[0-9]+)?:? ?",
             r"[^ ]*/[^ ]*\.[a-z]+",
             r#"[%@$!#]"[^"]*"|[%@$][-a-zA-Z0-9_.$]+"#,
             r#"(^| )'[^']*'|"[^"]*""#,

@@ -5,6 +5,8 @@ use super::message::between;
 const MOST_FRAMES: usize = 6;
 /// A function that is this often on one stack is in a runaway recursion.
 const RECURSION: usize = 8;
+/// Compilers replace a longer one with its hash, and the demangler's recursion has no other bound.
+const LONGEST_MSVC_SYMBOL: usize = 4096;
 
 const SIGNALS: [(i32, &str, &str); 7] = [
     (libc::SIGSEGV, "SIGSEGV", "Segmentation fault"),
@@ -79,10 +81,14 @@ impl Dump {
     }
 }
 
-/// The readable form of a C++ or Rust symbol. Any other name comes back as it is.
+/// The readable form of a C++ (Itanium or MSVC) or Rust symbol. Any other name comes back as it is.
 pub fn demangle(symbol: &str) -> String {
     if let Ok(name) = rustc_demangle::try_demangle(symbol) {
         return format!("{name:#}");
+    }
+    if symbol.starts_with('?') && symbol.len() <= LONGEST_MSVC_SYMBOL {
+        let flags = msvc_demangler::DemangleFlags::NAME_ONLY;
+        return msvc_demangler::demangle(symbol, flags).unwrap_or_else(|_| symbol.to_owned());
     }
     let parsed = symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()).flatten();
     parsed.and_then(|parsed| parsed.demangle().ok()).unwrap_or_else(|| symbol.to_owned())

@@ -199,8 +199,9 @@ fn a_runaway_recursion_is_the_same_wherever_the_stack_ran_out() {
 
 #[test]
 fn symbols_are_demangled_and_other_names_kept() {
-    let names = ["_Z3fooi", "_ZN1w5tally17hbf477083480ef3f6E", "f"].map(demangle);
-    assert_eq!(names, ["foo(int)", "w::tally", "f"]);
+    let names =
+        ["_Z3fooi", "_ZN1w5tally17hbf477083480ef3f6E", "?relay@net@@YAXH@Z", "f"].map(demangle);
+    assert_eq!(names, ["foo(int)", "w::tally", "net::relay", "f"]);
 }
 
 proptest! {
