@@ -236,6 +236,11 @@ fn as_pipe(toolchain: &Toolchain, pipeline: &Pipeline, file: &Path) -> Option<Ve
 /// For a toolchain with no opt or llc, such as rustc's.
 fn as_own_command(toolchain: &Toolchain, pipeline: &Pipeline, file: &Path) -> Vec<OsString> {
     let llvm = if toolchain.is_rustc() { Path::new("rustc") } else { toolchain.root() };
+    let start = ["bisect-pass".into(), file.into(), "--llvm".into(), llvm.into()];
+    if let Some((tool, flags)) = naming::single_tool(pipeline) {
+        let replay = ["--replay", "--", tool].map(OsString::from);
+        return start.into_iter().chain(replay).chain(flags.into_iter().map(Into::into)).collect();
+    }
     let level = pipeline.opt_level.map(|level| level.to_string());
     let valued = [
         ("passes", &pipeline.passes),
@@ -247,8 +252,7 @@ fn as_own_command(toolchain: &Toolchain, pipeline: &Pipeline, file: &Path) -> Ve
     let flags = valued
         .into_iter()
         .filter_map(|(name, value)| Some(format!("--{name}={}", value.as_ref()?)))
-        .chain(pipeline.codegen.map(|_| "--codegen".to_owned()))
+        .chain(["--codegen".to_owned()])
         .chain(pipeline.llvm_args.iter().map(|flag| format!("--llvm-arg={flag}")));
-    let start = ["bisect-pass".into(), file.into(), "--llvm".into(), llvm.into()];
     start.into_iter().chain(flags.map(OsString::from)).collect()
 }

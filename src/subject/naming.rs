@@ -178,14 +178,21 @@ impl Plan {
 
 /// The one opt or llc command that does all of `pipeline`, if there is one.
 pub(super) fn as_command(toolchain: &Toolchain, pipeline: &Pipeline) -> Option<Command> {
-    let (tool, flags, quiet) = match (pipeline.opt_args(), pipeline.llc_args()) {
-        (Some(flags), None) => ("opt", flags, &["{}", "-disable-output"][..]),
-        (None, Some(flags)) => ("llc", flags, &["{}", "-o", "/dev/null"][..]),
-        _ => return None,
-    };
+    let (tool, flags) = single_tool(pipeline)?;
+    let quiet =
+        if tool == "opt" { &["{}", "-disable-output"][..] } else { &["{}", "-o", "/dev/null"] };
     let mut command = Command::new([toolchain.tool(tool)?]);
     command.argv.extend(flags.into_iter().map(Into::into).chain(quiet.iter().map(Into::into)));
     Some(command)
+}
+
+/// The name and flags of the one tool that does all of `pipeline`.
+pub(super) fn single_tool(pipeline: &Pipeline) -> Option<(&'static str, Vec<String>)> {
+    match (pipeline.opt_args(), pipeline.llc_args()) {
+        (Some(flags), None) => Some(("opt", flags)),
+        (None, Some(flags)) => Some(("llc", flags)),
+        _ => None,
+    }
 }
 
 /// The flags of an llc command that say what the target is.
