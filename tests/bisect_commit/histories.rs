@@ -231,7 +231,7 @@ fn wrong_ends_are_refused() {
         ("--good c0 --bad c3", 2, "the bad revision does not show the bug"),
         ("--good c4 --bad c5", 1, "the good revision shows the bug too"),
         ("--good c2 --bad c5", 1, "the build fails"),
-        ("--good c0 --bad c2", 1, "the build fails"),
+        ("--good c0 --bad c2", 1, "| error: expected expression"),
     ] {
         let words = format!("--repo repo {ends} --build 'sh build.sh' {SCRIPT}");
         assert_refused(&mut fixture.command(&words), status, message);

@@ -18,7 +18,7 @@ use super::store::{Key, Store};
 use super::trial::{self, Trial};
 use super::{Args, Goal, report};
 use crate::bisect::search::Bisection;
-use crate::cli::{Summary, check_writable};
+use crate::cli::{Summary, check_writable, interrupt};
 use crate::subject::{Input, locate, named_test};
 
 pub fn run(args: &Args, good: &str, bad: &str) -> Result<()> {
@@ -71,7 +71,11 @@ pub fn run(args: &Args, good: &str, bad: &str) -> Result<()> {
         builds: AtomicU64::new(0),
     };
 
-    let answer = Hunt::new(args, &history, &range, &prober, search, timeout)?.run(ends)?;
+    let answer = Hunt::new(args, &history, &range, &prober, search, timeout)?.run(ends);
+    if interrupt().is_cancelled() {
+        console.note("the verdicts so far are kept; the same command goes on from here");
+    }
+    let answer = answer?;
     let tests = prober.trial.runs.load(Ordering::Relaxed);
     let summary = Summary::new(&answer.bug, prober.test.name(), tests, started.elapsed());
     report::print(args, &history, &answer, summary, prober.builds.load(Ordering::Relaxed))?;

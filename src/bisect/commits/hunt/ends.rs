@@ -1,5 +1,6 @@
 //! Checks what a search takes for granted: its two ends, and the merge bases between them.
 
+use std::fs;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
@@ -12,6 +13,7 @@ use crate::bisect::commits::trial::Sighting;
 use crate::bisect::search::Verdict;
 use crate::cli::DoesNotFail;
 
+const LOG_LINES_SHOWN: usize = 8;
 const MEND: &str = "mend that, or choose another revision";
 
 #[derive(Clone, Copy)]
@@ -66,12 +68,21 @@ impl Hunt<'_> {
     /// Explains why an end will not do. Its record goes, as the remedy may be one that no key sees.
     fn refuse(&self, end: Oid, fault: &str, advice: &str) -> Result<String> {
         self.prober.store.forget(end)?;
-        Ok(format!(
-            "the {fault}\n  {}\n  {}\n  log: {}\n{advice}",
-            self.history.describe(end)?,
-            self.records[&end].sighting.reason(self.question.bug.as_ref()),
-            self.prober.store.log(end).display(),
-        ))
+        let log = self.prober.store.log(end);
+        let sighting = &self.records[&end].sighting;
+        let mut lines = vec![
+            format!("the {fault}"),
+            format!("  {}", self.history.describe(end)?),
+            format!("  {}", sighting.reason(self.question.bug.as_ref())),
+            format!("  log: {}", log.display()),
+        ];
+        if let (Sighting::Untestable(_), Ok(bytes)) = (sighting, fs::read(log)) {
+            let text = String::from_utf8_lossy(&bytes);
+            let tail = text.lines().skip(text.lines().count().saturating_sub(LOG_LINES_SHOWN));
+            lines.extend(tail.map(|line| format!("  | {line:.200}")));
+        }
+        lines.push(advice.into());
+        Ok(lines.join("\n"))
     }
 
     /// An end on a side branch, such as a release tag, says nothing of where that branch began.
