@@ -5,4 +5,6 @@ pub mod bisect;
 #[doc(hidden)]
 pub mod cli;
 #[doc(hidden)]
+pub mod reduce;
+#[doc(hidden)]
 pub mod subject;

@@ -31,7 +31,7 @@ pub struct Rejection {
 
 impl Rejection {
     /// The cause in the output of a failed run that did nothing but read a module.
-    pub(crate) fn by_reader(output: &[u8]) -> Self {
+    pub fn by_reader(output: &[u8]) -> Self {
         rejection(output).unwrap_or_else(|| {
             let text = String::from_utf8_lossy(output);
             let lines: Vec<&str> = text.lines().collect();

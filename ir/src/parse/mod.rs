@@ -32,3 +32,22 @@ pub enum ReadError {
     TooDeep { line: usize },
 }
 pub(crate) use types::address_space_number;
+
+/// Applies the limits of [`Module::read`](crate::Module::read) without building anything.
+pub fn check_limits(text: &[u8]) -> Result<(), ReadError> {
+    if text.len() > MAX_BYTES {
+        return Err(ReadError::TooLarge);
+    }
+    let mut depth = 0;
+    crate::lexer::tokens(text).try_for_each(|token| nest(&mut depth, token, text))
+}
+
+/// Follows `token` into or out of brackets.
+fn nest(depth: &mut usize, token: crate::lexer::Token, text: &[u8]) -> Result<(), ReadError> {
+    *depth = (*depth + usize::from(token.kind.opens())).saturating_sub(token.kind.closes().into());
+    if *depth > MAX_NESTING {
+        let before = crate::Span::new(0, token.span.start).of(text);
+        return Err(ReadError::TooDeep { line: memchr::memchr_iter(b'\n', before).count() + 1 });
+    }
+    Ok(())
+}

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use bytes::Bytes;
 
-use super::{MAX_BYTES, MAX_NESTING, ReadError};
+use super::{MAX_BYTES, ReadError, nest};
 use crate::lexer::{Kind, Token, statement_end, tokens};
 use crate::{Dialect, Item, ItemKind, Space, Span, Symbol};
 
@@ -82,15 +82,7 @@ impl<'a> Splitter<'a> {
         match token.kind {
             Kind::Word => self.note_word(word, next),
             Kind::Star => self.dialect.typed_pointers = true,
-            kind if kind.opens() => {
-                self.depth += 1;
-                if self.depth > MAX_NESTING {
-                    let before = Span::new(0, token.span.start).of(self.text);
-                    let line = memchr::memchr_iter(b'\n', before).count() + 1;
-                    return Err(ReadError::TooDeep { line });
-                }
-            }
-            kind if kind.closes() => self.depth = self.depth.saturating_sub(1),
+            kind if kind.opens() || kind.closes() => nest(&mut self.depth, token, self.text)?,
             kind => match (Symbol::of_token(kind, word), &mut self.open) {
                 (Some(symbol), Some((kind, name @ None))) if names(*kind, symbol) => {
                     *name = Some(symbol);

@@ -35,23 +35,10 @@ pub struct Plan<D: Document> {
 }
 
 impl<D: Document> Plan<D> {
-    /// Every reducer, to a fixed point.
+    /// Every reducer, to a fixed point, with no pipelines to run.
     pub fn new(jobs: usize) -> Self {
-        let rewrites = [
-            "sroa",
-            "simplifycfg",
-            "instcombine<no-verify-fixpoint>",
-            "instcombine",
-            "gvn",
-            "infer-address-spaces",
-        ];
-        Plan {
-            reducers: D::REDUCERS.iter().collect(),
-            jobs,
-            rewrites: rewrites.map(str::to_owned).into(),
-            deadline: None,
-            most_sweeps: None,
-        }
+        let reducers = D::REDUCERS.iter().collect();
+        Plan { reducers, jobs, rewrites: Vec::new(), deadline: None, most_sweeps: None }
     }
 }
 

@@ -1,0 +1,205 @@
+//! `reduce`: joins the search in `reducers` to the oracles in `interestingness`.
+
+mod args;
+mod cut;
+mod judge;
+mod llvm_reduce;
+mod oracle;
+mod other_failures;
+mod output;
+mod program;
+mod progress;
+mod selection;
+mod stand_in;
+mod summary;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use interestingness::{Failure, Format, Pool};
+use reducers::{Counts, Document, Judge, Plan, Tally};
+
+use crate::cli::Console;
+use crate::subject::Subject;
+pub use args::Args;
+use judge::Referee;
+use output::{Destination, Output};
+pub use program::main;
+use selection::Selection;
+
+/// Types and constants are read by recursion, as deep as `ir::MAX_NESTING`.
+const STACK_SIZE: usize = 8 << 20;
+
+/// How to reduce, beyond what the subject says.
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    pub jobs: usize,
+    pub deadline: Option<Instant>,
+    pub most_sweeps: Option<usize>,
+    selection: Selection,
+    /// Replaces the pipelines that the `ir-passes` reducer runs.
+    ir_passes: Option<String>,
+    /// How often the test may run on one candidate before its no counts.
+    repeat: usize,
+    /// An earlier result to go on from.
+    resume_from: Option<Vec<u8>>,
+    tests_bitcode: bool,
+    writes_bitcode: bool,
+    aborts_on_invalid: bool,
+    /// Runs belong on the cluster, so nothing may stand in for them here.
+    is_remote: bool,
+}
+
+pub struct Reduction {
+    /// What was written to the output.
+    pub bytes: Vec<u8>,
+    pub before: Counts,
+    pub after: Counts,
+    pub tests: u64,
+    /// False when a limit ended the search first.
+    pub is_minimal: bool,
+    /// What ran the most tests.
+    oracle: &'static str,
+    oracle_cpu: Duration,
+    /// How the compiler inside a script fails, if that was seen.
+    inner_failure: Option<Failure>,
+    other_failures: Vec<(Failure, PathBuf)>,
+    rollbacks: u64,
+    tallies: BTreeMap<&'static str, Tally>,
+}
+
+impl Settings {
+    pub fn new(jobs: usize) -> Self {
+        Self { jobs, ..Self::default() }
+    }
+}
+
+/// Shrinks the subject's input, writing `output` at each confirmed gain and at the end.
+pub fn shrink_to_file(
+    pool: &Pool,
+    subject: &Subject,
+    output: &Path,
+    settings: &Settings,
+    console: Console,
+) -> Result<Reduction> {
+    shrink(pool, subject, &Destination::File(output.to_owned()), settings, console)
+}
+
+fn shrink(
+    pool: &Pool,
+    subject: &Subject,
+    destination: &Destination,
+    settings: &Settings,
+    console: Console,
+) -> Result<Reduction> {
+    let run = Run { pool, subject, destination, settings, console };
+    match subject.input.format {
+        Format::Text | Format::Bitcode => run
+            .shrink(|text| ir::Module::read(text).map_err(|it| refusal(&subject.input.path, &it))),
+        Format::Mir => Err(anyhow!("MIR cannot be reduced")),
+    }
+}
+
+fn refusal(path: &Path, error: &ir::ReadError) -> anyhow::Error {
+    match error {
+        ir::ReadError::TooDeep { line } => anyhow!("{}:{line}: {error}", path.display()),
+        ir::ReadError::TooLarge => anyhow!("{}: {error}", path.display()),
+    }
+}
+
+/// What every part of one reduction may need.
+#[derive(Clone, Copy)]
+struct Run<'a> {
+    pool: &'a Pool,
+    subject: &'a Subject,
+    destination: &'a Destination,
+    settings: &'a Settings,
+    console: Console,
+}
+
+impl Run<'_> {
+    fn shrink<D: Document>(self, read: impl Fn(Vec<u8>) -> Result<D> + Sync) -> Result<Reduction> {
+        let plan = Plan {
+            reducers: self.settings.selection.reducers()?,
+            jobs: self.settings.jobs,
+            rewrites: self.rewrites(),
+            deadline: self.settings.deadline,
+            most_sweeps: self.settings.most_sweeps,
+        };
+        let threads = rayon::ThreadPoolBuilder::new().num_threads(plan.jobs).stack_size(STACK_SIZE);
+        let threads = threads.build().context("cannot start the threads; try a lower -j")?;
+        let text = self.as_text(&self.subject.input.bytes)?;
+        let (referee, input) = threads.join(
+            || Referee::new(self, &text),
+            || read(text.clone()).map(|input| (input.counts(), input)),
+        );
+        let (referee, (before, mut input)) = (referee?, input?);
+        let holds =
+            |text: &[u8]| referee.confirm(text, &referee.ticket()).map(|it| it.is_interesting());
+        if let Some(earlier) = &self.settings.resume_from {
+            let earlier = self.as_text(earlier)?;
+            ensure!(
+                holds(&earlier)?,
+                "cannot resume: {} does not show this failure",
+                self.destination
+            );
+            input = read(earlier)?;
+        } else if self.subject.input.format == Format::Bitcode {
+            let advice = "name the LLVM that wrote it with --llvm";
+            ensure!(
+                holds(&text)?,
+                "the failure goes away once the bitcode is read and written again; {advice}"
+            );
+        }
+        drop(text);
+        let mut output = Output::new(self, &referee.oracle, before);
+        let outcome = reducers::reduce(input, &plan, &referee, &referee, &mut output, &threads);
+        let bytes = output.finish()?;
+        let outcome = outcome?;
+        if outcome.text.trim_ascii().is_empty() {
+            self.console
+                .warn("the test finds an empty module interesting, so it may accept anything");
+        }
+        Ok(Reduction {
+            before: Counts { bytes: self.subject.input.bytes.len(), ..before },
+            after: Counts { bytes: bytes.len(), ..outcome.counts },
+            bytes,
+            tests: self.subject.runs + referee.oracle.tests(),
+            is_minimal: outcome.is_minimal,
+            oracle: referee.oracle.busiest(),
+            oracle_cpu: self.subject.baseline.cpu + referee.oracle.cpu(),
+            inner_failure: referee.inner_failure(),
+            other_failures: referee.others.into_kept(),
+            rollbacks: outcome.rollbacks,
+            tallies: outcome.tallies,
+        })
+    }
+
+    fn toolchain(&self) -> Result<&interestingness::Toolchain> {
+        self.subject
+            .toolchain
+            .as_ref()
+            .context("bitcode needs an LLVM to convert it; name one with --llvm")
+    }
+
+    fn as_text(&self, module: &[u8]) -> Result<Vec<u8>> {
+        Ok(match Format::detect(module) {
+            Format::Bitcode => self.pool.to_text(self.toolchain()?, module)?,
+            _ => module.to_vec(),
+        })
+    }
+
+    fn rewrites(&self) -> Vec<String> {
+        // From LLVM 18 on, a bare instcombine aborts unless one iteration reaches a fixed point.
+        let is_strict =
+            self.subject.toolchain.as_ref().and_then(|it| it.major()).is_none_or(|it| it >= 18);
+        let instcombine = if is_strict { "instcombine<no-verify-fixpoint>" } else { "instcombine" };
+        let all = format!("function(sroa,{instcombine},gvn,simplifycfg,infer-address-spaces)");
+        match &self.settings.ir_passes {
+            Some(passes) => vec![passes.clone()],
+            None => vec![all, "sroa".into(), "simplifycfg".into(), instcombine.into()],
+        }
+    }
+}

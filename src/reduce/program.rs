@@ -1,0 +1,156 @@
+//! `reduce`, from its command line to its summary.
+
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use interestingness::{Format, Options, Pool, Toolchain};
+
+use super::args::Language;
+use super::output::Destination;
+use super::selection::{self, Selection};
+use super::{Args, Settings, llvm_reduce, summary};
+use crate::cli::{self, Console, DoesNotFail, check_writable};
+use crate::subject::{Input, Request, Subject};
+
+pub fn main() -> ExitCode {
+    cli::main_with(llvm_reduce::with_double_dashes, run)
+}
+
+fn run(args: Args) -> Result<()> {
+    let (start, console) = (Instant::now(), args.common.console());
+    let Some(path) =
+        args.input.as_ref().filter(|_| !args.list_reducers && !args.print_delta_passes)
+    else {
+        let listing = match args.list_reducers {
+            true => selection::listing::<ir::Module>(),
+            false => llvm_reduce::listing(),
+        };
+        Console::default().result(listing);
+        return Ok(());
+    };
+    for flag in args.tuning.given() {
+        console.note(format_args!("note: --{flag} tunes llvm-reduce and has no effect here"));
+    }
+    let input = Input::read(path)?;
+    let destination = destination(&args, &input)?;
+    let settings = settings(&args, &destination, start)?;
+    check_early(&args, &input, &settings)?;
+    let mut pool_settings = args.common.settings();
+    args.launcher.apply(&mut pool_settings)?;
+    let pool = Pool::new(pool_settings)?;
+    let subject = subject(&pool, input, &args, console)?;
+    let reduction =
+        super::shrink(&pool, &subject, &destination, &settings, console).inspect_err(|_| {
+            if destination.replaceable().is_some_and(Path::exists) {
+                console.note(format_args!(
+                    "{destination} is left as it was last saved; --resume goes on from it"
+                ));
+            }
+        })?;
+    summary::print(&subject, &reduction, &destination, start.elapsed(), console);
+    Ok(())
+}
+
+fn destination(args: &Args, input: &Input) -> Result<Destination> {
+    let path = match &args.output {
+        Some(path) => path.clone(),
+        None if args.in_place => input.path.clone(),
+        None => {
+            let format = if args.output_bitcode { Format::Bitcode } else { input.format };
+            let path = Path::new("reduced").with_extension(format.extension());
+            let is_input = path
+                .canonicalize()
+                .is_ok_and(|it| input.path.canonicalize().is_ok_and(|input| input == it));
+            ensure!(
+                !is_input,
+                "the result would replace the input, {}; give -o or --in-place",
+                path.display()
+            );
+            path
+        }
+    };
+    if path == Path::new("-") {
+        ensure!(!args.common.json, "--json and the result cannot share stdout; give -o a file");
+        return Ok(Destination::Stdout);
+    }
+    check_writable(&path)?;
+    Ok(Destination::File(path))
+}
+
+fn settings(args: &Args, destination: &Destination, start: Instant) -> Result<Settings> {
+    let earlier = destination.replaceable().filter(|path| args.resume && path.exists());
+    Ok(Settings {
+        jobs: args.common.jobs(),
+        deadline: args.max_time.map(|time| start + time),
+        most_sweeps: args.max_pass_iterations.map(|rounds| rounds.saturating_sub(1)),
+        selection: Selection {
+            only: args.only.clone(),
+            skip: args.skip.clone(),
+            delta_passes: args.delta_passes.clone(),
+            skip_delta_passes: args.skip_delta_passes.clone(),
+        },
+        ir_passes: args.ir_passes.clone(),
+        repeat: args.repeat,
+        resume_from: earlier.map(Input::read).transpose()?.map(|earlier| earlier.bytes),
+        tests_bitcode: args.write_tmp_files_as_bitcode,
+        writes_bitcode: args.output_bitcode,
+        aborts_on_invalid: args.abort_on_invalid_reduction,
+        is_remote: args.launcher.is_set(),
+    })
+}
+
+/// Refuses what can be refused before any test runs.
+fn check_early(args: &Args, input: &Input, settings: &Settings) -> Result<()> {
+    let (path, is_mir) = (input.path.display(), input.format == Format::Mir);
+    let (found, other) = if is_mir { ("MIR", Language::Ir) } else { ("IR", Language::Mir) };
+    ensure!(args.language != Some(other), "{path} holds {found}, which is not what -x says");
+    ensure!(
+        !is_mir || !args.output_bitcode && !args.write_tmp_files_as_bitcode,
+        "MIR has no bitcode form"
+    );
+    if input.format == Format::Text {
+        // LLVM's own parser overflows its stack on what is nested too deep.
+        ir::check_limits(&input.bytes).map_err(|error| super::refusal(&input.path, &error))?;
+    }
+    if !is_mir {
+        settings.selection.reducers::<ir::Module>()?;
+    }
+    Ok(())
+}
+
+/// A script written for llvm-reduce never sees the file itself, only LLVM's printing of it.
+fn subject(pool: &Pool, input: Input, args: &Args, console: Console) -> Result<Subject> {
+    let request =
+        Request { check_margin: true, attempts: args.repeat, ..Request::from(&args.failure) };
+    let resolve = |input| Subject::resolve(pool, input, &args.failure, &request, console);
+    if args.failure.test.is_none() || input.format != Format::Text {
+        return resolve(input);
+    }
+    let toolchains = || match &args.failure.llvm {
+        Some(llvm) => Toolchain::find(llvm).map(|found| vec![found]),
+        None => Ok(Toolchain::installed()),
+    };
+    let mut bytes = input.bytes.clone();
+    if args.write_tmp_files_as_bitcode {
+        let assembled = toolchains()?.iter().find_map(|it| pool.to_bitcode(it, &input.bytes).ok());
+        bytes = assembled
+            .context("no LLVM that was found can turn the input into bitcode; try --llvm")?;
+    }
+    match resolve(Input::new(&input.path, bytes)) {
+        Ok(mut subject) => {
+            subject.input = input;
+            Ok(subject)
+        }
+        Err(error) if error.is::<DoesNotFail>() => {
+            let print =
+                |it: &Toolchain| pool.rewrite(it, &input.bytes, "", &Options::default()).ok()?;
+            let Some(printed) = toolchains()?.iter().find_map(print) else { return Err(error) };
+            let subject = resolve(Input::new(&input.path, printed)).map_err(|_| error)?;
+            console.note("the test needs the input as LLVM prints it, so that is what is reduced");
+            Ok(subject)
+        }
+        Err(error) => Err(error),
+    }
+}

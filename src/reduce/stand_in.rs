@@ -1,0 +1,57 @@
+//! The in-process pipeline that stands in for a command, or for the compiler inside a script.
+
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use anyhow::Result;
+use interestingness::{Expectation, Failure, Kind, Options, Test};
+
+use super::Run;
+use super::oracle::Oracle;
+
+/// A script that ends sooner than this is not waiting for a hang.
+pub(super) const SHORTEST_HANG: Duration = Duration::from_millis(400);
+
+pub(super) struct StandIn {
+    pub(super) test: Test,
+    pub(super) expectation: Expectation,
+    /// How the compiler inside a script fails.
+    pub(super) inner_failure: Option<Failure>,
+    /// Whether it shows the bug at all. Until that is known, its no means nothing.
+    pub(super) is_faithful: OnceLock<bool>,
+    /// The input, to find that out with.
+    pub(super) input: Vec<u8>,
+}
+
+impl StandIn {
+    pub(super) fn find(run: Run, oracle: &Oracle, input: &[u8]) -> Result<Option<StandIn>> {
+        let subject = run.subject;
+        let Some(test) = subject.stand_in().filter(|_| !run.settings.is_remote) else {
+            return Ok(None);
+        };
+        if !matches!(subject.test, Test::Script(_)) {
+            let (expectation, input) = (subject.expectation.clone(), input.to_vec());
+            return Ok(Some(StandIn {
+                test,
+                expectation,
+                inner_failure: None,
+                is_faithful: OnceLock::new(),
+                input,
+            }));
+        }
+        // A script only says yes, so the stand-in must find out what there is to look for.
+        let waited = subject.baseline.wall;
+        let limit = if waited < SHORTEST_HANG { SHORTEST_HANG * 4 } else { waited * 3 / 2 };
+        let options = Options { allow_broken_debug_info: true, ..Options::timeout(limit) };
+        let failure = oracle.stand_in(&test, input, &options)?.as_ref().and_then(Failure::of);
+        let is_what_the_script_saw =
+            |failure: &Failure| failure.kind != Kind::Hang || waited >= SHORTEST_HANG;
+        Ok(failure.filter(is_what_the_script_saw).map(|failure| StandIn {
+            test,
+            expectation: Expectation::Same(failure.clone()),
+            inner_failure: Some(failure),
+            is_faithful: true.into(),
+            input: Vec::new(),
+        }))
+    }
+}

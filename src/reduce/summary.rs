@@ -1,0 +1,186 @@
+//! What `reduce` says at the end, as text or as JSON.
+
+use std::fmt::Write;
+use std::path::Path;
+use std::time::Duration;
+
+use indicatif::HumanCount;
+use reducers::{Counts, Tally};
+use rustix::time::{ClockId, clock_gettime};
+use serde::Serialize;
+
+use super::Reduction;
+use super::output::Destination;
+use super::progress::describe;
+use crate::cli::{Console, Summary, quote};
+use crate::subject::Subject;
+
+#[derive(Serialize)]
+struct Answer {
+    #[serde(flatten)]
+    summary: Summary,
+    output: String,
+    before: Size,
+    after: Size,
+    invalid_candidates: u64,
+    minimal: bool,
+    llvm: Option<String>,
+    command: Vec<String>,
+    other_failures: Vec<OtherFailure>,
+    rollbacks: u64,
+    usage: Usage,
+    reducers: Vec<Share>,
+}
+
+#[derive(Serialize)]
+struct Size {
+    functions: usize,
+    instructions: usize,
+    bytes: usize,
+}
+
+#[derive(Serialize)]
+struct OtherFailure {
+    kind: &'static str,
+    summary: String,
+    input: String,
+}
+
+#[derive(Serialize)]
+struct Usage {
+    own_cpu_seconds: f64,
+    oracle_cpu_seconds: f64,
+    own_peak_bytes: Option<u64>,
+}
+
+#[derive(Serialize)]
+struct Share {
+    name: &'static str,
+    tests: u64,
+    gains: u64,
+    invalid: u64,
+    wasted: u64,
+    oracle_seconds: f64,
+    own_seconds: f64,
+}
+
+pub(super) fn print(
+    subject: &Subject,
+    reduction: &Reduction,
+    output: &Destination,
+    elapsed: Duration,
+    console: Console,
+) {
+    let size = |Counts { functions, instructions, bytes }| Size { functions, instructions, bytes };
+    let other = |(failure, path): &(interestingness::Failure, std::path::PathBuf)| OtherFailure {
+        kind: failure.kind.name(),
+        summary: failure.summary(),
+        input: path.display().to_string(),
+    };
+    let command = subject.reproduce(match output {
+        Destination::File(path) => path,
+        Destination::Stdout => Path::new("RESULT"),
+    });
+    let mut answer = Answer {
+        summary: Summary::new(&subject.failure, reduction.oracle, reduction.tests, elapsed),
+        output: output.to_string(),
+        before: size(reduction.before),
+        after: size(reduction.after),
+        invalid_candidates: reduction.tallies.values().map(|tally| tally.invalid).sum(),
+        minimal: reduction.is_minimal,
+        llvm: subject.toolchain.as_ref().map(ToString::to_string),
+        command: command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
+        other_failures: reduction.other_failures.iter().map(other).collect(),
+        rollbacks: reduction.rollbacks,
+        usage: usage(reduction.oracle_cpu),
+        reducers: reduction.tallies.iter().filter(|(_, it)| it.tests > 0).map(share).collect(),
+    };
+    answer.reducers.sort_by(|one, other| other.oracle_seconds.total_cmp(&one.oracle_seconds));
+    console.detail(time_table(&answer));
+    let text = text(&answer, reduction, &quote(&command));
+    match output {
+        Destination::File(_) => console.result(text),
+        Destination::Stdout => console.note(text),
+    }
+    console.json(&answer);
+}
+
+fn share((name, tally): (&&'static str, &Tally)) -> Share {
+    let Tally { tests, gains, invalid, wasted, oracle, own } = *tally;
+    Share {
+        name,
+        tests,
+        gains,
+        invalid,
+        wasted,
+        oracle_seconds: seconds(oracle),
+        own_seconds: seconds(own),
+    }
+}
+
+fn seconds(time: Duration) -> f64 {
+    time.as_millis() as f64 / 1000.0
+}
+
+fn usage(oracle_cpu: Duration) -> Usage {
+    let own_cpu = clock_gettime(ClockId::ProcessCPUTime).try_into().unwrap_or_default();
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let peak = status.lines().find_map(|line| {
+        line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse::<u64>().ok()
+    });
+    Usage {
+        own_cpu_seconds: seconds(own_cpu),
+        oracle_cpu_seconds: seconds(oracle_cpu),
+        own_peak_bytes: peak.map(|kib| kib << 10),
+    }
+}
+
+fn text(answer: &Answer, reduction: &Reduction, command: &str) -> String {
+    let Summary { failure, oracle, tests, seconds, .. } = &answer.summary;
+    let inner = reduction.inner_failure.as_ref().map(|inner| format!(" ({})", inner.summary()));
+    let stopped = if answer.minimal { "" } else { " (stopped early; --resume goes on)" };
+    let mut rows = vec![
+        ("failure", format!("{}{}", failure.summary, inner.unwrap_or_default())),
+        ("before", describe(reduction.before)),
+        ("after", format!("{}{stopped}", describe(reduction.after))),
+        (
+            "tests",
+            format!(
+                "{} in {seconds:.1} s, mostly {}",
+                HumanCount(*tests),
+                oracle.replace("script", "by script").replace("command", "by command")
+            ),
+        ),
+    ];
+    rows.extend(answer.llvm.clone().map(|llvm| ("llvm", llvm)));
+    rows.extend(
+        answer
+            .other_failures
+            .iter()
+            .map(|other| ("also met", format!("{}: {}", other.input, other.summary))),
+    );
+    rows.extend([("output", answer.output.clone()), ("reproduce", command.to_owned())]);
+    rows.iter().map(|(name, value)| format!("{name:10} {value}")).collect::<Vec<_>>().join("\n")
+}
+
+fn time_table(answer: &Answer) -> String {
+    let mut table = format!(
+        "{:20} {:>7} {:>6} {:>7} {:>6} {:>9} {:>7}",
+        "reducer", "tests", "gains", "invalid", "wasted", "oracle s", "own s"
+    );
+    for Share { name, tests, gains, invalid, wasted, oracle_seconds, own_seconds } in
+        &answer.reducers
+    {
+        let _ = write!(
+            table,
+            "\n{name:20} {tests:7} {gains:6} {invalid:7} {wasted:6} {oracle_seconds:9.2} {own_seconds:7.2}"
+        );
+    }
+    let Usage { own_cpu_seconds, oracle_cpu_seconds, .. } = answer.usage;
+    let _ = write!(
+        table,
+        "\nCPU: {oracle_cpu_seconds:.2} s in LLVM and the test, {own_cpu_seconds:.2} s of our own; {} rollbacks",
+        answer.rollbacks
+    );
+    table
+}
