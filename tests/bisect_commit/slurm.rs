@@ -9,6 +9,7 @@ use tempfile::TempDir;
 
 use crate::fixture::{
     Background, Fixture, announced_process, assert_refused, json, stderr, text, wait_until,
+    write_script,
 };
 
 const SRUN: &str = "--json --work-dir work --launcher 'srun -N1 -n1'";
@@ -147,4 +148,24 @@ fn interrupting_cancels_running_and_waiting_jobs() {
         slurm.wait_for_queue("");
         wait_until("the test is killed", || !sleeper.exists());
     }
+}
+
+#[test]
+#[ignore = "starts Slurm, which needs root"]
+fn reduce_runs_every_test_as_a_slurm_job() {
+    let (slurm, folder) = (Slurm::start(), tempfile::tempdir().unwrap());
+    let path = |name| folder.path().join(name);
+    let kept = "define i32 @kept(i32 %x) {\n  %y = udiv i32 %x, 7\n  ret i32 %y\n}\n";
+    fs::write(path("x.ll"), format!("{kept}define void @dropped() {{\n  ret void\n}}\n")).unwrap();
+    write_script(&path("test.sh"), "echo \"job=$SLURM_JOB_ID\" >> \"$JOBS\"; grep -q udiv \"$1\"");
+    let mut reduce = slurm.with(Command::new(env!("CARGO_BIN_EXE_reduce")));
+    reduce.args(shlex::split(&format!("x.ll -o small.ll -j 2 --test test.sh {SRUN}")).unwrap());
+    let report = json(reduce.current_dir(folder.path()).env("JOBS", path("jobs")));
+
+    assert_eq!(report["after"]["functions"], 1);
+    assert!(fs::read_to_string(path("small.ll")).unwrap().contains("udiv"));
+    let jobs = fs::read_to_string(path("jobs")).unwrap();
+    assert!(jobs.lines().count() > 1 && jobs.lines().all(|job| job != "job="), "{jobs}");
+    slurm.wait_for_queue("");
+    assert_eq!(fs::read_dir(path("work")).unwrap().count(), 0);
 }
