@@ -115,3 +115,34 @@ fn the_input_is_never_the_output() {
     assert_eq!(output.status.code(), Some(1));
     assert_contains(printed(&output), "would replace the input");
 }
+
+#[test]
+fn mir_under_a_list_of_passes_is_cut_at_the_culprit() {
+    let (folder, llc) = (Folder::example("aarch64-machine-code"), tool(19, "llc"));
+    assert!(
+        folder
+            .exec(&[&llc, "-stop-before=postrapseudos", "input.ll", "-o", "x.mir"])
+            .status
+            .success()
+    );
+    let passes = "-run-pass=postrapseudos,aarch64-expand-pseudo";
+    let program = env!("CARGO_BIN_EXE_bisect-pass");
+    let output = folder.exec(&[program, "x.mir", "--", &llc, "-verify-machineinstrs", passes]);
+    assert_contains(printed(&output), "-run-pass=aarch64-expand-pseudo before.mir");
+}
+
+#[test]
+fn a_match_on_a_compile_that_succeeds_gives_the_pass_that_makes_it() {
+    let folder =
+        Folder::with_input("define i32 @f(i32 %x) {\n  %y = mul i32 %x, 8\n  ret i32 %y\n}\n");
+    let finding = folder.finding(&["--match", "shl i32", "--", &tool(14, "opt"), "-O2", "-S"]);
+    assert_eq!(finding["culprit"]["pass"], "instcombine", "{finding:#}");
+}
+
+#[test]
+fn running_out_of_memory_is_blamed_on_the_pass_that_allocates() {
+    let folder = Folder::example("x86-hang-growing");
+    let finding = folder.finding(&["--memory-limit", "110M", "--", &tool(19, "llc")]);
+    assert_eq!(finding["failure"]["kind"], "out-of-memory");
+    assert_eq!(finding["culprit"]["pass"], "x86-isel", "{finding:#}");
+}

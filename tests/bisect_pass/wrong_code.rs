@@ -46,3 +46,51 @@ fn a_run_command_that_is_missing_is_an_error() {
     assert_eq!(output.status.code(), Some(1));
     assert_contains(printed(&output), "cannot start");
 }
+
+#[test]
+fn a_pass_that_needs_a_cached_analysis_gets_a_minimal_pipeline() {
+    // Only globals-aa knows that the store through %p leaves @count alone.
+    let folder = Folder::with_input(
+        "@count = internal global i32 0
+define i32 @f(ptr %p, i32 %n) {
+  store i32 %n, ptr @count
+  store i32 1, ptr %p
+  %seen = load i32, ptr @count
+  ret i32 %seen
+}
+",
+    );
+    let passes =
+        "-passes=function(dce,sink),require<globals-aa>,function(invalidate<aa>,adce,gvn,bdce)";
+    let finding = folder.finding(&["--run", "grep -c load {}", "--", &tool(22, "opt"), passes]);
+    assert_eq!(finding["culprit"]["pass"], "gvn");
+    assert_eq!(finding["reproducer"]["one_pass"], false);
+    assert_eq!(
+        words(&finding["reproducer"]["command"])[1],
+        "-passes=require<globals-aa>,function(gvn<>)"
+    );
+}
+
+#[test]
+fn a_machine_pass_that_changes_the_output_gets_mir_on_both_sides() {
+    let folder = Folder::with_input(
+        "target triple = \"x86_64-unknown-linux-gnu\"
+define i32 @f(i32 %a, i32 %b, ptr %p) {
+  %c = icmp eq i32 %a, %b
+  br i1 %c, label %same, label %differ
+same:
+  store i32 1, ptr %p
+  br label %end
+differ:
+  store volatile i32 2, ptr %p
+  br label %end
+end:
+  ret i32 0
+}
+",
+    );
+    let finding = folder.finding(&["--run", "grep -c retq {}", "--", &tool(22, "llc")]);
+    assert_eq!(finding["conclusion"], "found", "{finding:#}");
+    assert_eq!(folder.read("before.mir").matches("RET").count(), 1, "{finding:#}");
+    assert_eq!(folder.read("after.mir").matches("RET").count(), 2);
+}

@@ -7,7 +7,7 @@ use interestingness::{Failure, Kind, Rejection};
 
 use super::error::Result;
 use super::limits::first_bad_among;
-use super::locate::{Location, Traced, tracing};
+use super::locate::{Location, Traced, tracing, verifying_each};
 use super::snapshot::Timeline;
 use super::stage::Stage;
 use super::trace::Manager;
@@ -91,12 +91,7 @@ impl Inquiry<'_> {
     /// Runs again with a verifier after each pass, and blames the first that leaves invalid code.
     fn verify_each(&self, failing: usize) -> Result<Option<Blame>> {
         let Timeline { session, job, trace, hangs, .. } = self.timeline;
-        let flag = match trace.manager {
-            Manager::New => "-verify-each",
-            Manager::Legacy => "-verify-machineinstrs",
-        };
-        let verifying =
-            tracing(&job.compiler.without(&["disable-verify"]).with(flag), trace.manager);
+        let verifying = tracing(&verifying_each(&job.compiler, trace.manager), trace.manager);
         let limit = (self.stage.cpu * VERIFY_EACH_SLOWDOWN).max(Duration::from_secs(5));
         let traced =
             Traced::read(trace.manager, session.log_within(&verifying, &job.input, *hangs, limit)?);

@@ -121,7 +121,7 @@ impl Compiler {
         }
         let asking = self.with_flags(Flags::default()).with("--help-hidden");
         let run = session.compile_whole(&asking, b"")?;
-        Ok(self.help.get_or_init(|| Help::parse(&String::from_utf8_lossy(&run.stdout))))
+        Ok(self.help.get_or_init(|| Help::parse(&run.printed())))
     }
 
     pub fn test(&self) -> Result<Test> {

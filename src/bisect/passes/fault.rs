@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use interestingness::Kind;
+use interestingness::{Expectation, Failure, Kind};
 
 use super::blame;
 use super::compiler::Compiler;
@@ -10,7 +10,7 @@ use super::error::Result;
 use super::files::Files;
 use super::finding::{Conclusion, Finding, Role};
 use super::limits::Dependence;
-use super::locate::{Location, Traced};
+use super::locate::{Location, Traced, verifying_each};
 use super::reproducer::Search;
 use super::same_failure::SameFailure;
 use super::session::Session;
@@ -30,8 +30,19 @@ pub fn investigate(
 ) -> Result<Finding> {
     (session.progress)("tracing the passes");
     let trace = || Traced::record(session, &stage.job, stage.hangs());
-    let (is_steady, mut traced) = session.both(|| seems_steady(session, &stage), trace)?;
+    let (mut is_steady, mut traced) = session.both(|| seems_steady(session, &stage), trace)?;
     let mut location = traced.locate(&stage, session.timeout);
+    let mut varies = None;
+    if matches!(location, Location::Vanished)
+        && let Some((steadier, caught)) = steadier_form(session, &stage, &traced)?
+    {
+        varies = Some(format!(
+            "The symptom varies from run to run. The first was: {}",
+            stage.failure.summary()
+        ));
+        location = caught.locate(&steadier, session.timeout);
+        (stage, traced, is_steady) = (steadier, caught, true);
+    }
     let is_doubtful = !is_steady || matches!(location, Location::Vanished);
     let flakiness = if is_doubtful { flakiness(session, &stage, is_steady)? } else { None };
     if flakiness.is_some() {
@@ -59,11 +70,35 @@ pub fn investigate(
             "It fails after the last pass has run: in writing the output or in cleaning up.",
         ),
     };
+    finding.notes.extend(varies);
     if let Some(note) = flakiness {
         finding.flaky = true;
         finding.notes.insert(0, note);
     }
     Ok(finding)
+}
+
+/// Invalid IR upsets later passes in ways that vary, but a verifier catches it every time.
+fn steadier_form(
+    session: &Session,
+    stage: &Stage,
+    traced: &Traced,
+) -> Result<Option<(Stage, Traced)>> {
+    if stage.is_costly() {
+        return Ok(None);
+    }
+    let manager = traced.trace.manager;
+    let job = Job {
+        compiler: verifying_each(&stage.job.compiler, manager),
+        input: stage.job.input.clone(),
+    };
+    let caught = Traced::record_with(session, &job, manager, false)?;
+    let Some(failure) = Failure::of(&caught.run).filter(|failure| failure.kind == Kind::BrokenIr)
+    else {
+        return Ok(None);
+    };
+    let expectation = Expectation::Same(failure.clone());
+    Ok(Some((Stage::new(job, failure, expectation, stage.cpu), caught)))
 }
 
 fn failures_in(runs: usize, session: &Session, stage: &Stage) -> Result<usize> {

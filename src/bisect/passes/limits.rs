@@ -102,6 +102,8 @@ pub fn dependence(
             Verdict::Skip => return Ok(Dependence::default()),
             Verdict::Bad => {}
         }
+    } else if last == 0 {
+        return Ok(Dependence::default());
     }
     (session.progress)("looking for an optional pass that triggers it");
     let at_zero = if last == 0 { Verdict::Bad } else { judge(&0)? };

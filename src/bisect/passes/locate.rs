@@ -36,6 +36,13 @@ pub fn tracing(compiler: &Compiler, manager: Manager) -> Compiler {
     if is_limited { compiler } else { compiler.with("-opt-bisect-limit=-1") }
 }
 
+/// Makes the compiler verify after each pass that it can: llc only does so for machine passes.
+pub fn verifying_each(compiler: &Compiler, manager: Manager) -> Compiler {
+    let is_llc_pipeline = manager == Manager::Legacy && compiler.tool == Tool::Llc;
+    let flag = if is_llc_pipeline { "-verify-machineinstrs" } else { "-verify-each" };
+    compiler.without(&["disable-verify"]).with(flag)
+}
+
 impl Traced {
     /// Which pass manager a tool uses depends on its version and flags, so both are tried.
     pub fn record(session: &Session, job: &Job, hangs: bool) -> Result<Self> {
@@ -109,7 +116,12 @@ impl Traced {
         if !timed_out && !self.run.success() {
             return Location::Vanished;
         }
-        if self.silence.length < timeout / 2 {
+        if self.trace.executions.is_empty() {
+            return if timed_out { Location::BeforePasses } else { Location::Vanished };
+        }
+        // A run that ends is a pass's fault only if that pass took most of it.
+        let telling = if timed_out { timeout } else { timeout.max(self.run.wall) } / 2;
+        if self.silence.length < telling {
             let is_slow = timed_out || self.run.cpu >= timeout;
             return if is_slow { Location::Spread } else { Location::Vanished };
         }

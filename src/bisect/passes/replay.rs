@@ -15,7 +15,10 @@ const KILLED: i32 = SIGNAL_BASE + 9;
 /// The words ahead of the opt or llc command.
 pub fn prefix(toolchain: &Toolchain, input: &Path) -> Vec<OsString> {
     let program = env::current_exe().unwrap_or_default().with_file_name("bisect-pass");
-    let library = toolchain.library().unwrap_or(toolchain.root());
+    let library = match toolchain.library() {
+        _ if toolchain.is_rustc() => Path::new("rustc"),
+        library => library.unwrap_or(toolchain.root()),
+    };
     vec![
         program.into(),
         "--replay".into(),

@@ -71,8 +71,7 @@ impl Search<'_> {
     /// llc cannot read back all the MIR that it writes.
     fn loadable_mir(&self) -> Result<Option<Vec<u8>>> {
         let Timeline { session, job, .. } = self.timeline;
-        let boundary = self.timeline.boundary_before(self.culprit);
-        let Some(mir) = self.timeline.stopped_at(boundary)? else { return Ok(None) };
+        let Some(mir) = self.timeline.mir_before(self.culprit)? else { return Ok(None) };
         let loads = match job.compiler.program(session, Tool::Llc) {
             Some(llc) => {
                 session.compile_whole(&llc.with("-run-pass=none"), mir.as_bytes())?.success()

@@ -129,7 +129,7 @@ impl<'a> Session<'a> {
     }
 
     /// A traced compiler writes at every pass, so one that `hangs` is stopped once it has been
-    /// silent for the timeout, however long tracing took to get there.
+    /// silent for the timeout, however long reading and tracing took to get there.
     pub fn log_within(
         &self,
         compiler: &Compiler,
@@ -247,7 +247,7 @@ fn watch(
         let now = log.as_file().metadata().map_or(size, |file| file.len() as usize);
         if now != size {
             (size, since) = (now, Instant::now());
-        } else if since.elapsed() > longest.length {
+        } else if size > 0 && since.elapsed() > longest.length {
             longest = Silence { after_bytes: size, length: since.elapsed() };
         }
         if size > MAX_LOG_BYTES || patience.is_some_and(|patience| longest.length >= patience) {

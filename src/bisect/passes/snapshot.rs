@@ -140,6 +140,21 @@ impl<'a> Timeline<'a> {
         self.session.output(&self.job.compiler.limited(number), &self.job.input)
     }
 
+    pub fn mir_before(&self, at: usize) -> Result<Option<String>> {
+        let Job { compiler, input } = self.job;
+        let Some(listed) = compiler.flags.value("run-pass") else {
+            return self.stopped_at(self.boundary_before(at));
+        };
+        // `-run-pass` takes no notice of `-stop-before`, so the list itself is cut short.
+        let passes: Vec<_> = ["none"].into_iter().chain(listed.split(',')).collect();
+        let name = self.names.argument(self.execution(at));
+        let mut places = (1..passes.len()).filter(|place| Some(passes[*place]) == name);
+        let Some(place) = places.nth(self.trace.instance(at)) else { return Ok(None) };
+        let earlier = passes[usize::from(place > 1)..place].join(",");
+        let mir = self.session.output(&compiler.with(&format!("-run-pass={earlier}")), input)?;
+        Ok(mir.map(|mir| readable_mir(&String::from_utf8_lossy(&mir))))
+    }
+
     pub fn stopped_at(&self, boundary: Option<Boundary>) -> Result<Option<String>> {
         let Some(boundary) = boundary.filter(|_| self.is_llc_pipeline()) else { return Ok(None) };
         let stopping = self.job.compiler.without(&["filetype"]).with(&boundary.stop());

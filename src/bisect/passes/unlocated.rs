@@ -1,17 +1,24 @@
 //! What can still be said when the trace of a run does not point at one pass.
 
+use interestingness::{Ending, Run};
+
+use super::Request;
 use super::change::{self, Change};
 use super::error::Result;
 use super::files::Files;
 use super::finding::{Conclusion, Finding};
 use super::locate::Traced;
 use super::pipeline::without_parameters;
+use super::reproducer::Search;
 use super::same_failure::SameFailure;
 use super::session::Session;
-use super::shorten::Trial;
+use super::shorten::{Goal, Trial};
 use super::snapshot::Timeline;
 use super::stage::Stage;
-use super::{Request, reproducer::Search};
+use super::trace::Execution;
+
+/// More runs of one pass on one function than its loops are likely to explain.
+const ENDLESS_REPEATS: usize = 500;
 
 /// For a failure that tracing hides, or broken IR that printing mends.
 pub fn by_limit(
@@ -64,19 +71,21 @@ pub fn by_limit(
 /// For a run that uses up its time although each pass ends.
 pub fn slow(session: &Session, stage: &Stage, traced: Traced, files: &Files) -> Result<Finding> {
     let mut finding = Finding::new(Conclusion::Slow, &stage.failure);
-    let Some((slowest, time)) = traced.slowest() else {
-        return Ok(finding.noting("No one pass is stuck. Try a longer --timeout."));
-    };
-    if traced.run.success() {
-        let slowest = &traced.trace.executions[slowest].name;
+    let executions = &traced.trace.executions;
+    // A loop or CGSCC pass can put its unit back on the worklist for ever.
+    let repeats = |last: &Execution| executions.iter().filter(|e| e.is_like(last)).count();
+    if traced.run.success() || executions.last().is_none_or(|last| repeats(last) < ENDLESS_REPEATS)
+    {
+        let slowest = traced.slowest().map(|(at, time)| {
+            format!(" The slowest execution, of {}, takes {time:.1?}.", executions[at].name)
+        });
         return Ok(finding.noting(format!(
-            "No pass is stuck: given longer than --timeout, the compile ends. The slowest \
-             execution, of {slowest}, takes {time:.1?}."
+            "No pass is stuck: the compile is only slower than --timeout.{}",
+            slowest.unwrap_or_default()
         )));
     }
-    finding = finding.noting("No one execution is stuck: passes keep running and ending.");
-    // A loop or CGSCC pass can put its unit back on the worklist for ever.
-    let last = traced.trace.executions.len() - 1;
+    finding = finding.noting("No one execution is stuck: the same passes run again and again.");
+    let last = executions.len() - 1;
     let timeline = Timeline::new(session, &stage.job, traced, last, true)?;
     let Some(pipeline) = &timeline.names.pipeline else { return Ok(finding) };
     let goal = Endless;
@@ -98,8 +107,8 @@ pub fn slow(session: &Session, stage: &Stage, traced: Traced, files: &Files) -> 
 
 struct Endless;
 
-impl super::shorten::Goal for Endless {
-    fn is_shown_by(&self, run: &interestingness::Run, _: bool) -> Result<bool> {
-        Ok(run.ending == interestingness::Ending::TimedOut)
+impl Goal for Endless {
+    fn is_shown_by(&self, run: &Run, _: bool) -> Result<bool> {
+        Ok(run.ending == Ending::TimedOut)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use interestingness::{Ending, Test};
+use interestingness::{Ending, Options, Test};
 
 use super::compiler::{Compiler, limit_flag};
 use super::error::Result;
@@ -31,7 +31,14 @@ pub fn investigate(
             Test::Script(_) => {
                 script::run_with(session, &subject.test, &subject.input.bytes, flag)?
             }
-            _ => session.compile_whole(&compiler, &job.input)?,
+            test => {
+                let options = Options {
+                    flags: vec![flag.to_owned()],
+                    verify_with: None,
+                    ..subject.options()
+                };
+                session.run(test, &subject.input.bytes, &options)?
+            }
         };
         Ok(match subject.expectation.judge(&run) {
             interestingness::Verdict::Interesting => Verdict::Bad,
