@@ -83,7 +83,7 @@ fn the_list_marks_the_culprit() {
     let text = printed(&output);
     assert_contains(
         &text,
-        "vector-combine   <== culprit\n        -- not reached --\n        early-cse\n",
+        "vector-combine   <== culprit\n        -- not reached --\n        early-cse\n        instcombine\n        simplifycfg\n        verify\n",
     );
 }
 
@@ -145,4 +145,13 @@ fn running_out_of_memory_is_blamed_on_the_pass_that_allocates() {
     let finding = folder.finding(&["--memory-limit", "110M", "--", &tool(19, "llc")]);
     assert_eq!(finding["failure"]["kind"], "out-of-memory");
     assert_eq!(finding["culprit"]["pass"], "x86-isel", "{finding:#}");
+}
+
+#[test]
+fn reduce_goes_on_under_the_short_command() {
+    let folder = Folder::example("vectorcombine-lane");
+    let finding = folder.finding(&["--reduce", "--", &tool(22, "opt"), "-passes", LANE_PASSES]);
+    assert_eq!(finding["reduced"]["input"], "reduced.ll");
+    assert!(folder.read("reduced.ll").len() * 10 < folder.read("before.ll").len());
+    assert_contains(folder.failure_of(&finding["reduced"]), "Running pass \"vector-combine\"");
 }

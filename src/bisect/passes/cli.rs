@@ -1,18 +1,23 @@
 //! The `bisect-pass` program.
 
+use std::ffi::OsString;
 use std::io::{Write, stderr, stdout};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use clap::Parser;
-use interestingness::{Ending, Options, Pipeline, Pool, Sink, Test, Toolchain};
+use interestingness::{Ending, Kind, Options, Pipeline, Pool, Sink, Test, Toolchain};
 
-use super::files::is_same_file;
+use super::files::{is_same_file, sibling};
 use super::session::MAX_LOG_BYTES;
-use super::{Error, Finding, Miscompile, Request, isolate, isolate_wrong_code, replay, report};
+use super::shorten::as_argument;
+use super::{
+    Error, Finding, Miscompile, Reproducer, Request, isolate, isolate_wrong_code, replay, report,
+};
 use crate::cli::{self, CommonArgs, DoesNotFail, FailureArgs, Summary, check_writable};
+use crate::reduce::{Settings, shrink_to_file};
 use crate::subject::{self, Input, Subject};
 
 /// A flaky failure that misses its first run is still a failure.
@@ -40,6 +45,9 @@ pub struct Args {
     /// Show the passes that run on the culprit's function, with the culprit marked
     #[arg(long)]
     list: bool,
+    /// Go on to shrink the IR under the short command, into reduced.ll
+    #[arg(long, conflicts_with_all = ["run", "replay"])]
+    reduce: bool,
     /// Look for wrong code: a shell command that runs the compiler's output, which replaces {}
     #[arg(long, value_name = "COMMAND", conflicts_with_all = ["test", "pattern"])]
     run: Option<String>,
@@ -78,21 +86,79 @@ fn run(args: &Args) -> Result<()> {
         progress: &|step| console.note(step),
         detail: &|run| console.detail(run),
     };
-    let (finding, oracle) = match &args.run {
-        Some(run) => wrong_code(&pool, &input, args, run, &request)?,
+    let (finding, oracle, subject) = match &args.run {
+        Some(run) => {
+            let (finding, oracle) = wrong_code(&pool, &input, args, run, &request)?;
+            (finding, oracle, None)
+        }
         None => {
             let first_run =
                 subject::Request { attempts: FIRST_RUN_ATTEMPTS, ..(&args.failure).into() };
             let subject = Subject::resolve(&pool, input, &args.failure, &first_run, console)?;
             console.note(subject.failure.summary());
-            let finding = isolate(&pool, &subject, &request)?;
-            (Finding { tests: finding.tests + subject.runs, ..finding }, subject.test.name())
+            (isolate(&pool, &subject, &request)?, subject.test.name(), Some(subject))
         }
     };
     console.result(report::text(&finding));
-    let summary = Summary::new(&finding.failure, oracle, finding.tests, started.elapsed());
-    console.json(&report::Json::new(summary, &finding, None));
-    Ok(())
+    let mut tests = finding.tests + subject.as_ref().map_or(0, |subject| subject.runs);
+    let reduced = match subject.filter(|_| args.reduce) {
+        Some(subject) => reduce(&pool, &subject, &finding, &output, args, &mut tests),
+        None => Ok(None),
+    };
+    // The finding stands even if reducing fails.
+    let summary = Summary::new(&finding.failure, oracle, tests, started.elapsed());
+    console.json(&report::Json::new(
+        summary,
+        &finding,
+        reduced.as_ref().ok().and_then(Option::as_ref),
+    ));
+    reduced.map(drop)
+}
+
+fn reduce(
+    pool: &Pool,
+    subject: &Subject,
+    finding: &Finding,
+    output: &Path,
+    args: &Args,
+    tests: &mut u64,
+) -> Result<Option<Reproducer>> {
+    let console = args.common.console();
+    let Some(short) = &finding.reproducer else {
+        console.warn("there is no short command to reduce under; `reduce` can use the whole one");
+        return Ok(None);
+    };
+    let short = short.on_ir.as_deref().unwrap_or(short);
+    let input = Input::read(&short.input)?;
+    let mut path = sibling(output, "reduced", input.format);
+    if is_same_file(&path, &args.input) {
+        path = sibling(output, "reduced-2", input.format);
+    }
+    let mut request = subject::Request { check_margin: true, ..(&args.failure).into() };
+    // A pass's number changes as the IR shrinks, so a verdict is kept under the user's own test.
+    let is_verdict = finding.failure.kind == Kind::Script;
+    if !is_verdict {
+        (request.timeout, request.pattern) = (Some(finding.timeout), None);
+    }
+    let test = if is_verdict { &subject.test } else { &short.test };
+    let shortened = Subject::new(pool, input, test.clone(), subject.toolchain.clone(), &request)
+        .map_err(|error| anyhow!("cannot reduce: {error:#}"))?;
+    let reduction =
+        shrink_to_file(pool, &shortened, &path, &Settings::new(args.common.jobs()), console)?;
+    *tests += shortened.runs + reduction.tests;
+
+    let (old, new) = (as_argument(&short.input), as_argument(&path));
+    let renamed = |word: &OsString| if *word == old { new.clone().into() } else { word.clone() };
+    let command = if is_verdict {
+        shortened.reproduce(&new)
+    } else {
+        short.command.iter().map(renamed).collect()
+    };
+    let (before, after) = (reduction.before.instructions, reduction.after.instructions);
+    let size = format!("{}, {after} of {before} instructions", cli::quote(&[&path]));
+    console.result(report::field("reduced", &size));
+    console.result(report::field("reproducer", &cli::quote(&command)));
+    Ok(Some(Reproducer { input: path, command, ..short.clone() }))
 }
 
 fn output_path(args: &Args) -> Result<PathBuf> {
@@ -101,7 +167,7 @@ fn output_path(args: &Args) -> Result<PathBuf> {
         Some(output) if is_input(output) => bail!(Error::WouldReplaceInput(output.clone())),
         Some(output) => output.clone(),
         // Running again on the last result is common.
-        None if ["before.ll", "before.mir", "after.ll"]
+        None if ["before.ll", "before.mir", "after.ll", "start.ll"]
             .map(Path::new)
             .into_iter()
             .any(is_input) =>

@@ -115,13 +115,17 @@ impl Compiler {
         self.is_library().then(|| Self { tool: Tool::Opt, ..self.clone() })
     }
 
+    /// Empty for a library that comes without its programs.
     pub fn help(&self, session: &Session) -> Result<&Help> {
         if let Some(help) = self.help.get() {
             return Ok(help);
         }
-        let asking = self.with_flags(Flags::default()).with("--help-hidden");
-        let run = session.compile_whole(&asking, b"")?;
-        Ok(self.help.get_or_init(|| Help::parse(&run.printed())))
+        let mut text = String::new();
+        if let Some(program) = self.program(session, self.tool) {
+            let asking = program.with_flags(Flags::default()).with("--help-hidden");
+            text = session.compile_whole(&asking, b"")?.printed();
+        }
+        Ok(self.help.get_or_init(|| Help::parse(&text)))
     }
 
     pub fn test(&self) -> Result<Test> {

@@ -4,19 +4,16 @@ use std::time::Duration;
 
 use interestingness::{Expectation, Failure, Kind};
 
-use super::blame;
-use super::compiler::Compiler;
 use super::error::Result;
+use super::explain::explain;
 use super::files::Files;
-use super::finding::{Conclusion, Finding, Role};
-use super::limits::Dependence;
+use super::finding::{Conclusion, Finding};
 use super::locate::{Location, Traced, verifying_each};
-use super::reproducer::Search;
-use super::same_failure::SameFailure;
 use super::session::Session;
 use super::snapshot::Timeline;
 use super::stage::{Job, Stage};
-use super::{Request, limits, listing, narrow, unlocated, workaround};
+use super::trace::Manager;
+use super::{Request, unlocated};
 
 const STEADY_RUNS: usize = 4;
 /// How often a failure that was once missed is tried.
@@ -30,21 +27,22 @@ pub fn investigate(
 ) -> Result<Finding> {
     (session.progress)("tracing the passes");
     let trace = || Traced::record(session, &stage.job, stage.hangs());
-    let (mut is_steady, mut traced) = session.both(|| seems_steady(session, &stage), trace)?;
+    let (repeats, mut traced) = session.both(|| first_repeats(session, &stage), trace)?;
     let mut location = traced.locate(&stage, session.timeout);
-    let mut varies = None;
-    if matches!(location, Location::Vanished)
-        && let Some((steadier, caught)) = steadier_form(session, &stage, &traced)?
-    {
-        varies = Some(format!(
-            "The symptom varies from run to run. The first was: {}",
-            stage.failure.summary()
-        ));
-        location = caught.locate(&steadier, session.timeout);
-        (stage, traced, is_steady) = (steadier, caught, true);
+    let (mut varies, mut flakiness) = (None, None);
+    if repeats.failed < repeats.runs || matches!(location, Location::Vanished) {
+        if let Some((steadier, caught)) = steadier_form(session, &stage, traced.trace.manager)? {
+            let first = stage.failure.summary();
+            varies = Some(format!("The symptom varies from run to run. The first was: {first}"));
+            location = caught.locate(&steadier, session.timeout);
+            (stage, traced) = (steadier, caught);
+        } else {
+            let more = repeat(if stage.is_costly() { 2 } else { FLAKY_RUNS }, session, &stage)?;
+            let (failed, runs) = (1 + repeats.failed + more.failed, 1 + repeats.runs + more.runs);
+            flakiness = (failed < runs)
+                .then(|| format!("The failure is flaky: it showed in {failed} of {runs} runs of the same command."));
+        }
     }
-    let is_doubtful = !is_steady || matches!(location, Location::Vanished);
-    let flakiness = if is_doubtful { flakiness(session, &stage, is_steady)? } else { None };
     if flakiness.is_some() {
         stage.tries = if stage.is_costly() { 2 } else { FLAKY_RUNS };
     }
@@ -82,12 +80,11 @@ pub fn investigate(
 fn steadier_form(
     session: &Session,
     stage: &Stage,
-    traced: &Traced,
+    manager: Manager,
 ) -> Result<Option<(Stage, Traced)>> {
     if stage.is_costly() {
         return Ok(None);
     }
-    let manager = traced.trace.manager;
     let job = Job {
         compiler: verifying_each(&stage.job.compiler, manager),
         input: stage.job.input.clone(),
@@ -101,134 +98,20 @@ fn steadier_form(
     Ok(Some((Stage::new(job, failure, expectation, stage.cpu), caught)))
 }
 
-fn failures_in(runs: usize, session: &Session, stage: &Stage) -> Result<usize> {
+struct Repeats {
+    runs: usize,
+    failed: usize,
+}
+
+fn repeat(runs: usize, session: &Session, stage: &Stage) -> Result<Repeats> {
     let Job { compiler, input } = &stage.job;
-    session.count_true(runs, || Ok(stage.recurs_in(&session.compile(compiler, input)?)))
+    let failed =
+        session.count_true(runs, || Ok(stage.recurs_in(&session.compile(compiler, input)?)))?;
+    Ok(Repeats { runs, failed })
 }
 
 /// Repeats the unchanged command as often as a second allows.
-fn seems_steady(session: &Session, stage: &Stage) -> Result<bool> {
+fn first_repeats(session: &Session, stage: &Stage) -> Result<Repeats> {
     let affordable = Duration::from_secs(1).div_duration_f32(stage.cpu) as usize;
-    let runs = if stage.is_costly() { 0 } else { affordable.min(STEADY_RUNS) };
-    Ok(failures_in(runs, session, stage)? == runs)
-}
-
-/// Says how often the unchanged command fails, unless that is always.
-fn flakiness(session: &Session, stage: &Stage, was_steady: bool) -> Result<Option<String>> {
-    let runs = if stage.is_costly() { 2 } else { FLAKY_RUNS };
-    let failed = failures_in(runs, session, stage)?;
-    Ok((failed < runs || !was_steady).then(|| {
-        format!("The failure is flaky: it came back in {failed} of {runs} further runs of the same command.")
-    }))
-}
-
-/// `None` if the blame for execution `failing` cannot be placed.
-fn explain(
-    whole: &Timeline,
-    stage: &Stage,
-    failing: usize,
-    files: &Files,
-    request: &Request,
-) -> Result<Option<Finding>> {
-    // Blame and the reproducer can do with one function. Limits count in the user's own input.
-    let narrow_jobs = narrow::jobs(whole, failing)?;
-    let narrowed = narrow::timeline(whole, failing, stage, &narrow_jobs)?;
-    let (timeline, fails_at) =
-        narrowed.as_ref().map_or((whole, failing), |(narrow, at)| (narrow, *at));
-    let Some(blame) = blame::assign(timeline, stage, fails_at)? else { return Ok(None) };
-    let Some(at_fault) = narrow::counterpart((timeline, fails_at), blame.culprit, (whole, failing))
-    else {
-        return Ok(None);
-    };
-
-    let Timeline { session, job, names, .. } = whole;
-    let describe = |at: usize| names.describe(whole.execution(at));
-    let culprit = describe(at_fault);
-    (session.progress)(&format!("{} is at fault; making a reproducer", culprit.pass));
-    let goal = SameFailure {
-        stage,
-        breakage: blame.breakage.as_ref(),
-        culprit: &[&culprit.pass, &culprit.display_name],
-    };
-    let mut finding =
-        Finding::new(Conclusion::Found, blame.breakage.as_ref().unwrap_or(&stage.failure));
-    let mut roles = vec![(at_fault, Role::Culprit)];
-    if failing != at_fault {
-        finding.detector = Some(describe(failing));
-        roles.push((failing, Role::Detector));
-    }
-
-    let mut compiler = job.compiler.without(&["opt-bisect-limit", "opt-bisect"]);
-    if blame.breakage.is_some() {
-        compiler = compiler.without(&["disable-verify"]);
-        if timeline.selection(blame.culprit).is_some() || timeline.starts_from_mir() {
-            compiler = compiler.with("-verify-machineinstrs");
-        }
-    }
-    let search = Search { timeline, culprit: blame.culprit, compiler, goal: &goal, files };
-    let (avoidance, handover) =
-        session.both(|| avoidance(whole, &goal, at_fault), || search.run(blame.ir.as_deref()))?;
-    (finding.before, finding.reproducer) = (handover.before, handover.reproducer);
-    match &finding.reproducer {
-        // A snapshot only says that the text does not parse; the verifier says why.
-        Some(found)
-            if found.failure.kind == Kind::BrokenIr && finding.failure.messages.is_empty() =>
-        {
-            finding.failure = found.failure.clone();
-        }
-        Some(_) => {}
-        None => finding.notes.push("No command failed the same way on a saved file.".to_owned()),
-    }
-    if finding.before.is_none() {
-        finding.notes.push(
-            "LLVM could not write the code before the culprit in a form it reads back.".to_owned(),
-        );
-    }
-
-    let (Dependence { trigger, good_limit, needs_no_optional_pass }, workaround) = avoidance;
-    finding.workaround = workaround;
-    if needs_no_optional_pass {
-        finding
-            .notes
-            .push("It also fails with every optional pass off, so nothing triggers it.".to_owned());
-    }
-    match trigger {
-        // Selection cannot be left out: a limit only lowers it to -O0.
-        Some(at) if whole.execution(at).name.ends_with("Instruction Selection") => {
-            finding.notes.push("It goes away when instructions are selected as at -O0.".to_owned());
-        }
-        Some(at) => {
-            finding.trigger = Some(describe(at));
-            roles.push((at, Role::Trigger));
-        }
-        None => {}
-    }
-    if request.list {
-        finding.listing = listing::list(whole, &roles, good_limit)?;
-    }
-    finding.culprit = Some(culprit);
-    Ok(Some(finding))
-}
-
-/// What triggers the failure, and a flag that avoids it.
-fn avoidance(
-    timeline: &Timeline,
-    goal: &SameFailure,
-    culprit: usize,
-) -> Result<(Dependence, Option<String>)> {
-    let Timeline { session, job, .. } = timeline;
-    // One run that passes proves nothing about a flaky failure.
-    if goal.stage.tries > 1 {
-        return Ok(Default::default());
-    }
-    let dependence = limits::dependence(timeline, culprit, |limit| {
-        goal.verdict(&session.compile(&job.compiler.limited(*limit), &job.input)?)
-    })?;
-    if dependence.needs_no_optional_pass {
-        return Ok((dependence, None));
-    }
-    let works = |compiler: &Compiler| Ok(session.compile(compiler, &job.input)?.success());
-    let avoidable = dependence.trigger.unwrap_or(culprit);
-    let workaround = workaround::find(timeline, avoidable, dependence.good_limit, works)?;
-    Ok((dependence, workaround))
+    repeat(if stage.is_costly() { 0 } else { affordable.min(STEADY_RUNS) }, session, stage)
 }

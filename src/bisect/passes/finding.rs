@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use interestingness::{Failure, Test};
 use serde::Serialize;
@@ -30,6 +31,8 @@ pub struct Finding {
     pub notes: Vec<String>,
     pub listing: Vec<Line>,
     pub tests: u64,
+    /// What counted as a hang. For a script it is the limit that the script was seen to keep.
+    pub timeout: Duration,
 }
 
 impl Finding {
@@ -48,6 +51,7 @@ impl Finding {
             notes: Vec::new(),
             listing: Vec::new(),
             tests: 0,
+            timeout: Duration::ZERO,
         }
     }
 
@@ -86,6 +90,13 @@ pub struct Pass {
     pub symbol: Option<String>,
     /// Its place in `-opt-bisect-limit`'s count. A required pass has none.
     pub number: Option<u64>,
+}
+
+impl Pass {
+    pub(super) fn verifier() -> Self {
+        let (pass, display_name) = ("verify".to_owned(), "VerifierPass".to_owned());
+        Self { pass, display_name, function: None, symbol: None, number: None }
+    }
 }
 
 #[derive(Debug, Clone)]

@@ -11,6 +11,7 @@ pub mod cli;
 mod compiler;
 mod dumps;
 mod error;
+mod explain;
 mod fault;
 mod files;
 mod finding;
@@ -92,7 +93,7 @@ pub fn isolate(pool: &Pool, subject: &Subject, request: &Request) -> Result<Find
              --passes and --codegen each alone.",
         ),
     };
-    Ok(Finding { tests: session.tests(), ..finding })
+    Ok(Finding { tests: session.tests(), timeout: session.timeout, ..finding })
 }
 
 fn failing_stage(
@@ -140,7 +141,7 @@ pub fn isolate_wrong_code(
     let compilers: Vec<_> = steps.into_iter().map(|step| step.compiler).collect();
     let finding =
         wrong_code::investigate(&session, &compilers, &input.bytes, run, &files, request)?;
-    Ok(Finding { tests: session.tests(), ..finding })
+    Ok(Finding { tests: session.tests(), timeout: session.timeout, ..finding })
 }
 
 /// The subject's opt or llc command, or pipeline, without the flags that its failure does not

@@ -9,6 +9,7 @@ use super::error::Result;
 use super::files::Files;
 use super::finding::Reproducer;
 use super::flags::{is_level, selects_passes};
+use super::pipeline::without_parameters;
 use super::shorten::{Goal, Trial};
 use super::snapshot::Timeline;
 use super::trace::Manager;
@@ -154,7 +155,15 @@ impl Search<'_> {
 
     fn part_of_pipeline(&self, compiler: &Compiler, trial: &Trial) -> Result<Option<Reproducer>> {
         let Some(pipeline) = &self.timeline.names.pipeline else { return Ok(None) };
-        Ok(trial.shortest_pipeline(compiler, pipeline)?.map(|(reproducer, _)| reproducer))
+        // A bare library cannot spell out `default<O3>`, and the culprit hides inside it.
+        let is_listed =
+            |name: &&str| pipeline.passes().iter().any(|pass| without_parameters(pass) == *name);
+        let culprit = self.argument().filter(is_listed);
+        let found = trial.shortest_pipeline(compiler, pipeline, culprit)?;
+        Ok(found.map(|(found, _)| Reproducer {
+            one_pass: found.one_pass && culprit.is_some(),
+            ..found
+        }))
     }
 
     fn by_legacy_flag(&self, opt: &Compiler, trial: &Trial) -> Result<Option<Reproducer>> {

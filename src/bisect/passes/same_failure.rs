@@ -16,6 +16,10 @@ pub struct SameFailure<'a> {
 }
 
 impl SameFailure<'_> {
+    pub fn names_culprit(&self, place: &str) -> bool {
+        self.culprit.iter().any(|name| place.contains(name))
+    }
+
     pub fn verdict(&self, run: &Run) -> Result<Verdict> {
         Ok(match self.is_shown_by(run, false)? {
             true => Verdict::Bad,
@@ -27,10 +31,21 @@ impl SameFailure<'_> {
 
 impl Goal for SameFailure<'_> {
     fn is_shown_by(&self, run: &Run, one_pass: bool) -> Result<bool> {
+        let Some(seen) = Failure::of(run) else { return Ok(self.stage.recurs_in(run)) };
+        // Time can also run out in another pass, or while a large file is read.
+        if self.stage.hangs()
+            && seen.kind == Kind::Hang
+            && self.breakage.is_none()
+            && !self.culprit.is_empty()
+        {
+            return Ok(match &seen.pass {
+                Some(pass) => self.names_culprit(pass),
+                None => self.stage.failure.pass.is_none() || seen.frames.is_empty(),
+            });
+        }
         if self.stage.recurs_in(run) {
             return Ok(true);
         }
-        let Some(seen) = Failure::of(run) else { return Ok(false) };
         if let Some(breakage) = self.breakage {
             let agrees = seen.messages.iter().any(|message| breakage.messages.contains(message));
             return Ok(
@@ -38,10 +53,9 @@ impl Goal for SameFailure<'_> {
             );
         }
         // A stack dump names a pass by its tool's convention, or only by the pipeline around it.
-        let names_culprit = |pass: &String| self.culprit.iter().any(|name| pass.contains(name));
         Ok(match &self.stage.expectation {
             Expectation::Same(expected)
-                if one_pass || seen.pass.as_ref().is_some_and(names_culprit) =>
+                if one_pass || seen.pass.as_ref().is_some_and(|pass| self.names_culprit(pass)) =>
             {
                 expected.same_bug(&Failure { pass: expected.pass.clone(), ..seen })
             }

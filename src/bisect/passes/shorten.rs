@@ -9,7 +9,7 @@ use super::compiler::Compiler;
 use super::error::Result;
 use super::finding::Reproducer;
 use super::flags::{Flags, name, selects_passes};
-use super::pipeline::PassTree;
+use super::pipeline::{PassTree, without_parameters};
 use super::session::{MAX_LOG_BYTES, Session};
 
 /// What a reproducer has to show.
@@ -74,13 +74,17 @@ impl<'a> Trial<'a> {
         &self,
         compiler: &Compiler,
         pipeline: &PassTree,
+        culprit: Option<&str>,
     ) -> Result<Option<(Reproducer, Vec<String>)>> {
         let compiler = self.presentable(compiler);
         let passes = pipeline.passes();
         let running =
             |kept: &[usize]| compiler.with(&format!("-passes={}", pipeline.keeping(kept)));
         let fails = |kept: &[usize]| -> Result<bool> {
-            Ok(!kept.is_empty() && self.run(&running(kept), false)?.is_some())
+            let has_culprit = kept
+                .iter()
+                .any(|at| culprit.is_none_or(|name| without_parameters(passes[*at]) == name));
+            Ok(has_culprit && self.run(&running(kept), false)?.is_some())
         };
         // Some releases print a class name for a pass that has no other.
         let all: Vec<_> =

@@ -101,6 +101,7 @@ impl Trace {
             announced: None,
             in_schedule: false,
             functions_have_sizes: false,
+            loops_name_functions: false,
             function: None,
             known_functions: HashSet::new(),
         };
@@ -153,6 +154,7 @@ struct Reader {
     announced: Option<(u64, String)>,
     in_schedule: bool,
     functions_have_sizes: bool,
+    loops_name_functions: bool,
     /// Most releases do not say which function a loop is in.
     function: Option<String>,
     known_functions: HashSet<String>,
@@ -217,12 +219,18 @@ impl Reader {
             return (Level::Scc, members.split(", ").map(str::to_owned).collect());
         }
         if let Some((_, function)) = unit.split_once(" in function ") {
+            self.loops_name_functions = true;
             return (Level::PartOfFunction, vec![function.to_owned()]);
         }
         // LLVM 16 calls a loop by its header alone. A function has a size, unless it is skipped.
-        let is_header = self.functions_have_sizes
-            && sized.is_none()
-            && !(skipped && self.known_functions.contains(unit));
+        let is_header = if skipped {
+            let last = self.trace.executions.last();
+            let follows_loop_pass =
+                last.is_some_and(|e| e.name == "LCSSAPass" || e.level == Level::PartOfFunction);
+            follows_loop_pass && !self.loops_name_functions && !self.known_functions.contains(unit)
+        } else {
+            self.functions_have_sizes && sized.is_none()
+        };
         if is_header || unit.contains("Loop at depth ") || unit == "<unnamed loop>" {
             return (Level::PartOfFunction, self.function.iter().cloned().collect());
         }

@@ -90,7 +90,9 @@ pub fn slow(session: &Session, stage: &Stage, traced: Traced, files: &Files) -> 
     let Some(pipeline) = &timeline.names.pipeline else { return Ok(finding) };
     let goal = Endless;
     let trial = Trial::new(session, &goal, files.start(&stage.job.input)?, &stage.job.input);
-    let Some((reproducer, passes)) = trial.shortest_pipeline(&stage.job.compiler, pipeline)? else {
+    let Some((reproducer, passes)) =
+        trial.shortest_pipeline(&stage.job.compiler, pipeline, None)?
+    else {
         return Ok(finding);
     };
     finding.reproducer = Some(reproducer);

@@ -19,7 +19,7 @@ pub fn find(
     if let Some(pass) = timeline.names.argument(execution) {
         let help = compiler.help(timeline.session)?;
         let mut flags = Vec::new();
-        if help.lists("opt-disable") && execution.number.is_some() {
+        if (help.lists("opt-disable") || compiler.is_library()) && execution.number.is_some() {
             let already = compiler.flags.value("opt-disable").map(|passes| format!("{passes},"));
             flags.push(format!("-opt-disable={}{pass}", already.unwrap_or_default()));
         }
