@@ -155,3 +155,12 @@ fn reduce_goes_on_under_the_short_command() {
     assert!(folder.read("reduced.ll").len() * 10 < folder.read("before.ll").len());
     assert_contains(folder.failure_of(&finding["reduced"]), "Running pass \"vector-combine\"");
 }
+
+#[test]
+fn an_unnamed_function_is_told_from_those_before_it() {
+    let source = Folder::fixture("no-register.ll").read("input.ll");
+    let folder = Folder::with_input(source.replace("@first", "@0").replace("@second", "@1"));
+    let finding = folder.finding(&["--", &tool(19, "llc")]);
+    let command = words(&finding["reproducer"]["command"]);
+    assert_eq!(command[1..4], ["-start-before=x86-isel", "-stop-after=x86-isel", "before.ll"]);
+}

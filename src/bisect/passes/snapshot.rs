@@ -64,9 +64,16 @@ impl<'a> Timeline<'a> {
 
     /// Where the function of execution `at` became machine code, if it has by then.
     pub fn selection(&self, at: usize) -> Option<usize> {
-        let function = self.execution(at).function();
+        let this = self.execution(at);
+        if self.names.argument(this).is_some() && !self.names.is_machine_pass(this) {
+            return None;
+        }
         let executions = &self.trace.executions[..=at];
-        executions.iter().position(|e| e.concerns(function) && self.names.is_machine_pass(e))
+        let first = executions
+            .iter()
+            .find(|e| e.concerns(this.function()) && self.names.is_machine_pass(e))?;
+        // All unnamed functions look alike in a trace, and the latest is this one.
+        executions.iter().rposition(|e| e.name == first.name && e.concerns(this.function()))
     }
 
     pub fn reads_machine_code(&self, at: usize) -> bool {
@@ -92,7 +99,13 @@ impl<'a> Timeline<'a> {
         let execution = self.execution(at);
         // `-verify-machineinstrs` adds its passes past the count that these flags use.
         let name = self.names.argument(execution).filter(|_| !execution.is_machine_verifier())?;
-        Some(Boundary(match self.trace.instance(at) {
+        let mut instance = self.trace.instance(at);
+        if let (Some(""), Some(specimen)) = (execution.function(), &self.names.specimen_trace) {
+            // The count has run on through the unnamed functions before this one.
+            instance %=
+                specimen.executions.iter().filter(|e| e.name == execution.name).count().max(1);
+        }
+        Some(Boundary(match instance {
             0 => format!("{side}={name}"),
             instance => format!("{side}={name},{instance}"),
         }))
