@@ -12,6 +12,7 @@ mod function;
 mod instruction;
 mod item;
 pub mod lexer;
+pub mod mir;
 mod module;
 mod parse;
 mod print;

@@ -5,6 +5,7 @@
 
 mod judge;
 mod minimize;
+mod mir;
 mod module;
 mod reducer;
 mod search;
