@@ -58,7 +58,17 @@ const IR_PASSES: Passes = &[
     ("sink-defs-to-uses", &["sink"]),
 ];
 
-const MIR_PASSES: Passes = &[];
+const MIR_PASSES: Passes = &[
+    ("instructions", &["instructions"]),
+    ("ir-instruction-references", &["ir-instruction-references"]),
+    ("ir-block-references", &["ir-block-references"]),
+    ("ir-function-references", &["ir-function-references"]),
+    ("instruction-flags", &["instruction-flags"]),
+    ("register-uses", &["register-uses"]),
+    ("register-defs", &["register-defs"]),
+    ("register-hints", &["register-hints"]),
+    ("register-masks", &["register-masks"]),
+];
 
 pub(super) fn reducers_of(pass: &str) -> impl Iterator<Item = &'static str> {
     let rows = IR_PASSES.iter().chain(MIR_PASSES).filter(move |(name, _)| *name == pass);
@@ -135,6 +145,13 @@ mod tests {
             respelt("reduce --o y.ll x.ll -- opt -passes=sroa"),
             "reduce -o y.ll x.ll -- opt -passes=sroa"
         );
+    }
+
+    #[test]
+    fn each_mir_pass_stands_for_reducers_that_exist() {
+        for name in MIR_PASSES.iter().flat_map(|(_, reducers)| *reducers) {
+            assert!(ir::mir::File::REDUCERS.iter().any(|reducer| reducer.name == *name), "{name}");
+        }
     }
 
     #[test]

@@ -98,7 +98,13 @@ fn shrink(
     match subject.input.format {
         Format::Text | Format::Bitcode => run
             .shrink(|text| ir::Module::read(text).map_err(|it| refusal(&subject.input.path, &it))),
-        Format::Mir => Err(anyhow!("MIR cannot be reduced")),
+        Format::Mir => run.shrink(|text| {
+            let mut file =
+                ir::mir::File::read(text).map_err(|it| refusal(&subject.input.path, &it))?;
+            file.is_target_given =
+                subject.options().mir_flags.iter().any(|it| it.starts_with("-mtriple="));
+            Ok(file)
+        }),
     }
 }
 

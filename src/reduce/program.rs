@@ -24,6 +24,7 @@ fn run(args: Args) -> Result<()> {
         args.input.as_ref().filter(|_| !args.list_reducers && !args.print_delta_passes)
     else {
         let listing = match args.list_reducers {
+            true if args.language == Some(Language::Mir) => selection::listing::<ir::mir::File>(),
             true => selection::listing::<ir::Module>(),
             false => llvm_reduce::listing(),
         };
@@ -114,7 +115,11 @@ fn check_early(args: &Args, input: &Input, settings: &Settings) -> Result<()> {
         // LLVM's own parser overflows its stack on what is nested too deep.
         ir::check_limits(&input.bytes).map_err(|error| super::refusal(&input.path, &error))?;
     }
-    if !is_mir {
+    if is_mir {
+        ir::mir::File::read(input.bytes.clone())
+            .map_err(|error| super::refusal(&input.path, &error))?;
+        settings.selection.reducers::<ir::mir::File>()?;
+    } else {
         settings.selection.reducers::<ir::Module>()?;
     }
     Ok(())

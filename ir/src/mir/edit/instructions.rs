@@ -13,7 +13,7 @@ impl Editor<'_> {
         for change in changes {
             match change {
                 Change::Remove(id, stand_in) => {
-                    drop(self.gone.entry(*id).or_insert(stand_in.clone()))
+                    self.gone.entry(*id).or_insert(stand_in.clone());
                 }
                 Change::RemoveOperand { instruction: id, .. }
                 | Change::RemoveFlag(id, _)

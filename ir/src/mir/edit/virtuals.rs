@@ -158,7 +158,7 @@ impl Editor<'_> {
         // The class may have been written only on the definition.
         let mut unclassed: FxHashSet<&Bytes> = now
             .iter()
-            .filter(|(name, it)| it.class.is_empty() && lost_def(name).is_some())
+            .filter(|(name, it)| !it.has_class_in_body && lost_def(name).is_some())
             .map(|it| it.0)
             .collect();
         for line in self.function.lines_mut() {
