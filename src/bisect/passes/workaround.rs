@@ -39,7 +39,8 @@ pub fn find(
 fn turning_off(pass: &str, switch: &str) -> Option<String> {
     fn stems(name: &str) -> Vec<&str> {
         let words = name.split('-').filter(|word| !matches!(*word, "enable" | "disable"));
-        let mut stems: Vec<_> = words.map(|word| word.get(..4).unwrap_or(word)).collect();
+        let mut stems: Vec<_> =
+            words.map(|word| word.get(..6).unwrap_or(word).trim_end_matches('s')).collect();
         stems.sort_unstable();
         stems
     }
@@ -68,6 +69,7 @@ mod tests {
                 Some("-amdgpu-load-store-vectorizer=false"),
             ),
             ("vector-combine", "vector-combine", None),
+            ("instcombine", "instsimplify", None),
             ("licm", "disable-machine-licm", None),
         ] {
             assert_eq!(turning_off(pass, switch).as_deref(), expected);
