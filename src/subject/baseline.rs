@@ -12,7 +12,7 @@ use super::validity::{Reader, Reading, refusal, suitable};
 use super::{Input, Request, Subject, limits};
 use crate::cli::{DoesNotFail, Interrupted, quote};
 
-const COMPILER_TIMEOUT: Duration = Duration::from_secs(60);
+pub const COMPILER_TIMEOUT: Duration = Duration::from_secs(60);
 const SHORTEST_SCRIPT_TIMEOUT: Duration = Duration::from_secs(5);
 const SCRIPT_TIMEOUT_FACTOR: u32 = 10;
 /// How much of a test's output an error shows.
@@ -221,7 +221,7 @@ impl Baseline<'_> {
     }
 }
 
-pub(super) fn describe(test: &Test, input: &Input) -> String {
+pub fn describe(test: &Test, input: &Input) -> String {
     match test {
         Test::Script(script) => format!("`{}`", quote(&script.argv)),
         Test::Command(command) => format!("`{}`", quote(&command.argv_for(&input.path))),
@@ -247,7 +247,7 @@ fn is_usage_error(run: &Run) -> bool {
 }
 
 /// The end of what a run printed, indented.
-fn excerpt(run: &Run) -> String {
+pub fn excerpt(run: &Run) -> String {
     // opt writes bitcode to stdout unless it is told not to.
     let is_text = !run.stdout.contains(&0);
     let printed = [if is_text { &run.stdout[..] } else { &[] }, &run.stderr].concat();

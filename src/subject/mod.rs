@@ -19,7 +19,8 @@ use interestingness::{
 use regex::bytes::Regex;
 
 use crate::cli::{Console, DoesNotFail, FailureArgs, quote};
-use baseline::{Baseline, Misused, describe};
+use baseline::{Baseline, Misused};
+pub(crate) use baseline::{COMPILER_TIMEOUT, describe, excerpt};
 pub use input::Input;
 use naming::Plan;
 pub use naming::{candidates, locate, named_test};
