@@ -6,5 +6,8 @@ pub mod bisect;
 pub mod cli;
 #[doc(hidden)]
 pub mod reduce;
+mod report;
+#[doc(hidden)]
+pub mod repro;
 #[doc(hidden)]
 pub mod subject;

@@ -1,0 +1,222 @@
+//! What is known of a bug, and the folder that tells it. Nothing here runs a compiler.
+
+mod folder;
+mod invocation;
+mod lit;
+mod markdown;
+mod output;
+mod run_script;
+mod scrub;
+mod scrub_module;
+mod symptom;
+mod title;
+
+use interestingness::{Failure, Kind};
+use reducers::Counts;
+use serde::Serialize;
+
+use crate::bisect::commits::toolchains::Row;
+use crate::bisect::passes;
+use crate::bisect::search::Verdict;
+use crate::cli::Summary;
+pub use folder::{Folder, RUN_SCRIPT};
+pub use invocation::Invocation;
+pub use lit::lit_test;
+pub use markdown::markdown;
+pub use output::Printed;
+pub use run_script::run_script;
+pub use scrub::Scrubber;
+pub use scrub_module::Lengths;
+pub use symptom::Symptom;
+pub use title::{title, triple_of};
+
+/// The fields of `report.json`. Every string in it has been scrubbed.
+#[derive(Serialize)]
+pub struct Report {
+    #[serde(flatten)]
+    pub summary: Summary,
+    pub title: String,
+    pub version: Option<String>,
+    pub origin: Option<Origin>,
+    /// Runs in the folder, with the reported LLVM on `PATH`.
+    pub command: Option<Vec<String>>,
+    /// Whether `run.sh` was seen to show the bug.
+    pub confirmed: bool,
+    /// The seconds after which a run hangs.
+    pub timeout: Option<f64>,
+    #[serde(flatten)]
+    pub printed: Printed,
+    pub culprit: Option<Pass>,
+    pub trigger: Option<Pass>,
+    pub detector: Option<Pass>,
+    pub workaround: Option<String>,
+    pub versions: Vec<Version>,
+    pub before: Option<Size>,
+    pub after: Option<Size>,
+    pub notes: Vec<String>,
+    pub missing: Vec<Missing>,
+    pub files: Vec<String>,
+}
+
+/// The clang or rustc command that the IR was taken from.
+#[derive(Clone, Serialize)]
+pub struct Origin {
+    pub compiler: String,
+    pub command: Vec<String>,
+    /// That of the failing job, when the command has several.
+    pub target: Option<String>,
+    pub phase: Phase,
+    pub failure: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Phase {
+    FrontEnd,
+    Optimiser,
+    Backend,
+}
+
+#[derive(Serialize)]
+pub struct Pass {
+    pub pass: String,
+    pub display_name: String,
+    /// In the module as it was before reduction.
+    pub function: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Version {
+    pub version: String,
+    /// `good`, `bad` or `skip`.
+    pub verdict: &'static str,
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub struct Size {
+    pub functions: usize,
+    pub instructions: usize,
+    pub bytes: usize,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Missing {
+    pub stage: Stage,
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Stage {
+    Capture,
+    Isolate,
+    Reduce,
+    Flags,
+    Versions,
+    Test,
+    Confirm,
+}
+
+impl Report {
+    /// A report that knows only the failure.
+    pub fn new(mut summary: Summary, origin: Option<&Origin>, scrubber: &Scrubber) -> Self {
+        summary.failure.summary = scrubber.text(&summary.failure.summary);
+        Self {
+            summary,
+            title: String::new(),
+            version: None,
+            origin: origin.map(|origin| origin.scrubbed(scrubber)),
+            command: None,
+            confirmed: false,
+            timeout: None,
+            printed: Printed::default(),
+            culprit: None,
+            trigger: None,
+            detector: None,
+            workaround: None,
+            versions: Vec::new(),
+            before: None,
+            after: None,
+            notes: Vec::new(),
+            missing: Vec::new(),
+            files: Vec::new(),
+        }
+    }
+}
+
+impl Origin {
+    fn scrubbed(&self, scrubber: &Scrubber) -> Self {
+        Self {
+            compiler: scrubber.text(&self.compiler),
+            command: self.command.iter().map(|word| scrubber.word(word)).collect(),
+            failure: scrubber.text(&self.failure),
+            ..self.clone()
+        }
+    }
+}
+
+impl Phase {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::FrontEnd => "front end",
+            Self::Optimiser => "optimiser",
+            Self::Backend => "backend",
+        }
+    }
+}
+
+impl Pass {
+    pub fn new(pass: &passes::Pass, scrubber: &Scrubber) -> Self {
+        Self {
+            pass: pass.pass.clone(),
+            display_name: pass.display_name.clone(),
+            function: pass.function.as_deref().map(|name| scrubber.text(name)),
+        }
+    }
+}
+
+impl Version {
+    pub fn new(row: &Row, scrubber: &Scrubber) -> Self {
+        let number = row.toolchain.version().unwrap_or("unknown");
+        let owner = if row.toolchain.is_rustc() { " (rustc)" } else { "" };
+        let verdict = match row.verdict {
+            Verdict::Good => "good",
+            Verdict::Bad => "bad",
+            Verdict::Skip => "skip",
+        };
+        let version = scrubber.text(&format!("{number}{owner}"));
+        Self { version, verdict, reason: scrubber.text(&row.reason) }
+    }
+}
+
+impl From<Counts> for Size {
+    fn from(Counts { functions, instructions, bytes }: Counts) -> Self {
+        Self { functions, instructions, bytes }
+    }
+}
+
+impl Stage {
+    /// What the report lacks without it.
+    pub fn product(self) -> &'static str {
+        match self {
+            Self::Capture => "A reproducer on IR",
+            Self::Isolate => "The culprit pass",
+            Self::Reduce => "A full reduction",
+            Self::Flags => "The shortest command",
+            Self::Versions => "Good and bad versions",
+            Self::Test => "A lit test",
+            Self::Confirm => "Confirmation by run.sh",
+        }
+    }
+}
+
+/// Whether a run lasts until a limit stops it.
+pub fn is_runaway(failure: &Failure) -> bool {
+    matches!(failure.kind, Kind::Hang | Kind::OutOfMemory)
+}
+
+/// The start of `text`, in at most `width` characters and an ellipsis.
+fn clip(text: &str, width: usize) -> String {
+    text.char_indices().nth(width).map_or(text.to_owned(), |(at, _)| format!("{}...", &text[..at]))
+}

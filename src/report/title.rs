@@ -1,0 +1,90 @@
+//! A title in the style of LLVM's tracker: `[VectorCombine] crash in vector-combine`.
+
+use interestingness::{Failure, Kind};
+
+use super::{Pass, Phase, Report, clip};
+
+const MESSAGE_WIDTH: usize = 90;
+/// How a triple begins, and the tag of its backend.
+const TARGETS: [(&str, &str); 24] = [
+    ("aarch64", "AArch64"),
+    ("arm64", "AArch64"),
+    ("arm", "ARM"),
+    ("thumb", "ARM"),
+    ("amdgcn", "AMDGPU"),
+    ("r600", "AMDGPU"),
+    ("avr", "AVR"),
+    ("bpf", "BPF"),
+    ("hexagon", "Hexagon"),
+    ("i386", "X86"),
+    ("i586", "X86"),
+    ("i686", "X86"),
+    ("x86", "X86"),
+    ("loongarch", "LoongArch"),
+    ("mips", "Mips"),
+    ("nvptx", "NVPTX"),
+    ("powerpc", "PowerPC"),
+    ("ppc", "PowerPC"),
+    ("riscv", "RISCV"),
+    ("s390x", "SystemZ"),
+    ("sparc", "Sparc"),
+    ("spirv", "SPIRV"),
+    ("ve", "VE"),
+    ("wasm", "WebAssembly"),
+];
+
+/// `module` is the IR, if there is any.
+pub fn title(report: &Report, failure: &Failure, module: &str) -> String {
+    let what = match failure.kind {
+        Kind::BrokenIr if report.culprit.is_some() => "broken IR after",
+        Kind::BrokenIr => "broken IR found by",
+        Kind::Hang => "hang in",
+        Kind::OutOfMemory => "out of memory in",
+        Kind::Error => "error in",
+        Kind::Crash => "crash in",
+        Kind::WrongCode | Kind::Script => "wrong output from",
+    };
+    let is_front_end = report.origin.as_ref().is_some_and(|it| it.phase == Phase::FrontEnd);
+    let culprit = report.culprit.as_ref().map(|it| it.pass.as_str());
+    let dumped = failure.pass.as_deref().and_then(|pass| pass.split('<').next());
+    let place = match culprit.or(dumped).or(failure.frames.first().map(String::as_str)) {
+        _ if is_front_end => "the front end",
+        place => place.unwrap_or("the compiler"),
+    };
+    // The normalised message has lost the addresses and value names.
+    let message =
+        failure.message.as_ref().filter(|it| !it.contains(['%', '\n']) && !it.contains("0x"));
+    let message = message.or(failure.messages.first()).filter(|it| !it.is_empty());
+    let message = message.map(|it| format!(": {}", clip(it, MESSAGE_WIDTH))).unwrap_or_default();
+    let title = format!("[{}] {what} {}{message}", tag(report, module), clip(place, MESSAGE_WIDTH));
+    title.replace(char::is_control, " ")
+}
+
+pub fn triple_of(module: &str) -> Option<&str> {
+    module.split_once("target triple = \"")?.1.split('"').next()
+}
+
+fn tag<'a>(report: &'a Report, module: &str) -> &'a str {
+    let command = report.command.as_deref().unwrap_or_default();
+    let phase = report.origin.as_ref().map(|origin| origin.phase);
+    let runs_llc = command.first().is_some_and(|program| program == "llc");
+    // The optimiser's passes go by their class, and the backend's by a phrase.
+    let class = |pass: &'a Pass| {
+        let name = pass.display_name.split('<').next()?.rsplit("::").next()?;
+        (!name.contains(' ') && !runs_llc).then(|| name.strip_suffix("Pass").unwrap_or(name))
+    };
+    let target = || {
+        let is_backend = runs_llc || phase == Some(Phase::Backend) || report.culprit.is_some();
+        let flag =
+            command.iter().find_map(|word| word.trim_start_matches('-').strip_prefix("mtriple="));
+        let triple = flag.or_else(|| triple_of(module))?;
+        let known = TARGETS.iter().find(|(start, _)| triple.starts_with(start));
+        known.map(|(_, tag)| *tag).filter(|_| is_backend)
+    };
+    let compiler = || {
+        let origin = report.origin.as_ref().filter(|it| it.phase == Phase::FrontEnd)?;
+        Some(if origin.compiler.starts_with("rustc") { "rustc" } else { "clang" })
+    };
+    let otherwise = if runs_llc { "CodeGen" } else { "LLVM" };
+    compiler().or(report.culprit.as_ref().and_then(class)).or_else(target).unwrap_or(otherwise)
+}

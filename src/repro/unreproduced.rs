@@ -1,0 +1,42 @@
+//! The report of a compile that no test on IR stands for.
+
+use std::time::Instant;
+
+use anyhow::Result;
+
+use super::capture::{Captured, Outcome};
+use super::publish::write;
+use crate::cli::Summary;
+use crate::report::{Folder, Lengths, Missing, Printed, Report, Scrubber, Stage, title};
+
+pub fn reason(outcome: &Outcome) -> &'static str {
+    match outcome {
+        Outcome::FrontEnd => {
+            "the front end fails before there is valid IR; reduce the source with C-Vise"
+        }
+        _ => "nothing that reads IR fails in the same way; captured.ll is the compiler's IR",
+    }
+}
+
+/// Writes what the compiler said, and the IR that it was working on if it got that far.
+pub fn publish(
+    captured: &Captured,
+    scrubber: &Scrubber,
+    folder: &Folder,
+    started: Instant,
+) -> Result<Report> {
+    let Captured { origin, failure, run, outcome } = captured;
+    let summary = Summary::new(failure, "command", 1, started.elapsed());
+    let mut report = Report {
+        printed: Printed::of(run, scrubber),
+        missing: vec![Missing { stage: Stage::Capture, reason: reason(outcome).into() }],
+        ..Report::new(summary, Some(origin), scrubber)
+    };
+    let module = match outcome {
+        Outcome::Unreproduced(module) => Some(scrubber.module(module, Lengths::Shortest)),
+        _ => None,
+    };
+    let text = String::from_utf8_lossy(module.as_deref().unwrap_or_default());
+    report.title = scrubber.text(&title(&report, failure, &text));
+    write(folder, report, Vec::from_iter(module.map(|it| ("captured.ll".into(), it))), None)
+}
