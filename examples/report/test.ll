@@ -1,0 +1,25 @@
+; RUN: opt -passes=vector-combine -disable-output %s
+; END.
+
+; [VectorCombine] crash in vector-combine
+
+define <8 x i8> @f() {
+  %v0 = insertelement <8 x i8> poison, i8 0, i64 0
+  %v1 = add <8 x i8> %v0, %v0
+  %v2 = add <8 x i8> %v0, %v0
+  %v3 = shufflevector <8 x i8> %v1, <8 x i8> %v2, <8 x i32> zeroinitializer
+  %v4 = shufflevector <8 x i8> %v1, <8 x i8> %v2, <8 x i32> zeroinitializer
+  %v5 = shufflevector <8 x i8> %v1, <8 x i8> %v2, <8 x i32> zeroinitializer
+  %v6 = shufflevector <8 x i8> %v1, <8 x i8> %v2, <8 x i32> zeroinitializer
+  %v7 = shufflevector <8 x i8> %v1, <8 x i8> %v2, <8 x i32> zeroinitializer
+  %v8 = shufflevector <8 x i8> %v1, <8 x i8> %v2, <8 x i32> zeroinitializer
+  %v9 = shufflevector <8 x i8> %v1, <8 x i8> %v2, <8 x i32> zeroinitializer
+  %v10 = shufflevector <8 x i8> %v1, <8 x i8> %v2, <8 x i32> zeroinitializer
+  %v11 = shufflevector <8 x i8> %v1, <8 x i8> %v2, <8 x i32> zeroinitializer
+  %v12 = shufflevector <8 x i8> %v11, <8 x i8> poison, <8 x i32> zeroinitializer
+  %v13 = shufflevector <8 x i8> %v11, <8 x i8> poison, <8 x i32> zeroinitializer
+  %v14 = shufflevector <8 x i8> %v11, <8 x i8> poison, <8 x i32> zeroinitializer
+  %v15 = shufflevector <8 x i8> %v11, <8 x i8> poison, <8 x i32> zeroinitializer
+  %v16 = shufflevector <8 x i8> %v11, <8 x i8> poison, <8 x i32> zeroinitializer
+  ret <8 x i8> %v9
+}
