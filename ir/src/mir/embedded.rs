@@ -138,5 +138,7 @@ pub(super) fn surviving_locals(
         }
         None => Some((local, None)),
     };
-    new.locals().filter_map(survivor).collect()
+    // A stack object can be named after an alloca, but not after the argument that replaced it.
+    let is_replaced = |it: &Symbol| new.parameters.contains(it) && !old.parameters.contains(it);
+    new.locals().filter(|it| !is_replaced(it)).filter_map(survivor).collect()
 }

@@ -192,18 +192,6 @@ impl Function {
         virtuals
     }
 
-    /// By block number. Blocks without any are left out.
-    pub fn predecessors(&self) -> FxHashMap<u32, Vec<u32>> {
-        let mut predecessors = FxHashMap::<u32, Vec<u32>>::default();
-        for block in &self.blocks {
-            block
-                .successors
-                .iter()
-                .for_each(|it| predecessors.entry(*it).or_default().push(block.number));
-        }
-        predecessors
-    }
-
     /// The pieces of the register file that a register or live-in covers.
     pub fn units(&self, register: &[u8]) -> Vec<Unit> {
         physical::units(scan::cut(register, ":").0, self.is_arm)

@@ -8,6 +8,7 @@ mod edit;
 mod embedded;
 mod field;
 mod function;
+mod graph;
 mod instruction;
 mod opcode;
 mod operand;

@@ -1,7 +1,6 @@
 //! Removes edges and blocks.
 
 use ir::mir::{Block, Change, Edit, File, Instruction};
-use rustc_hash::FxHashSet;
 
 use super::{MirReducer, walk};
 use crate::{Reducer, Stage, Tactic};
@@ -50,8 +49,7 @@ fn ends(file: &File) -> Vec<Edit> {
 
 fn jumps(file: &File, choose: fn(&[u32]) -> &[u32]) -> Vec<Edit> {
     walk::functions(file, |function| {
-        let pads: FxHashSet<u32> =
-            function.blocks.iter().filter(|it| it.is_pad()).map(|it| it.number).collect();
+        let pads = function.pads();
         let mut changes = Vec::new();
         for (at, block) in
             function.blocks.iter().enumerate().filter(|it| !it.1.successors.is_empty())

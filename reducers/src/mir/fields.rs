@@ -2,6 +2,7 @@
 
 use ir::mir::{Change, Field, Function, Instruction};
 use ir::{Bytes, cat};
+use rustc_hash::FxHashSet;
 
 use super::{MirReducer, walk};
 use crate::{Reducer, Stage, Tactic};
@@ -57,10 +58,16 @@ fn settings(function: &Function, are_nested: bool) -> Vec<Change> {
     let has_call_frames = function.instructions().any(Instruction::is_call_frame);
     let uses_metadata =
         function.instructions().flat_map(Instruction::references).any(|it| it.starts_with(b"!"));
+    let reads = function.instructions().flat_map(Instruction::reads).filter(|it| it.is_physical());
+    let read: FxHashSet<_> = reads.flat_map(|it| function.units(&it.value)).collect();
     let is_needed = |field: &Field| match &field.key[..] {
         b"name" | b"body" => true,
         b"machineMetadataNodes" => uses_metadata,
         b"adjustsStack" => has_call_frames && field.value() == b"true",
+        // A field such as AMDGPU's `stackPtrOffsetReg` reserves its register.
+        _ if field.key != "-" && field.value().starts_with(b"$") => {
+            function.units(field.value()).iter().any(|it| read.contains(it))
+        }
         _ => field.value() == b"true" && PROPERTIES.iter().any(|it| field.key == it),
     };
     let is_setting = |field: &&Field| {

@@ -12,8 +12,8 @@ pub(super) const REDUCER: MirReducer = Reducer {
     about: "Removes instructions. Their results become undef, live in, IMPLICIT_DEF or another register",
     stage: Stage::Code,
     tactics: &[
-        Tactic::Together(|file| walk::instructions(file, removal)),
-        Tactic::Together(|file| walk::instructions(file, placeholder)),
+        Tactic::Together(|file| removals(file, removal)),
+        Tactic::Together(|file| removals(file, placeholder)),
         Tactic::Together(|file| forwarded(file, Source::Operand(0))),
         Tactic::Together(|file| forwarded(file, Source::Operand(1))),
         Tactic::Together(|file| forwarded(file, Source::Earlier)),
@@ -28,15 +28,23 @@ enum Source {
     Earlier,
 }
 
+/// Branches go with their edges.
+fn removals(file: &File, propose: fn(&Instruction) -> Option<Change>) -> Vec<Edit> {
+    walk::functions(file, |function| {
+        let indirect = function.indirect_branches();
+        let others =
+            function.instructions().filter(|it| !it.is_branch() && !indirect.contains(&it.id));
+        others.filter_map(propose).collect()
+    })
+}
+
 fn removal(instruction: &Instruction) -> Option<Change> {
-    let is_removable = !instruction.is_branch() && !instruction.is_debug_info();
-    is_removable.then_some(Change::Remove(instruction.id, StandIn::Nothing))
+    (!instruction.is_debug_info()).then_some(Change::Remove(instruction.id, StandIn::Nothing))
 }
 
 fn placeholder(instruction: &Instruction) -> Option<Change> {
     let has_result = instruction.defs().any(|it| !it.has("dead"));
-    let is_plain =
-        !instruction.is_branch() && !instruction.is_barrier() && !instruction.is_placeholder();
+    let is_plain = !instruction.is_barrier() && !instruction.is_placeholder();
     (has_result && is_plain && !instruction.is_call_frame())
         .then_some(Change::Remove(instruction.id, StandIn::Placeholder))
 }

@@ -9,7 +9,8 @@ use super::Change;
 use super::editor::Editor;
 use crate::cat;
 use crate::mir::block::Line;
-use crate::mir::{Block, Function, Instruction, Operand, field, scan};
+use crate::mir::graph::reached;
+use crate::mir::{Block, Instruction, Operand, field, scan};
 
 impl Editor<'_> {
     pub(super) fn change_headers(&mut self, changes: &[&Change]) {
@@ -78,8 +79,7 @@ impl Editor<'_> {
 
     fn remove_branches(&mut self, at: usize) {
         let block = &self.function.blocks[at];
-        let leaves =
-            |it: &&Instruction| it.is_branch() || it.is_barrier() && !block.successors.is_empty();
+        let leaves = |it: &&Instruction| it.is_branch() || self.indirect_branches.contains(&it.id);
         let ids: Vec<_> = block.instructions().filter(leaves).map(|it| it.id).collect();
         ids.into_iter().for_each(|id| self.remove(id));
     }
@@ -185,8 +185,7 @@ impl Editor<'_> {
 
     /// Adds a branch wherever a block no longer stands before the one it fell through to.
     fn add_jumps(&mut self) {
-        let pads: FxHashSet<u32> =
-            self.base.blocks.iter().filter(|it| it.is_pad()).map(|it| it.number).collect();
+        let pads = self.base.pads();
         for at in 0..self.function.blocks.len() {
             let block = &self.function.blocks[at];
             if block.header.is_some() {
@@ -209,54 +208,6 @@ impl Editor<'_> {
     }
 }
 
-impl Function {
-    /// The blocks that can be appended to their only predecessor.
-    pub fn mergeable_blocks(&self) -> Vec<u32> {
-        let (predecessors, positions) = (self.predecessors(), self.positions());
-        let can_merge = |at: usize, block: &Block| {
-            let [predecessor] = predecessors.get(&block.number)?[..] else { return None };
-            let into = *positions.get(&predecessor)?;
-            let host = &self.blocks[into];
-            let stays_put = into + 1 == at || self.can_jump() || block.successors.is_empty();
-            let ends_plainly = host
-                .instructions()
-                .all(|it| it.is_branch() || it.is_barrier() || !it.is_terminator());
-            (into != at
-                && host.successors.len() == 1
-                && stays_put
-                && ends_plainly
-                && !block.is_pad())
-            .then_some(block.number)
-        };
-        self.blocks
-            .iter()
-            .enumerate()
-            .skip(1)
-            .filter_map(|(at, block)| can_merge(at, block))
-            .collect()
-    }
-
-    pub fn unreachable_blocks(&self) -> Vec<u32> {
-        let numbers = || self.blocks.iter().map(|block| block.number);
-        let reached = reached(self, numbers().take(1).collect(), &self.positions());
-        numbers().filter(|it| !reached.contains(it)).collect()
-    }
-}
-
 fn reference(block: u32) -> Bytes {
     format!("%bb.{block}").into()
-}
-
-fn reached(
-    function: &Function,
-    mut pending: Vec<u32>,
-    positions: &FxHashMap<u32, usize>,
-) -> FxHashSet<u32> {
-    let mut reached = FxHashSet::default();
-    while let Some(number) = pending.pop() {
-        if let Some(at) = positions.get(&number).filter(|_| reached.insert(number)) {
-            pending.extend(&function.blocks[*at].successors);
-        }
-    }
-    reached
 }

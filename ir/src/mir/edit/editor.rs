@@ -16,6 +16,7 @@ pub(super) struct Editor<'a> {
     /// Removed instructions. They keep their places until their results have been seen to.
     pub(super) gone: FxHashMap<Id, StandIn>,
     pub(super) gone_blocks: FxHashSet<u32>,
+    pub(super) indirect_branches: FxHashSet<Id>,
 }
 
 pub(super) fn edited(
@@ -30,6 +31,7 @@ pub(super) fn edited(
         virtuals: base.virtuals(),
         gone: FxHashMap::default(),
         gone_blocks: FxHashSet::default(),
+        indirect_branches: base.indirect_branches(),
     };
     if strips_debug_info {
         editor.strip_debug_info();
@@ -87,10 +89,6 @@ impl Function {
 
     pub(super) fn lines_mut(&mut self) -> impl Iterator<Item = &mut Line> {
         self.blocks.iter_mut().flat_map(|block| &mut block.lines)
-    }
-
-    pub(super) fn positions(&self) -> FxHashMap<u32, usize> {
-        self.blocks.iter().map(|block| block.number).zip(0..).collect()
     }
 }
 
