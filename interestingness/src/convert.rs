@@ -34,6 +34,8 @@ impl Pool {
         };
         let run = if Format::detect(module) == Format::Mir {
             let mut args = vec!["-x=mir", "-run-pass=none", "-verify-machineinstrs"];
+            // Without this, llc refuses MIR that lists its call sites.
+            args.push("-emit-call-site-info");
             args.extend(options.mir_flags.iter().map(String::as_str));
             by_tool("llc", &args)
         } else if toolchain.library().is_some() {

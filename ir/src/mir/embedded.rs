@@ -109,16 +109,21 @@ pub(super) fn edited(
     let base =
         Module::new(module.items.iter().map(stubbed).collect(), module.dialect, module.edited);
     let new = base.apply(edits, cleanup);
-    let (mut pending, mut lost) = (Vec::from_iter(needed), FxHashSet::default());
+    // A function that lost its body and was then swept comes back as a declaration.
+    let declared =
+        base.apply(edits.iter().filter(|it| matches!(it, Edit::Declare(_))), Cleanup::Minimal);
+    let earlier =
+        |symbol| [&declared, &base].into_iter().find_map(|it| it.items.get(it.index_of(symbol)?));
+    let (mut pending, mut seen) = (Vec::from_iter(needed), FxHashSet::default());
+    let mut items = new.items.clone();
     while let Some(symbol) = pending.pop() {
         if let Some(item) =
-            base.item(symbol).filter(|_| new.item(symbol).is_none() && lost.insert(symbol))
+            earlier(symbol).filter(|_| new.item(symbol).is_none() && seen.insert(symbol))
         {
             pending.extend(&item.references);
+            items.push(item.clone());
         }
     }
-    let restored = base.items.iter().filter(|item| lost.contains(&item.symbol));
-    let mut items: Vec<_> = new.items.iter().chain(restored).cloned().collect();
     items.sort_by_key(|item| base.index_of(item.symbol).unwrap_or(usize::MAX));
     Module::new(items, new.dialect, true)
 }

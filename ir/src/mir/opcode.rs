@@ -64,7 +64,7 @@ impl Instruction {
         let found = JUMPS
             .iter()
             .find(|(starts, _)| starts.iter().any(|it| self.opcode.starts_with_str(it)));
-        found.filter(|_| self.is_branch()).map(|(_, jump)| *jump)
+        found.filter(|_| self.is_terminator()).map(|(_, jump)| *jump)
     }
 
     pub fn is_call(&self) -> bool {

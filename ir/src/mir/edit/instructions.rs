@@ -69,9 +69,12 @@ impl Editor<'_> {
     pub(super) fn close_blocks(&mut self) {
         let count = self.function.blocks.len();
         for (at, block) in self.function.blocks.iter_mut().enumerate() {
-            let last = block.last().map(|it| it.id);
+            let last = block.last().map(|it| (it.id, it.is_terminator()));
             close(block, |it| !self.gone.contains_key(&it.id));
-            if block.header.is_some() && block.last().map(|it| it.id) == last {
+            let has_new_end = last.is_some_and(|(id, was_terminator)| {
+                self.gone.contains_key(&id) && (was_terminator || block.successors.is_empty())
+            });
+            if !(has_new_end || block.lists_successors && block.header.is_none()) {
                 continue;
             }
             // Without a list, LLVM would take the block to fall through.

@@ -37,7 +37,7 @@ impl Editor<'_> {
                 let block = &mut self.function.blocks[next];
                 if let Some(missing) = block.live_ins.iter().position(is_missing) {
                     pending.push((next, Some(block.live_ins.remove(missing))));
-                    (block.header, block.lists_successors) = (None, true);
+                    block.header = None;
                 }
             }
         }
