@@ -7,7 +7,7 @@ use bytes::Bytes;
 use crate::text::comma_separated;
 use crate::{FloatKind, Type, cat};
 
-/// Each field is true once the input has used that syntax.
+/// Each field is true once the input has used that syntax, or its LLVM is known to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Dialect {
     pub opaque_pointers: bool,
@@ -20,6 +20,15 @@ pub struct Dialect {
 const MOST_SPELLED_LANES: u64 = 64;
 
 impl Dialect {
+    /// Adds what this version of LLVM is known to read and print.
+    pub fn read_by(self, major: u32) -> Dialect {
+        Dialect {
+            opaque_pointers: self.opaque_pointers || major >= 17 && !self.typed_pointers,
+            poison: self.poison || major >= 12,
+            splat: self.splat || major >= 20,
+            ..self
+        }
+    }
     pub(crate) fn pointer_to(self, pointee: Type, space: u32) -> Type {
         // Every LLVM reads `T*`; only newer ones read `ptr`.
         Type::Pointer { space, pointee: (!self.opaque_pointers).then(|| Arc::new(pointee)) }

@@ -36,7 +36,11 @@ fn stripped(module: &Module, item: &Item) -> Option<Bytes> {
             memchr::memmem::find(&item.text, b"dbg")?;
             return item.with_function(stripped_function);
         }
-        ItemKind::NamedMetadata if item.name() == b"!llvm.dbg.cu" => return Some(Bytes::new()),
+        ItemKind::NamedMetadata => {
+            let mut nodes = item.references.iter().filter_map(|symbol| module.item(*symbol));
+            let lists_debug_info = nodes.any(|node| node.statement().keyword().starts_with(b"!DI"));
+            return (lists_debug_info || item.name() == b"!llvm.dbg.cu").then(Bytes::new);
+        }
         ItemKind::Declaration | ItemKind::Variable => debug_attachments(item.statement()),
         // Only a loop's node refers to itself.
         ItemKind::Metadata if item.references.first() == Some(&item.symbol) => {

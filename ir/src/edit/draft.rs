@@ -67,6 +67,26 @@ impl<'a> Draft<'a> {
         }
     }
 
+    pub(super) fn add_items(&mut self, edits: &[&Edit]) {
+        for edit in edits {
+            if let Edit::Add { after, text } = edit
+                && let Some(after) = self.base.index_of(*after)
+            {
+                self.add(after, text);
+            }
+        }
+    }
+
+    /// Adds an item after the one at an index, unless its name is taken.
+    pub(super) fn add(&mut self, after: usize, text: &Bytes) {
+        let is_new = |item: &Item| {
+            self.base.item(item.symbol).is_none()
+                && self.added.iter().all(|(_, it)| it.symbol != item.symbol)
+        };
+        let item = parse::item(text).filter(is_new);
+        self.added.extend(item.map(|item| (after, item)));
+    }
+
     pub(super) fn edit_bodies(&mut self, edits: &[&Edit]) {
         for edit in edits {
             if let Edit::Body(function, edit) = edit

@@ -39,6 +39,11 @@ pub enum Edit {
         span: Span,
         text: Bytes,
     },
+    /// Adds a top-level entity, unless there is one of its name.
+    Add {
+        after: Symbol,
+        text: Bytes,
+    },
     /// Removes a top-level entity. Calls to it go too, and other uses become `null`.
     Remove(Symbol),
     /// Turns a function or variable into a declaration.
@@ -165,6 +170,7 @@ impl Module {
         let mut draft = Draft::new(self, cleanup);
         // Spans refer to the unedited text, so they go first.
         draft.splice(edits);
+        draft.add_items(edits);
         draft.retype(edits);
         draft.remove_members(edits);
         draft.edit_bodies(edits);

@@ -13,8 +13,8 @@ use super::{Edit, Place, Replacement};
 use crate::text::{Splices, comma_separated};
 use crate::types::braced;
 use crate::{
-    Dialect, Instruction, InstructionId, Module, Opcode, Operand, PartKind, Role, Space, Span,
-    Statement, Symbol, Type, Value, cat, elements, integer, mask_lanes, mask_text, parse,
+    Dialect, Instruction, InstructionId, Module, Opcode, Operand, PartKind, Role, Span, Statement,
+    Symbol, Type, Value, cat, elements, integer, mask_lanes, mask_text, parse,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -291,11 +291,9 @@ impl Draft<'_> {
     ) -> Option<()> {
         let call = self.editor(function)?.current(id).filter(|call| call.intrinsic().is_some())?;
         let name = change.intrinsic_name(&call)?;
-        let symbol = Symbol::named(Space::Global, &name[1..]);
+
         let added = |symbol: Symbol| self.added.iter().find(|(_, item)| item.symbol == symbol);
-        if self.base.item(symbol).is_some() || added(symbol).is_some() {
-            return None;
-        }
+
         let old = call.called_function()?;
         let (after, old) = match added(old) {
             Some((after, item)) => (*after, item.statement()),
@@ -310,7 +308,8 @@ impl Draft<'_> {
         let mut splices = change.splices(self.base.dialect, old, old.span, &spared);
         splices.push((old.name?, name));
         splices.push((Span::new(0, old.span.start), cat!("\n")));
-        self.added.push((after, parse::item(&spliced(&old.text, splices))?));
+        let text = spliced(&old.text, splices);
+        self.add(after, &text);
         Some(())
     }
 }

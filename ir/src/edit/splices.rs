@@ -89,14 +89,25 @@ fn without_stray_commas(text: &Bytes) -> Bytes {
     let tokens: Vec<Token> = tokens(text).collect();
     let mut strays = Splices::new();
     let mut before = None::<Token>;
+    // For each open bracket, whether a space follows it, as in `{ i8 1 }`.
+    let mut padded = Vec::new();
     for (index, token) in tokens.iter().enumerate() {
         let next = tokens.get(index + 1);
         let next_start = next.map_or(token.span.end, |next| next.span.start);
         let follows_opener = before.is_some_and(|before| before.kind.opens());
         let ends_list = next.is_none_or(|next| next.kind == Kind::Comma || next.kind.closes());
         if token.kind == Kind::Comma && (follows_opener || ends_list) {
-            strays.push((Span::new(token.span.start, next_start), Bytes::new()));
+            let pads = next.is_some_and(|it| it.kind.closes()) && padded.last() == Some(&true);
+            strays.push((
+                Span::new(token.span.start, next_start),
+                if pads { " ".into() } else { Bytes::new() },
+            ));
             continue;
+        }
+        if token.kind.opens() {
+            padded.push(next_start > token.span.end);
+        } else if token.kind.closes() {
+            padded.pop();
         }
         // A call that lost its last bundle must lose the brackets too.
         let is_empty = token.kind == Kind::OpenSquare
