@@ -21,6 +21,15 @@ impl Verdict {
     }
 }
 
+/// How far a guess about a hang may go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Care {
+    /// A run may be cut early.
+    Quick,
+    /// Edits like this one have shortened the hang before, so the run must take its time.
+    Uncut,
+}
+
 /// Decides whether a text shows the bug. It is called from several threads at once.
 pub trait Judge: Sync {
     type Error: Send;
@@ -31,7 +40,8 @@ pub trait Judge: Sync {
     fn cancel(&self, ticket: &Self::Ticket);
 
     /// The cheapest answer that is worth acting on.
-    fn guess(&self, text: &[u8], ticket: &Self::Ticket) -> Result<Verdict, Self::Error>;
+    fn guess(&self, text: &[u8], care: Care, ticket: &Self::Ticket)
+    -> Result<Verdict, Self::Error>;
 
     /// Runs the user's own test.
     fn confirm(&self, text: &[u8], ticket: &Self::Ticket) -> Result<Verdict, Self::Error>;
@@ -39,8 +49,13 @@ pub trait Judge: Sync {
     /// Runs the user's own test as often as it takes to be sure, while nothing else runs.
     fn recheck(&self, text: &[u8]) -> Result<bool, Self::Error>;
 
-    /// `text` was guessed to show the bug and does not: tighten the guess, or drop it.
-    fn guess_was_wrong(&self, _text: &[u8]) {}
+    /// False where one yes from the user's test is proof enough, as when a guess has agreed with it.
+    fn needs_recheck(&self) -> bool {
+        true
+    }
+
+    /// A guess made with this care was wrong: tighten it, or drop it.
+    fn guess_was_wrong(&self, _care: Care) {}
 
     /// Called when nothing more can go. True means that past noes no longer count.
     fn stop_guessing(&self) -> bool {

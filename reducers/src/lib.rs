@@ -10,7 +10,7 @@ mod module;
 mod reducer;
 mod search;
 
-pub use judge::{Judge, Observer, Rewriter, Verdict};
+pub use judge::{Care, Judge, Observer, Rewriter, Verdict};
 pub use minimize::minimize;
 pub use reducer::{Counts, Document, Reducer, Stage, Tactic};
 pub use search::{Outcome, Plan, Tally, reduce};

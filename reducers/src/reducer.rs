@@ -58,6 +58,8 @@ pub enum Stage {
 pub enum Tactic<D: Document> {
     /// Edits to try in chunks that shrink.
     Together(fn(&D) -> Vec<D::Edit>),
+    /// Edits that seldom hold. They wait for the sweeps, which try every edit anyway.
+    Seldom(fn(&D) -> Vec<D::Edit>),
     /// Alternatives, to try one at a time and in order.
     Apart(fn(&D) -> Vec<D::Edit>),
     /// Like `Apart`, given the function that the failure names.

@@ -36,7 +36,7 @@ impl Cut {
     }
 
     /// How long a candidate of this size takes if it does not hang.
-    pub(super) fn usual(&self, bytes: usize) -> Option<Duration> {
+    fn usual(&self, bytes: usize) -> Option<Duration> {
         let overhead = self.samples.iter().map(|(cpu, _)| *cpu).min()?;
         let scaled = |&(cpu, seen): &(Duration, usize)| match bytes.checked_sub(seen) {
             Some(more) => cpu + PER_BYTE.mul_f64(more as f64),

@@ -4,31 +4,33 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Error, Result};
-use interestingness::{Cancel, Ending, Failure, Kind, Options, Test};
-use reducers::{Judge, Rewriter, Verdict};
+use interestingness::Verdict as Seen;
+use interestingness::{Cancel, Ending, Failure, Format, Kind, Options, Run, Test};
+use reducers::{Care, Judge, Rewriter, Verdict};
 
-use super::Run;
-use super::cut::Cut;
+use super::Job;
 use super::oracle::Oracle;
 use super::other_failures::OtherFailures;
-use super::stand_in::{SHORTEST_HANG, StandIn};
+use super::stand_in::StandIn;
+use super::wait::{Trial, Wait};
 
-/// The result of reducing a hang outlasts the timeout by this factor, if the input did.
-const MARGIN: f64 = 1.5;
-/// A reduction walks to the edge of whatever limit it is given, and CPU time is noisy. So the
-/// search starts with a higher bar, which each close call lowers by a step.
-const HIGHEST_BAR: f64 = 2.0;
-const LOWEST_BAR: f64 = 1.65;
-const BAR_STEP: f64 = 0.025;
 /// A candidate that takes this many times longer than the input is not heading for the same crash.
 const PATIENCE: u32 = 10;
-const LEAST_PATIENCE: Duration = Duration::from_secs(2);
+const LEAST_PATIENCE: Duration = Duration::from_millis(500);
 /// Clean-up passes get this long, and more for a large module, as they may meet the user's hang.
-const REWRITE_TIME: Duration = Duration::from_millis(100);
+const REWRITE_TIME: Duration = Duration::from_millis(60);
 const REWRITE_TIME_PER_BYTE: Duration = Duration::from_micros(4);
+/// Noise can make an uncut guess about a hang wrong once. More often, the test wants something else.
+const MOST_WRONG_UNCUT_GUESSES: u32 = 2;
+const MOST_VOTES: usize = 6;
+/// A bad memory access faults or not by the heap's layout, and a reduction can walk to where it
+/// only sometimes does. So its result must fail this often in a row.
+const STEADY_RUNS: usize = 4;
+/// After this many results that did not, the failure is taken to be unsteady by nature.
+const MOST_UNSTEADY_RESULTS: u32 = 12;
 
 pub(super) struct Referee<'a> {
-    run: Run<'a>,
+    job: Job<'a>,
     pub(super) oracle: Oracle<'a>,
     pub(super) others: OtherFailures,
     stand_in: Option<StandIn>,
@@ -36,67 +38,41 @@ pub(super) struct Referee<'a> {
     state: Mutex<State>,
 }
 
-/// For a failure that shows by taking too long.
-#[derive(Clone, Copy)]
-struct Wait {
-    timeout: Duration,
-    keeps_margin: bool,
-}
-
+#[derive(Default)]
 struct State {
     trust: Trust,
-    wrong_guesses: u32,
-    cut: Cut,
-    bar: f64,
-    /// The CPU time of the last run that refuted a guess.
-    refuted_in: Duration,
+    wrong_uncut_guesses: u32,
+    unsteady_results: u32,
+    /// Yeses of the stand-in that the test has since agreed with, less three for each that it has not.
+    credit: i64,
     function: Option<String>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// Which of a guess's answers are acted on.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Trust {
-    /// The stand-in's yes is acted on, and so is a cut.
-    Full,
-    /// The stand-in's yes is acted on only if it ran to the end.
-    Uncut,
-    /// Only its no is.
-    Filter,
-    None,
+    #[default]
+    Both,
+    OnlyNo,
+    Neither,
 }
 
 impl<'a> Referee<'a> {
-    pub(super) fn new(run: Run<'a>, input: &[u8]) -> Result<Self> {
-        let (subject, oracle) = (run.subject, Oracle::new(run));
-        let stand_in = StandIn::find(run, &oracle, input)?;
+    pub(super) fn new(job: Job<'a>, input: &[u8]) -> Result<Self> {
+        let (subject, oracle) = (job.subject, Oracle::new(job));
+        let stand_in = StandIn::find(job, &oracle, input)?;
         let inner = stand_in.as_ref().and_then(|it| it.inner_failure.as_ref());
-        let (waited, failure) = (subject.baseline.wall, inner.unwrap_or(&subject.failure));
-        let wait = match (failure.kind, inner) {
-            (Kind::Hang, Some(_)) => Some(Wait { timeout: waited, keeps_margin: true }),
-            (Kind::Hang, None) => {
-                Some(Wait { timeout: subject.timeout, keeps_margin: subject.outlasts_margin })
-            }
-            (Kind::OutOfMemory, _) => Some(Wait { timeout: subject.timeout, keeps_margin: false }),
-            (Kind::Script, _) if subject.baseline.cpu >= SHORTEST_HANG => {
-                Some(Wait { timeout: waited, keeps_margin: false })
-            }
-            _ => None,
-        };
-        let state = State {
-            trust: Trust::Full,
-            wrong_guesses: 0,
-            cut: Cut::default(),
-            bar: HIGHEST_BAR,
-            refuted_in: Duration::ZERO,
-            function: failure.function.clone(),
-        };
-        let others = OtherFailures::new(run.destination);
-        let referee = Referee { run, oracle, others, stand_in, wait, state: Mutex::new(state) };
-        if wait.is_some() && subject.input.format != interestingness::Format::Mir {
+        let wait = Wait::of(subject, inner);
+        if let Some(wait) = wait.as_ref().filter(|_| subject.input.format != Format::Mir) {
             // What a run costs with nothing to compile gives the first cut.
-            let empty = referee.oracle.test(b"", &subject.options())?;
-            referee.state().cut.learn(empty.cpu, 0);
+            wait.note_end(oracle.test(b"", &subject.options())?.cpu, 0);
         }
-        Ok(referee)
+        let state = State {
+            function: inner.unwrap_or(&subject.failure).function.clone(),
+            ..State::default()
+        };
+        let others = OtherFailures::new(job.destination);
+        Ok(Referee { job, oracle, others, stand_in, wait, state: Mutex::new(state) })
     }
 
     pub(super) fn inner_failure(&self) -> Option<Failure> {
@@ -108,116 +84,81 @@ impl<'a> Referee<'a> {
     }
 
     fn is_script(&self) -> bool {
-        matches!(self.run.subject.test, Test::Script(_))
+        matches!(self.job.subject.test, Test::Script(_))
     }
 
     fn options(&self, cancel: &Cancel) -> Options {
-        Options { cancel: Some(cancel.clone()), ..self.run.subject.options() }
+        Options { cancel: Some(cancel.clone()), ..self.job.subject.options() }
     }
 
-    /// The options under which a compiler must hang for `factor` times the timeout, if it must.
-    fn outlasting(&self, factor: f64, cancel: &Cancel) -> Options {
-        let Some(wait) = self.wait.filter(|wait| wait.keeps_margin) else {
+    /// The options under which a compiler runs to its end, or outlasts the timeout by a margin.
+    fn uncut(&self, trial: Trial, cancel: &Cancel) -> Options {
+        let Some(limit) = self.wait.as_ref().and_then(|wait| wait.limit(trial)) else {
             return self.options(cancel);
         };
-        let Options { cpu_limit, wall_limit, dump_on_timeout, .. } =
-            Options::timeout(wait.timeout.mul_f64(factor));
+        let Options { cpu_limit, wall_limit, dump_on_timeout, .. } = Options::timeout(limit);
         Options { cpu_limit, wall_limit, dump_on_timeout, ..self.options(cancel) }
     }
 
-    /// The options for a guess: cut early for a hang, and short of patience for anything else.
-    fn hasty(&self, text: &[u8], cancel: &Cancel) -> Options {
-        let limit = match self.wait {
-            Some(wait) => {
-                self.state().cut.for_size(text.len()).filter(|cut| *cut < wait.timeout / 2)
-            }
-            None => Some(
-                (self.run.subject.baseline.cpu * PATIENCE)
-                    .max(LEAST_PATIENCE)
-                    .min(self.run.subject.timeout),
-            ),
+    /// The options for a quick guess: cut early for a hang, and short of patience for anything else.
+    fn quick(&self, text: &[u8], cancel: &Cancel) -> Options {
+        let (subject, options) = (self.job.subject, self.options(cancel));
+        let Some(wait) = &self.wait else {
+            let patience = (subject.baseline.cpu.max(subject.baseline.wall) * PATIENCE)
+                .max(LEAST_PATIENCE)
+                .min(subject.timeout);
+            // A corrupted heap can deadlock a crashing compiler, which then uses no CPU at all.
+            return Options {
+                cpu_limit: Some(patience),
+                wall_limit: Some(patience * 2),
+                dump_on_timeout: false,
+                ..options
+            };
         };
-        match limit {
-            Some(limit) => {
-                Options { cpu_limit: Some(limit), dump_on_timeout: false, ..self.options(cancel) }
-            }
-            None => self.patient(cancel),
+        match wait.cut(text.len()) {
+            Some(cut) => Options { cpu_limit: Some(cut), dump_on_timeout: false, ..options },
+            None => self.uncut(Trial::Guess, cancel),
         }
     }
 
-    fn patient(&self, cancel: &Cancel) -> Options {
-        let bar = self.state().bar;
-        if self.is_script() && self.stand_in.is_none() {
-            self.options(cancel)
-        } else {
-            self.outlasting(bar, cancel)
-        }
+    fn is_cut(&self, run: &Run, options: &Options) -> bool {
+        let met_the_cut =
+            !options.dump_on_timeout && options.cpu_limit.is_some_and(|cut| run.cpu >= cut);
+        self.wait.is_some() && run.ending == Ending::TimedOut && met_the_cut
     }
 
-    fn is_cut(&self, run: &interestingness::Run, options: &Options) -> bool {
-        let is_hasty =
-            options.cpu_limit.is_some_and(|limit| run.cpu >= limit) && !options.dump_on_timeout;
-        self.wait.is_some() && run.ending == Ending::TimedOut && is_hasty
-    }
-
-    /// Turns a run's verdict into the search's, with `yes` for an interesting run.
-    fn verdict(
-        &self,
-        seen: interestingness::Verdict,
-        run: &interestingness::Run,
-        text: &[u8],
-        yes: Verdict,
-    ) -> Result<Verdict> {
-        use interestingness::Verdict::*;
+    /// Learns from a run, and gives the search's verdict on it: `yes` if it is interesting.
+    fn verdict(&self, seen: Seen, run: &Run, text: &[u8], yes: Verdict) -> Result<Verdict> {
         match seen {
-            Interesting => {
-                let function = Failure::of(run).and_then(|failure| failure.function);
-                let mut state = self.state();
-                state.function = function.or(state.function.take());
+            Seen::Interesting => {
+                self.wait.iter().for_each(|wait| wait.note_hang(run.cpu));
+                if let Some(function) = Failure::of(run).and_then(|failure| failure.function) {
+                    self.state().function = Some(function);
+                }
                 return Ok(yes);
             }
-            Cancelled => return Ok(Verdict::Cancelled),
-            Invalid(_) => return Ok(Verdict::Invalid),
-            Other(failure) if failure.kind != Kind::Hang && !self.is_script() => {
+            Seen::Cancelled => return Ok(Verdict::Cancelled),
+            Seen::Invalid(_) => return Ok(Verdict::Invalid),
+            Seen::Other(failure) if failure.kind != Kind::Hang && !self.is_script() => {
                 self.others.note(failure, text)?
             }
-            Other(_) | Passes => {}
+            Seen::Other(_) | Seen::Passes => {}
         }
-        let Some(wait) = self.wait else {
-            return Ok(if run.ending == Ending::TimedOut {
-                Verdict::NearMiss
-            } else {
-                Verdict::No
-            });
-        };
-        let mut state = self.state();
-        state.cut.learn(run.cpu, text.len());
-        if wait.keeps_margin && run.cpu > wait.timeout.mul_f64(LOWEST_BAR) {
-            state.bar = (state.bar - BAR_STEP).max(LOWEST_BAR);
-        }
-        Ok(if run.cpu > wait.timeout / 8 && self.took_unusually_long(&state, run, text) {
-            Verdict::NearMiss
-        } else {
-            Verdict::No
-        })
-    }
-
-    fn took_unusually_long(&self, state: &State, run: &interestingness::Run, text: &[u8]) -> bool {
-        state.cut.usual(text.len()).is_some_and(|usual| run.cpu > usual * 2)
-            || self.stand_in.is_some()
+        let took_long = run.ending == Ending::TimedOut
+            || self.wait.as_ref().is_some_and(|wait| wait.note_end(run.cpu, text.len()));
+        Ok(if took_long { Verdict::NearMiss } else { Verdict::No })
     }
 
     /// Runs the user's test under `options`, up to `--repeat` times.
     fn ask_test(&self, text: &[u8], options: &Options) -> Result<Verdict> {
         let mut verdict = Verdict::No;
-        for _ in 0..self.run.settings.repeat.max(1) {
+        for _ in 0..self.job.settings.repeat.max(1) {
             let run = self.oracle.test(text, options)?;
             if self.is_cut(&run, options) {
                 return Ok(Verdict::Likely);
             }
-            self.state().refuted_in = run.cpu;
             verdict =
-                self.verdict(self.run.subject.expectation.judge(&run), &run, text, Verdict::Yes)?;
+                self.verdict(self.job.subject.expectation.judge(&run), &run, text, Verdict::Yes)?;
             if verdict != Verdict::No {
                 break;
             }
@@ -225,66 +166,91 @@ impl<'a> Referee<'a> {
         Ok(verdict)
     }
 
-    /// `None` where the stand-in cannot say.
-    fn ask_stand_in(
+    /// `None` where there is no stand-in, or it cannot say.
+    fn ask_stand_in(&self, text: &[u8], options: &Options) -> Result<Option<Verdict>> {
+        let Some(stand_in) =
+            self.stand_in.as_ref().filter(|it| it.is_faithful.get() != Some(&false))
+        else {
+            return Ok(None);
+        };
+        let Some((seen, run)) = self.run_stand_in(stand_in, text, options)? else {
+            stand_in.is_faithful.get_or_init(|| false);
+            return Ok(None);
+        };
+        let can_say = match seen {
+            Seen::Interesting => *stand_in.is_faithful.get_or_init(|| true),
+            Seen::Cancelled => true,
+            // A script may accept more than the failure that it was first seen to meet.
+            Seen::Other(_) if self.is_script() && run.ending != Ending::TimedOut => false,
+            _ => self.is_faithful(stand_in)?,
+        };
+        can_say.then(|| self.verdict(seen, &run, text, Verdict::Likely)).transpose()
+    }
+
+    fn run_stand_in(
         &self,
         stand_in: &StandIn,
         text: &[u8],
         options: &Options,
-    ) -> Result<Option<Verdict>> {
-        if stand_in.is_faithful.get() == Some(&false) {
-            return Ok(None);
-        }
-        let Some(run) = self.oracle.stand_in(&stand_in.test, text, options)? else {
-            stand_in.is_faithful.get_or_init(|| false);
-            return Ok(None);
+    ) -> Result<Option<(Seen, Run)>> {
+        let judged = |run| match self.is_cut(&run, options) {
+            true => (Seen::Interesting, run),
+            false => (stand_in.expectation.judge(&run), run),
         };
-        let seen = stand_in.expectation.judge(&run);
-        if self.is_cut(&run, options) || seen == interestingness::Verdict::Interesting {
-            stand_in.is_faithful.get_or_init(|| true);
-            return self
-                .verdict(interestingness::Verdict::Interesting, &run, text, Verdict::Likely)
-                .map(Some);
-        }
-        // A script may accept more than the failure that it was first seen to meet.
-        let is_open = self.is_script()
-            && run.ending != Ending::TimedOut
-            && matches!(seen, interestingness::Verdict::Other(_));
-        if is_open || !self.is_faithful(stand_in)? {
-            return Ok(None);
-        }
-        self.state().refuted_in = run.cpu;
-        self.verdict(seen, &run, text, Verdict::Likely).map(Some)
+        Ok(self.oracle.stand_in(&stand_in.test, text, options)?.map(judged))
     }
 
     fn is_faithful(&self, stand_in: &StandIn) -> Result<bool> {
         if let Some(known) = stand_in.is_faithful.get() {
             return Ok(*known);
         }
-        let options = self.hasty(&stand_in.input, &Cancel::new());
-        let shows_it =
-            self.oracle.stand_in(&stand_in.test, &stand_in.input, &options)?.is_some_and(|run| {
-                self.is_cut(&run, &options)
-                    || stand_in.expectation.judge(&run) == interestingness::Verdict::Interesting
-            });
+        let on_input = self.run_stand_in(
+            stand_in,
+            &stand_in.input,
+            &self.quick(&stand_in.input, &Cancel::new()),
+        )?;
+        let shows_it = on_input.is_some_and(|(seen, _)| seen == Seen::Interesting);
         if stand_in.is_faithful.set(shows_it).is_ok() && !shows_it {
-            self.run
+            self.job
                 .console
                 .detail("the failure is different in-process, so the command itself will run");
         }
         Ok(shows_it)
     }
 
-    /// The user's test, with a hang held to `factor` times its timeout.
-    fn prove(&self, text: &[u8], factor: f64, cancel: &Cancel) -> Result<Verdict> {
+    /// Whether the failure is a signal with no message, and has not proved unsteady by nature.
+    fn must_be_steady(&self) -> bool {
+        let failure = self
+            .stand_in
+            .as_ref()
+            .and_then(|it| it.inner_failure.as_ref())
+            .unwrap_or(&self.job.subject.failure);
+        let is_fault = failure.kind == Kind::Crash && failure.message.is_none();
+        is_fault
+            && self.job.settings.repeat <= 1
+            && self.state().unsteady_results < MOST_UNSTEADY_RESULTS
+    }
+
+    fn is_steady(&self, text: &[u8], cancel: &Cancel) -> Result<Verdict> {
+        for run in 0..STEADY_RUNS {
+            let verdict = self.ask_test(text, &self.options(cancel))?;
+            if verdict != Verdict::Yes {
+                self.state().unsteady_results += u32::from(run > 0 && verdict == Verdict::No);
+                return Ok(verdict);
+            }
+        }
+        Ok(Verdict::Yes)
+    }
+
+    /// The user's test, with a hang held to its margin.
+    fn prove(&self, text: &[u8], trial: Trial, cancel: &Cancel) -> Result<Verdict> {
         if !self.is_script() {
-            return self.ask_test(text, &self.outlasting(factor, cancel));
+            return self.ask_test(text, &self.uncut(trial, cancel));
         }
         // A script's own timeout cannot be stretched, so the stand-in checks the margin.
-        if let Some(stand_in) =
-            self.stand_in.as_ref().filter(|_| self.wait.is_some_and(|it| it.keeps_margin))
+        if self.wait.as_ref().is_some_and(|wait| wait.keeps_margin)
             && let Some(no) = self
-                .ask_stand_in(stand_in, text, &self.outlasting(factor, cancel))?
+                .ask_stand_in(text, &self.uncut(trial, cancel))?
                 .filter(|it| !it.is_interesting())
         {
             return Ok(no);
@@ -305,50 +271,61 @@ impl Judge for Referee<'_> {
         ticket.cancel();
     }
 
-    fn guess(&self, text: &[u8], cancel: &Cancel) -> Result<Verdict> {
+    fn guess(&self, text: &[u8], care: Care, cancel: &Cancel) -> Result<Verdict> {
         let trust = self.state().trust;
-        let options =
-            if trust == Trust::Uncut { self.patient(cancel) } else { self.hasty(text, cancel) };
-        let stand_in = self
-            .stand_in
-            .as_ref()
-            .filter(|_| trust != Trust::None && self.run.settings.repeat <= 1);
-        match stand_in.map(|it| self.ask_stand_in(it, text, &options)).transpose()?.flatten() {
-            Some(Verdict::Likely) if trust == Trust::Filter => self.confirm(text, cancel),
-            Some(verdict) => Ok(verdict),
-            None if trust == Trust::Full
-                && (self.wait.is_some() && stand_in.is_none() || !self.is_script()) =>
-            {
-                self.ask_test(text, &options)
+        if trust == Trust::Neither {
+            return self.confirm(text, cancel);
+        }
+        // A guess whose yes is confirmed at once may as well be quick.
+        let options = match (care, trust) {
+            (Care::Uncut, Trust::Both) => self.uncut(Trial::Guess, cancel),
+            _ => self.quick(text, cancel),
+        };
+        let may_hurry_the_test =
+            !self.is_script() || self.wait.is_some() && self.stand_in.is_none();
+        let verdict = match self.ask_stand_in(text, &options)? {
+            Some(verdict) => verdict,
+            None if may_hurry_the_test => self.ask_test(text, &options)?,
+            None => self.ask_test(text, &self.options(cancel))?,
+        };
+        let needs_margin = verdict == Verdict::Yes && !may_hurry_the_test && self.wait.is_some();
+        match verdict {
+            Verdict::Likely if trust == Trust::OnlyNo => {
+                let verdict = self.confirm(text, cancel)?;
+                self.state().credit += match verdict {
+                    Verdict::Yes => 1,
+                    Verdict::No => -3,
+                    _ => 0,
+                };
+                Ok(verdict)
             }
-            None => self.confirm(text, cancel),
+            _ if needs_margin => self.confirm(text, cancel),
+            _ => Ok(verdict),
         }
     }
 
     fn confirm(&self, text: &[u8], cancel: &Cancel) -> Result<Verdict> {
-        let (trust, bar) = {
-            let state = self.state();
-            (state.trust, state.bar)
-        };
-        self.prove(
-            text,
-            if trust == Trust::Uncut && self.stand_in.is_some() { MARGIN } else { bar },
-            cancel,
-        )
+        let has_wavered = self.state().unsteady_results > 0;
+        match has_wavered && self.must_be_steady() {
+            true => self.is_steady(text, cancel),
+            false => self.prove(text, Trial::Confirmation, cancel),
+        }
     }
 
     fn recheck(&self, text: &[u8]) -> Result<bool> {
-        let holds = || self.prove(text, MARGIN, &Cancel::new()).map(Verdict::is_interesting);
-        match self.wait {
+        let holds = || self.prove(text, Trial::Result, &Cancel::new()).map(Verdict::is_interesting);
+        match &self.wait {
             // Such a script hides its limit, so the result may lie right at it.
-            Some(Wait { keeps_margin: false, .. }) if self.is_script() => {
+            Some(wait) if self.is_script() && !wait.keeps_margin => {
                 Ok(holds()? && holds()? && holds()?)
             }
-            Some(_) => holds(),
-            None => {
+            None if self.must_be_steady() => {
+                Ok(self.is_steady(text, &Cancel::new())? == Verdict::Yes)
+            }
+            None if self.needs_recheck() => {
                 // The first answer to lead by two wins, so neither a false yes nor a false no decides.
                 let mut lead = 0i32;
-                for _ in 0..6 {
+                for _ in 0..MOST_VOTES {
                     lead += if holds()? { 1 } else { -1 };
                     if lead.abs() == 2 {
                         break;
@@ -356,44 +333,57 @@ impl Judge for Referee<'_> {
                 }
                 Ok(lead > 0)
             }
+            _ => holds(),
         }
     }
 
-    fn guess_was_wrong(&self, _text: &[u8]) {
+    fn needs_recheck(&self) -> bool {
+        let is_faithful =
+            self.stand_in.as_ref().is_some_and(|it| it.is_faithful.get() == Some(&true));
+        !is_faithful
+            || self.state().trust != Trust::Both
+            || self.wait.is_some()
+            || self.must_be_steady()
+    }
+
+    fn guess_was_wrong(&self, care: Care) {
         let mut state = self.state();
-        state.wrong_guesses += 1;
-        let refuted_in = state.refuted_in;
-        state.cut.raise_above(refuted_in);
-        let (trust, change) = match (self.wait, state.wrong_guesses) {
-            (Some(wait), 1) if refuted_in < wait.timeout / 8 => (Trust::Full, "cutting runs later"),
-            (Some(_), ..=4) => (Trust::Uncut, "letting runs take their time"),
-            _ => (Trust::Filter, "confirming every gain"),
+        state.wrong_uncut_guesses += u32::from(care == Care::Uncut);
+        let change = match &self.wait {
+            Some(wait) if state.wrong_uncut_guesses < MOST_WRONG_UNCUT_GUESSES => {
+                wait.note_wrong_cut();
+                "runs like it are no longer cut early"
+            }
+            _ => {
+                state.trust = Trust::OnlyNo;
+                "every gain is now confirmed at once"
+            }
         };
-        state.trust = trust;
-        self.run
-            .console
-            .detail(format_args!("a guess was wrong: rolled back, and {change} from now on"));
+        self.job.console.detail(format_args!("a wrong guess was rolled back; {change}"));
     }
 
     fn stop_guessing(&self) -> bool {
-        // A stand-in that has differed from its command may have said no wrongly too.
+        // A stand-in whose yes was often wrong may have said no wrongly too.
         let mut state = self.state();
-        let has_differed = state.trust == Trust::Filter && self.wait.is_none() && !self.is_script();
+        let has_differed = state.trust == Trust::OnlyNo
+            && state.credit <= 0
+            && self.wait.is_none()
+            && !self.is_script();
         if has_differed {
-            state.trust = Trust::None;
+            state.trust = Trust::Neither;
         }
         has_differed
     }
 
     fn test_was_unreliable(&self) -> bool {
-        let shares_files = self.is_script() && self.wait.is_none();
-        if shares_files {
-            self.run.console.warn(
+        let may_share_files = self.is_script() && self.wait.is_none() && !self.must_be_steady();
+        if may_share_files {
+            self.job.console.warn(
                 "the test gave two answers for one file, as a script does when its runs share a \
                  scratch file; going on with one job",
             );
         }
-        shares_files
+        may_share_files
     }
 
     fn is_slow_to_confirm(&self) -> bool {
@@ -401,8 +391,7 @@ impl Judge for Referee<'_> {
     }
 
     fn reads_text(&self) -> bool {
-        self.stand_in.is_none()
-            && (self.is_script() || self.run.subject.failure.kind == Kind::Script)
+        self.stand_in.is_none() && self.job.subject.failure.kind == Kind::Script
     }
 
     fn failing_function(&self) -> Option<Vec<u8>> {
@@ -414,6 +403,6 @@ impl Rewriter for Referee<'_> {
     fn rewrite(&self, text: &[u8], passes: &str) -> Option<Vec<u8>> {
         let limit = REWRITE_TIME + REWRITE_TIME_PER_BYTE.mul_f64(text.len() as f64);
         let options = Options { cpu_limit: Some(limit), local: true, ..Options::default() };
-        self.run.pool.rewrite(self.run.subject.toolchain.as_ref()?, text, passes, &options).ok()?
+        self.job.pool.rewrite(self.job.subject.toolchain.as_ref()?, text, passes, &options).ok()?
     }
 }

@@ -12,13 +12,14 @@ mod progress;
 mod selection;
 mod stand_in;
 mod summary;
+mod wait;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use interestingness::{Failure, Format, Pool};
+use interestingness::{Failure, Format, Pool, Test, Toolchain};
 use reducers::{Counts, Document, Judge, Plan, Tally};
 
 use crate::cli::Console;
@@ -94,11 +95,10 @@ fn shrink(
     settings: &Settings,
     console: Console,
 ) -> Result<Reduction> {
-    let run = Run { pool, subject, destination, settings, console };
+    let job = Job { pool, subject, destination, settings, console };
     match subject.input.format {
-        Format::Text | Format::Bitcode => run
-            .shrink(|text| ir::Module::read(text).map_err(|it| refusal(&subject.input.path, &it))),
-        Format::Mir => run.shrink(|text| {
+        Format::Text | Format::Bitcode => job.shrink(|text| read_module(subject, text)),
+        Format::Mir => job.shrink(|text| {
             let mut file =
                 ir::mir::File::read(text).map_err(|it| refusal(&subject.input.path, &it))?;
             file.is_target_given =
@@ -106,6 +106,20 @@ fn shrink(
             Ok(file)
         }),
     }
+}
+
+fn read_module(subject: &Subject, text: Vec<u8>) -> Result<ir::Module> {
+    let mut module =
+        ir::Module::read(text).map_err(|error| refusal(&subject.input.path, &error))?;
+    // An LLVM that merely accepts the input says nothing of what a script's compiler reads.
+    let is_the_compiler =
+        subject.observed.is_some() || !matches!(subject.test, Test::Script(_)) && subject.verify;
+    if let Some(major) =
+        subject.toolchain.as_ref().and_then(Toolchain::major).filter(|_| is_the_compiler)
+    {
+        module.dialect = module.dialect.read_by(major);
+    }
+    Ok(module)
 }
 
 fn refusal(path: &Path, error: &ir::ReadError) -> anyhow::Error {
@@ -117,7 +131,7 @@ fn refusal(path: &Path, error: &ir::ReadError) -> anyhow::Error {
 
 /// What every part of one reduction may need.
 #[derive(Clone, Copy)]
-struct Run<'a> {
+struct Job<'a> {
     pool: &'a Pool,
     subject: &'a Subject,
     destination: &'a Destination,
@@ -125,7 +139,7 @@ struct Run<'a> {
     console: Console,
 }
 
-impl Run<'_> {
+impl Job<'_> {
     fn shrink<D: Document>(self, read: impl Fn(Vec<u8>) -> Result<D> + Sync) -> Result<Reduction> {
         let plan = Plan {
             reducers: self.settings.selection.reducers()?,
@@ -183,7 +197,7 @@ impl Run<'_> {
         })
     }
 
-    fn toolchain(&self) -> Result<&interestingness::Toolchain> {
+    fn toolchain(&self) -> Result<&Toolchain> {
         self.subject
             .toolchain
             .as_ref()

@@ -7,27 +7,27 @@ use std::time::Duration;
 use anyhow::Result;
 use interestingness::{Ending, Error, Format, Options, Rejection, Test};
 
-use super::Run;
+use super::Job;
 use crate::cli::check_interrupt;
 
 pub(super) struct Oracle<'a> {
-    run: Run<'a>,
+    job: Job<'a>,
     own_tests: AtomicU64,
     stand_in_tests: AtomicU64,
     cpu_micros: AtomicU64,
 }
 
 impl<'a> Oracle<'a> {
-    pub(super) fn new(run: Run<'a>) -> Self {
-        Oracle { run, own_tests: 0.into(), stand_in_tests: 0.into(), cpu_micros: 0.into() }
+    pub(super) fn new(job: Job<'a>) -> Self {
+        Oracle { job, own_tests: 0.into(), stand_in_tests: 0.into(), cpu_micros: 0.into() }
     }
 
     /// Runs the user's own test, on bitcode if that is what it reads.
     pub(super) fn test(&self, text: &[u8], options: &Options) -> Result<interestingness::Run> {
-        let Run { pool, subject, settings, .. } = self.run;
+        let Job { pool, subject, settings, .. } = self.job;
         let mut candidate = Cow::Borrowed(text);
         if settings.tests_bitcode || subject.input.format == Format::Bitcode {
-            match pool.to_bitcode(self.run.toolchain()?, text) {
+            match pool.to_bitcode(self.job.toolchain()?, text) {
                 Ok(bitcode) => candidate = bitcode.into(),
                 Err(Error::Llvm(message)) => {
                     check_interrupt()?;
@@ -48,7 +48,7 @@ impl<'a> Oracle<'a> {
         text: &[u8],
         options: &Options,
     ) -> Result<Option<interestingness::Run>> {
-        match self.run.pool.run(test, text, options) {
+        match self.job.pool.run(test, text, options) {
             Err(Error::Llvm(_) | Error::Library { .. }) => Ok(None),
             run => self.counted(&self.stand_in_tests, run?).map(Some),
         }
@@ -76,7 +76,7 @@ impl<'a> Oracle<'a> {
     pub(super) fn busiest(&self) -> &'static str {
         match self.stand_in_tests.load(Ordering::Relaxed) > self.own_tests.load(Ordering::Relaxed) {
             true => "in-process",
-            false => self.run.subject.test.name(),
+            false => self.job.subject.test.name(),
         }
     }
 }

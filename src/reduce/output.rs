@@ -8,7 +8,7 @@ use anyhow::{Context, Error, Result, bail};
 use interestingness::{Format, Validity};
 use reducers::{Counts, Observer};
 
-use super::Run;
+use super::Job;
 use super::oracle::Oracle;
 use super::progress::Progress;
 use crate::cli::write_atomically;
@@ -30,24 +30,24 @@ impl fmt::Display for Destination {
 }
 
 pub(super) struct Output<'a> {
-    run: Run<'a>,
+    job: Job<'a>,
     oracle: &'a Oracle<'a>,
     progress: Progress,
     best: Vec<u8>,
 }
 
 impl<'a> Output<'a> {
-    pub(super) fn new(run: Run<'a>, oracle: &'a Oracle<'a>, before: Counts) -> Self {
-        Output { run, oracle, progress: Progress::new(run.console, before), best: Vec::new() }
+    pub(super) fn new(job: Job<'a>, oracle: &'a Oracle<'a>, before: Counts) -> Self {
+        Output { job, oracle, progress: Progress::new(job.console, before), best: Vec::new() }
     }
 
     /// Gives the best result, also when the search was cut short.
     pub(super) fn finish(self) -> Result<Vec<u8>> {
         drop(self.progress);
-        if self.run.destination.replaceable().is_some() {
+        if self.job.destination.replaceable().is_some() {
             return Ok(self.best);
         }
-        let written = match self.run.destination {
+        let written = match self.job.destination {
             Destination::Stdout => {
                 std::io::stdout().write_all(&self.best).and_then(|()| std::io::stdout().flush())
             }
@@ -55,7 +55,7 @@ impl<'a> Output<'a> {
         };
         match written {
             Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-                Err(error).with_context(|| format!("cannot write {}", self.run.destination))
+                Err(error).with_context(|| format!("cannot write {}", self.job.destination))
             }
             _ => Ok(self.best),
         }
@@ -64,9 +64,9 @@ impl<'a> Output<'a> {
 
 impl Observer<Error> for Output<'_> {
     fn confirmed(&mut self, text: &[u8], _: Counts) -> Result<()> {
-        let Run { pool, subject, settings, destination, .. } = self.run;
+        let Job { pool, subject, settings, destination, .. } = self.job;
         let bytes = match settings.writes_bitcode || subject.input.format == Format::Bitcode {
-            true => pool.to_bitcode(self.run.toolchain()?, text)?,
+            true => pool.to_bitcode(self.job.toolchain()?, text)?,
             false => text.to_vec(),
         };
         if let Some(path) = destination.replaceable() {
@@ -81,7 +81,7 @@ impl Observer<Error> for Output<'_> {
     }
 
     fn invalid(&mut self, reducer: &'static str, text: &[u8]) -> Result<()> {
-        let Run { pool, subject, settings, console, .. } = self.run;
+        let Job { pool, subject, settings, console, .. } = self.job;
         if !settings.aborts_on_invalid && !console.verbose {
             return Ok(());
         }

@@ -1,5 +1,6 @@
 //! `reduce`, from its command line to its summary.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::process::ExitCode;
 use std::time::Instant;
@@ -151,8 +152,11 @@ fn subject(pool: &Pool, input: Input, args: &Args, console: Console) -> Result<S
         Err(error) if error.is::<DoesNotFail>() => {
             let print =
                 |it: &Toolchain| pool.rewrite(it, &input.bytes, "", &Options::default()).ok()?;
-            let Some(printed) = toolchains()?.iter().find_map(print) else { return Err(error) };
-            let subject = resolve(Input::new(&input.path, printed)).map_err(|_| error)?;
+            let (toolchains, mut tried) = (toolchains()?, HashSet::new());
+            let mut printings =
+                toolchains.iter().filter_map(print).filter(|it| tried.insert(it.clone()));
+            let subject =
+                printings.find_map(|it| resolve(Input::new(&input.path, it)).ok()).ok_or(error)?;
             console.note("the test needs the input as LLVM prints it, so that is what is reduced");
             Ok(subject)
         }

@@ -1,16 +1,13 @@
 //! The in-process pipeline that stands in for a command, or for the compiler inside a script.
 
 use std::sync::OnceLock;
-use std::time::Duration;
 
 use anyhow::Result;
 use interestingness::{Expectation, Failure, Kind, Options, Test};
 
-use super::Run;
+use super::Job;
 use super::oracle::Oracle;
-
-/// A script that ends sooner than this is not waiting for a hang.
-pub(super) const SHORTEST_HANG: Duration = Duration::from_millis(400);
+use super::wait::SHORTEST_HANG;
 
 pub(super) struct StandIn {
     pub(super) test: Test,
@@ -24,9 +21,11 @@ pub(super) struct StandIn {
 }
 
 impl StandIn {
-    pub(super) fn find(run: Run, oracle: &Oracle, input: &[u8]) -> Result<Option<StandIn>> {
-        let subject = run.subject;
-        let Some(test) = subject.stand_in().filter(|_| !run.settings.is_remote) else {
+    pub(super) fn find(job: Job, oracle: &Oracle, input: &[u8]) -> Result<Option<StandIn>> {
+        let subject = job.subject;
+        // A failure that shows only sometimes is no basis for a guess.
+        let is_wanted = !job.settings.is_remote && job.settings.repeat <= 1;
+        let Some(test) = subject.stand_in().filter(|_| is_wanted) else {
             return Ok(None);
         };
         if !matches!(subject.test, Test::Script(_)) {

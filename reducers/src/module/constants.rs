@@ -80,7 +80,16 @@ fn each(module: &Module, choose: fn(&Constant) -> Option<Bytes>) -> Vec<Edit> {
             };
             let is_free =
                 module.is_free(function, it, index) && !(it.opcode == Opcode::Phi && has_twin());
-            if is_free || operand.role == Role::Case && taken.len() == 1 {
+            // How far a lane is out of range decides how surely LLVM crashes on it.
+            let lanes = it
+                .operands
+                .first()
+                .and_then(|vector| vector.ty.lanes())
+                .filter(|_| operand.role == Role::Lane);
+            let is_stray = lanes
+                .zip(integer(it.at(operand.span)))
+                .is_some_and(|(lanes, lane)| !(0..lanes.into()).contains(&lane));
+            if is_free && !is_stray || operand.role == Role::Case && taken.len() == 1 {
                 visit(place, it, operand, &taken);
             }
         }

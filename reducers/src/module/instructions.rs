@@ -26,11 +26,11 @@ pub(super) const VALUES: IrReducer = Reducer {
         }),
         Tactic::Together(|module| replaced(module, |_, _, _, _| Some(Replacement::Zero))),
         Tactic::Together(|module| replaced(module, stored)),
-        Tactic::Together(|module| {
+        Tactic::Seldom(|module| {
             replaced(module, |module, _, _, ty| module.dialect.one(ty).map(Replacement::Constant))
         }),
-        Tactic::Together(|module| replaced(module, earlier)),
-        Tactic::Together(|module| {
+        Tactic::Seldom(|module| replaced(module, earlier)),
+        Tactic::Seldom(|module| {
             replaced(module, |module, _, _, ty| {
                 ty.is_plain().then(|| Replacement::Constant(module.dialect.poison()))
             })

@@ -237,8 +237,9 @@ fn fixed_tuples(module: &Module) -> FxHashSet<Symbol> {
 fn distinct(module: &Module) -> Vec<Edit> {
     let fixed = fixed_tuples(module);
     walk::parts(nodes(module), |place, node, part| {
+        let is_fixed = |it: Symbol| fixed.contains(&it) || node.reference_in(node.span) == Some(it);
         let is_free_tuple =
-            node.keyword() == b"!" && !matches!(place, Place::Item(it) if fixed.contains(&it));
+            node.keyword() == b"!" && !matches!(place, Place::Item(it) if is_fixed(it));
         part.kind == PartKind::Flag
             && (is_free_tuple
                 || matches!(

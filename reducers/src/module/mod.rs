@@ -10,6 +10,7 @@ mod debug_info;
 mod decorations;
 mod focus;
 mod functions;
+mod gather;
 mod globals;
 mod inline;
 mod instructions;
@@ -66,6 +67,7 @@ impl Document for Module {
         arguments::REDUCER,
         functions::REDUCER,
         inline::REDUCER,
+        gather::REDUCER,
         module_data::REDUCER,
         metadata::ATTACHMENTS,
         attributes::REDUCER,
@@ -119,11 +121,12 @@ impl Document for Module {
     }
 
     fn reread(&self, text: Vec<u8>) -> Option<Module> {
-        let module = Module::read(text).ok()?;
+        let mut module = Module::read(text).ok()?;
         // LLVM may upgrade what it prints, to syntax that the user's compiler rejects.
         let is_upgraded = module.dialect.opaque_pointers
             && self.dialect.typed_pointers
             && !self.dialect.opaque_pointers;
+        module.dialect = self.dialect;
         let source = module
             .items_of(ItemKind::Setting)
             .filter(|it| it.statement().keyword() == b"source_filename");

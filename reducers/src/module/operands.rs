@@ -15,11 +15,11 @@ pub(super) const REDUCER: IrReducer = Reducer {
         Tactic::Together(|module| replaced(module, zero)),
         Tactic::Together(|module| replaced(module, parameter)),
         Tactic::Together(|module| replaced(module, new_argument)),
-        Tactic::Together(|module| replaced(module, one)),
-        Tactic::Together(|module| replaced(module, nan)),
+        Tactic::Seldom(|module| replaced(module, one)),
+        Tactic::Seldom(|module| replaced(module, nan)),
         Tactic::Together(|module| replaced(module, poison)),
-        Tactic::Together(|module| replaced(module, ancestor)),
-        Tactic::Together(|module| replaced(module, sibling)),
+        Tactic::Seldom(|module| replaced(module, ancestor)),
+        Tactic::Seldom(|module| replaced(module, sibling)),
     ],
 };
 

@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use super::jobs::Purpose;
+use super::pass::Miss;
 use super::trial::Trial;
 use super::{Search, Tally, Version};
-use crate::{Document, Judge, Verdict};
+use crate::{Care, Document, Judge, Stage, Verdict};
 
 /// Older steps are thinned out beyond this, which bounds memory and makes a rollback coarser.
 const MOST_STEPS: usize = 96;
@@ -29,6 +30,8 @@ pub(super) struct History<D: Document> {
 
 struct Step<D: Document> {
     version: Arc<Version<D>>,
+    /// The pass that made it.
+    pass: Option<usize>,
     /// How often the user's own test has said yes.
     confirmations: u32,
     rechecked: bool,
@@ -36,7 +39,7 @@ struct Step<D: Document> {
 
 impl<D: Document> History<D> {
     pub(super) fn new(input: Arc<Version<D>>) -> Self {
-        let steps = vec![Step { version: input, confirmations: 2, rechecked: true }];
+        let steps = vec![Step { version: input, pass: None, confirmations: 2, rechecked: true }];
         History { steps, published: None, interval: FIRST_INTERVAL, noes: 0, rollbacks: 0 }
     }
 
@@ -56,7 +59,12 @@ impl<D: Document> History<D> {
     pub(super) fn return_to(&mut self, version: &Arc<Version<D>>) {
         self.steps.retain(|step| step.version.id <= version.id);
         if self.best().id != version.id {
-            self.steps.push(Step { version: version.clone(), confirmations: 0, rechecked: false });
+            self.steps.push(Step {
+                version: version.clone(),
+                pass: None,
+                confirmations: 0,
+                rechecked: false,
+            });
         }
     }
 
@@ -76,9 +84,15 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         &mut self,
         version: Arc<Version<D>>,
         verdict: Verdict,
+        pass: usize,
     ) -> Result<(), J::Error> {
         let confirmations = u32::from(verdict == Verdict::Yes);
-        self.history.steps.push(Step { version: version.clone(), confirmations, rechecked: false });
+        self.history.steps.push(Step {
+            version: version.clone(),
+            pass: Some(pass),
+            confirmations,
+            rechecked: false,
+        });
         self.history.noes = 0;
         self.history.thin_out();
         if verdict == Verdict::Yes { self.publish_if_better(&version) } else { Ok(()) }
@@ -146,7 +160,9 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
     pub(super) fn prove_best(&mut self) -> Result<bool, J::Error> {
         self.cancel_all();
         let at = self.history.steps.len() - 1;
-        if self.recheck(at)? {
+        let is_proven =
+            self.history.steps[at].confirmations > 0 && !self.bench.judge.needs_recheck();
+        if is_proven || self.recheck(at)? {
             return Ok(true);
         }
         if self.history.steps[at].confirmations == 0 {
@@ -204,7 +220,18 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
             search.history.steps[at].confirmations += u32::from(holds);
             Ok(holds)
         })?;
-        self.bench.judge.guess_was_wrong(&wrong);
+        let wrong = wrong.map(|pass| (self.passes[pass].reducer.name, self.passes[pass].care));
+        self.bench.judge.guess_was_wrong(wrong.map_or(Care::Quick, |(_, care)| care));
+        if self.bench.judge.is_slow_to_confirm() {
+            // The hang is finite and the search has reached its edge. Removing code is what shortens it.
+            for pass in &mut self.passes {
+                if pass.reducer.stage <= Stage::Code
+                    || wrong.is_some_and(|(name, _)| name == pass.reducer.name)
+                {
+                    pass.care = Care::Uncut;
+                }
+            }
+        }
         self.history.interval = FIRST_INTERVAL;
         Ok(())
     }
@@ -214,25 +241,26 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         self.roll_back(good, bad, Self::recheck).map(drop)
     }
 
-    /// Bisects the steps between a good and a bad one, keeps the good ones and returns the first bad text.
+    /// Bisects the steps between a good and a bad one, keeps the good ones and returns the pass that
+    /// made the first bad one.
     fn roll_back(
         &mut self,
         mut good: usize,
         mut bad: usize,
         holds: impl Fn(&mut Self, usize) -> Result<bool, J::Error>,
-    ) -> Result<Vec<u8>, J::Error> {
+    ) -> Result<Option<usize>, J::Error> {
         while bad - good > 1 {
             let middle = good.midpoint(bad);
             *(if holds(self, middle)? { &mut good } else { &mut bad }) = middle;
         }
-        let wrong = self.history.steps[bad].version.document.print();
+        let wrong = self.history.steps[bad].pass;
         self.bench.forget(|verdict| !verdict.is_interesting());
-        self.bench.ban(&wrong);
+        self.bench.ban(&self.history.steps[bad].version.document.print());
         self.history.steps.truncate(bad);
         self.history.rollbacks += 1;
         self.history.noes = 0;
         self.head = self.history.best().clone();
-        self.misses.clear();
+        self.misses.retain(|_, miss| matches!(miss, Miss::Forever));
         let (head, input) = (self.head.clone(), self.history.steps[0].version.clone());
         if head.id != input.id || self.history.published.is_some() {
             self.publish(if head.size <= input.size { &head } else { &input })?;

@@ -61,7 +61,8 @@ impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
     }
 
     pub(super) fn start_edits(&mut self, pass: usize, chunk: Chunk<D>, walk: Walk) {
-        let (base, gain) = (self.head.clone(), self.passes[pass].gain());
+        let (base, gain, care) =
+            (self.head.clone(), self.passes[pass].gain(), self.passes[pass].care);
         let keys = chunk.iter().map(|proposal| proposal.key).collect();
         let cleanups: &[Cleanup] = match walk {
             Walk::Fresh => &[Cleanup::Thorough],
@@ -69,7 +70,7 @@ impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
         };
         let purpose = Purpose::Edits { pass, base: base.clone(), keys, walk };
         self.start(purpose, move |bench, ticket| {
-            bench.attempt(&base, &chunk, cleanups, gain, ticket)
+            bench.attempt(&base, &chunk, cleanups, gain, (care, ticket))
         });
     }
 
@@ -121,6 +122,9 @@ impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
             Purpose::Confirm(_) => Tally::CONFIRMING,
         };
         self.count(name, &trial, finished.elapsed)?;
+        if let Purpose::Edits { pass, .. } = purpose {
+            self.passes[pass].note_verdict(trial.verdict);
+        }
         match purpose {
             Purpose::Edits { pass, base, keys, walk } => match trial.candidate {
                 Some(candidate) if trial.verdict.is_interesting() => {
@@ -191,13 +195,14 @@ impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
         let tally = self.tally(self.passes[pass].reducer.name);
         *(if is_best || merged.is_some() { &mut tally.gains } else { &mut tally.wasted }) += 1;
         if is_best {
-            self.accept(candidate.clone(), verdict)?;
+            self.accept(candidate.clone(), verdict, pass)?;
         }
         if let Some(merged) = merged {
             self.head = merged.clone();
+            let care = self.passes[pass].care;
             self.start(Purpose::Merge { pass, merged: merged.clone() }, move |bench, ticket| {
                 let mut trial = Trial::untested();
-                bench.judge(merged, ticket, &mut trial).map(|()| trial)
+                bench.judge(merged, care, ticket, &mut trial).map(|()| trial)
             });
         } else if on_head || candidate.size < self.head.size {
             self.head = candidate;
@@ -230,7 +235,7 @@ impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
     ) -> Result<(), J::Error> {
         let best = self.history.best().clone();
         if verdict.is_interesting() && (merged.id == self.head.id || merged.size < best.size) {
-            self.accept(merged, verdict)?;
+            self.accept(merged, verdict, pass)?;
         } else if !verdict.is_interesting() && self.head.id >= merged.id && merged.size <= best.size
         {
             self.tally(self.passes[pass].reducer.name).wasted +=

@@ -7,7 +7,10 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Version;
 use super::trial::Gain;
-use crate::{Document, Reducer, Stage, Tactic};
+use crate::{Care, Document, Reducer, Stage, Tactic, Verdict};
+
+/// Once each of its gains costs a timeout, a tactic that removes no code gets only this many tries.
+const MOST_SLOW_TESTS: u32 = 3;
 
 /// Recognises an edit when it is proposed again for a later version.
 pub(super) type Key = u64;
@@ -54,6 +57,9 @@ pub(super) struct Pass<D: Document> {
     pub(super) tactic: &'static Tactic<D>,
     /// Tests since the last gain.
     pub(super) misses: u32,
+    pub(super) care: Care,
+    /// Uncut tests that took about a whole timeout.
+    slow_tests: u32,
     /// What the tactic proposed for the version with this id.
     proposed: Option<(u64, Chunk<D>)>,
     level: Level<D>,
@@ -74,6 +80,8 @@ impl<D: Document> Pass<D> {
             reducer,
             tactic,
             misses: 0,
+            care: Care::Quick,
+            slow_tests: 0,
             proposed: None,
             level: Level::new(),
         };
@@ -92,6 +100,11 @@ impl<D: Document> Pass<D> {
 
     pub(super) fn restart(&mut self) {
         (self.level, self.misses) = (Level::new(), 0);
+    }
+
+    pub(super) fn note_verdict(&mut self, verdict: Verdict) {
+        let took_long = verdict.is_interesting() || verdict == Verdict::NearMiss;
+        self.slow_tests += u32::from(self.care == Care::Uncut && took_long);
     }
 
     pub(super) fn note_gain(&mut self) {
@@ -116,6 +129,10 @@ impl<D: Document> Pass<D> {
         misses: &FxHashMap<Key, Miss>,
         walk: Walk,
     ) -> Option<Chunk<D>> {
+        let is_spent = self.reducer.stage > Stage::Code && self.slow_tests >= MOST_SLOW_TESTS;
+        if is_spent || walk == Walk::Fresh && matches!(self.tactic, Tactic::Seldom(_)) {
+            return None;
+        }
         let is_due = |proposal: &&Arc<Proposal<D>>| match misses.get(&proposal.key) {
             None => true,
             Some(Miss::Once) => walk == Walk::Sweep,
@@ -167,9 +184,10 @@ impl<D: Document> Level<D> {
 
 fn propose<D: Document>(tactic: &Tactic<D>, document: &D, hints: &Hints) -> Chunk<D> {
     let mut edits = match tactic {
-        Tactic::Together(propose) | Tactic::Apart(propose) | Tactic::Detour(propose) => {
-            propose(document)
-        }
+        Tactic::Together(propose)
+        | Tactic::Seldom(propose)
+        | Tactic::Apart(propose)
+        | Tactic::Detour(propose) => propose(document),
         Tactic::Named(propose) => {
             hints.function.as_ref().map_or(Vec::new(), |it| propose(document, it))
         }
@@ -181,7 +199,7 @@ fn propose<D: Document>(tactic: &Tactic<D>, document: &D, hints: &Hints) -> Chun
             return (0..hints.rewrites).rev().map(rewrite).map(Arc::new).collect();
         }
     };
-    if !matches!(tactic, Tactic::Together(_)) {
+    if !matches!(tactic, Tactic::Together(_) | Tactic::Seldom(_)) {
         edits.reverse();
     }
     let keyed = |edit| Proposal { key: FxBuildHasher.hash_one(&edit), change: Change::Edit(edit) };

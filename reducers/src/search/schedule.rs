@@ -7,7 +7,7 @@ use ir::Cleanup;
 use super::pass::Walk;
 use super::trial::Gain;
 use super::{Outcome, Search};
-use crate::{Document, Judge, Stage, Tactic, Verdict};
+use crate::{Care, Document, Judge, Stage, Tactic, Verdict};
 
 /// Tests in a row that a tactic may fail before the others of its stage have a turn.
 const FIRST_PATIENCE: u32 = 4;
@@ -150,7 +150,8 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
     fn take_detours(&mut self) -> Result<bool, J::Error> {
         let (home, hints, rollbacks) = (self.head.clone(), self.hints(), self.history.rollbacks);
         for pass in 0..self.passes.len() {
-            if !matches!(self.passes[pass].tactic, Tactic::Detour(_) | Tactic::Rewrite) {
+            let may_grow = matches!(self.passes[pass].tactic, Tactic::Detour(_) | Tactic::Rewrite);
+            if !may_grow || self.passes[pass].care == Care::Uncut {
                 continue;
             }
             for proposal in self.passes[pass].proposals(&home, &hints).clone().into_iter().rev() {
@@ -163,14 +164,14 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
                     &[proposal],
                     &[Cleanup::Thorough],
                     Gain::Detour,
-                    &ticket,
+                    (Care::Quick, &ticket),
                 )?;
                 self.count(self.passes[pass].reducer.name, &trial, start.elapsed())?;
                 let Some(grown) = trial.candidate.filter(|_| trial.verdict.is_interesting()) else {
                     continue;
                 };
                 let misses = std::mem::take(&mut self.misses);
-                self.accept(grown.clone(), trial.verdict)?;
+                self.accept(grown.clone(), trial.verdict, pass)?;
                 self.head = grown;
                 self.run_stages()?;
                 if self.head.size < home.size {

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::Version;
 use super::pass::{Change, Proposal};
-use crate::{Document, Judge, Rewriter, Verdict};
+use crate::{Care, Document, Judge, Rewriter, Verdict};
 
 /// What all jobs share.
 pub(super) struct Bench<'a, J> {
@@ -67,7 +67,7 @@ impl<'a, J: Judge> Bench<'a, J> {
         proposals: &[Arc<Proposal<D>>],
         cleanups: &[Cleanup],
         gain: Gain,
-        ticket: &J::Ticket,
+        (care, ticket): (Care, &J::Ticket),
     ) -> Result<Trial<D>, J::Error> {
         let mut trial = Trial::untested();
         let mut tried = None;
@@ -84,7 +84,7 @@ impl<'a, J: Judge> Bench<'a, J> {
                 Gain::Detour => before < after && after <= 2 * before + 16,
             };
             if gains && tried.replace(candidate.size) != Some(candidate.size) {
-                self.judge(candidate, ticket, &mut trial)?;
+                self.judge(candidate, care, ticket, &mut trial)?;
             }
             let is_rewrite = proposals.iter().any(|it| matches!(it.change, Change::Rewrite(_)));
             if is_rewrite || !matches!(trial.verdict, Verdict::No | Verdict::Invalid) {
@@ -119,6 +119,7 @@ impl<'a, J: Judge> Bench<'a, J> {
     pub(super) fn judge<D: Document>(
         &self,
         candidate: Arc<Version<D>>,
+        care: Care,
         ticket: &J::Ticket,
         trial: &mut Trial<D>,
     ) -> Result<(), J::Error> {
@@ -134,7 +135,7 @@ impl<'a, J: Judge> Bench<'a, J> {
             verdicts.insert(hash, None);
         }
         let start = Instant::now();
-        let verdict = self.judge.guess(&text, ticket);
+        let verdict = self.judge.guess(&text, care, ticket);
         match verdict {
             Ok(Verdict::Cancelled) | Err(_) => self.verdicts().remove(&hash),
             Ok(verdict) => self.verdicts().insert(hash, Some(verdict)),
