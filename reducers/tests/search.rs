@@ -1,0 +1,190 @@
+//! Properties of the search, on lists of numbers in place of IR.
+
+use std::collections::{BTreeSet, HashSet};
+use std::convert::Infallible;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+
+use ir::Cleanup;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use reducers::{
+    Care, Counts, Document, Judge, Observer, Plan, Reducer, Rewriter, Stage, Tactic, Verdict,
+    minimize,
+};
+
+struct Numbers(Vec<u8>);
+
+impl Document for Numbers {
+    type Edit = u8;
+    type Size = usize;
+
+    const REDUCERS: &'static [Reducer<Self>] = &[Reducer {
+        name: "remove",
+        about: "",
+        stage: Stage::Code,
+        tactics: &[Tactic::Together(|it| it.0.clone())],
+    }];
+
+    fn apply(&self, edits: &[&u8], _: Cleanup) -> Self {
+        Numbers(self.0.iter().filter(|it| !edits.contains(it)).copied().collect())
+    }
+
+    fn print(&self) -> Vec<u8> {
+        self.0.clone()
+    }
+
+    fn size(&self) -> usize {
+        self.0.len()
+    }
+
+    fn counts(&self) -> Counts {
+        Counts { instructions: self.0.len(), ..Counts::default() }
+    }
+}
+
+/// Shows in a list that has one number from each group, and for each pair the second if it has the first.
+#[derive(Clone, Debug)]
+struct Bug {
+    length: u8,
+    groups: Vec<BTreeSet<u8>>,
+    pairs: Vec<(u8, u8)>,
+}
+
+impl Bug {
+    fn shows_in(&self, list: &[u8]) -> bool {
+        self.groups.iter().all(|group| group.iter().any(|it| list.contains(it)))
+            && self.pairs.iter().all(|(user, used)| !list.contains(user) || list.contains(used))
+    }
+
+    fn is_minimal(&self, list: &[u8]) -> bool {
+        let without = |at: usize| [&list[..at], &list[at + 1..]].concat();
+        self.shows_in(list) && (0..list.len()).all(|at| !self.shows_in(&without(at)))
+    }
+}
+
+fn bugs() -> impl Strategy<Value = Bug> {
+    (1..120u8).prop_flat_map(|length| {
+        let groups = prop::collection::vec(
+            prop::collection::btree_set(0..length, 1..=length.min(3) as usize),
+            0..6,
+        );
+        (groups, prop::collection::vec((0..length, 0..length), 0..12))
+            .prop_map(move |(groups, pairs)| Bug { length, groups, pairs })
+    })
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Flaw {
+    None,
+    /// The guess ignores the first group until it is told that it was wrong.
+    LooseGuess,
+    /// The test's no with this number comes out as a yes.
+    FalseYes(u32),
+}
+
+struct Tester<'a> {
+    bug: &'a Bug,
+    flaw: Flaw,
+    is_corrected: AtomicBool,
+    noes: AtomicU32,
+    guessed: Mutex<Vec<Vec<u8>>>,
+}
+
+impl Judge for Tester<'_> {
+    type Error = Infallible;
+    type Ticket = ();
+
+    fn ticket(&self) {}
+
+    fn cancel(&self, (): &()) {}
+
+    fn guess(&self, list: &[u8], _: Care, (): &()) -> Result<Verdict, Infallible> {
+        self.guessed.lock().unwrap().push(list.to_vec());
+        if self.flaw != Flaw::LooseGuess || self.is_corrected.load(Ordering::SeqCst) {
+            return self.confirm(list, &());
+        }
+        let loose =
+            Bug { groups: self.bug.groups.iter().skip(1).cloned().collect(), ..self.bug.clone() };
+        Ok(if loose.shows_in(list) { Verdict::Likely } else { Verdict::No })
+    }
+
+    fn confirm(&self, list: &[u8], (): &()) -> Result<Verdict, Infallible> {
+        let holds = self.bug.shows_in(list)
+            || self.flaw == Flaw::FalseYes(self.noes.fetch_add(1, Ordering::SeqCst));
+        Ok(if holds { Verdict::Yes } else { Verdict::No })
+    }
+
+    fn recheck(&self, list: &[u8]) -> Result<bool, Infallible> {
+        Ok(self.bug.shows_in(list))
+    }
+
+    fn guess_was_wrong(&self, _: Care) {
+        self.is_corrected.store(true, Ordering::SeqCst);
+    }
+}
+
+impl Rewriter for Tester<'_> {
+    fn rewrite(&self, _: &[u8], _: &str) -> Option<Vec<u8>> {
+        None
+    }
+}
+
+#[derive(Default)]
+struct Saved(Vec<Vec<u8>>);
+
+impl Observer<Infallible> for Saved {
+    fn confirmed(&mut self, list: &[u8], _: Counts) -> Result<(), Infallible> {
+        self.0.push(list.to_vec());
+        Ok(())
+    }
+}
+
+/// Every list that was saved, the result last, and every list that was guessed on.
+fn search(bug: &Bug, flaw: Flaw, jobs: usize) -> (Vec<Vec<u8>>, Vec<Vec<u8>>) {
+    let tester =
+        Tester { bug, flaw, is_corrected: false.into(), noes: 0.into(), guessed: Mutex::default() };
+    let threads = rayon::ThreadPoolBuilder::new().num_threads(jobs).build().unwrap();
+    let (input, mut saved) = (Numbers((0..bug.length).collect()), Saved::default());
+    let Ok(outcome) =
+        reducers::reduce(input, &Plan::new(jobs), &tester, &tester, &mut saved, &threads);
+    assert!(outcome.is_minimal);
+    assert_eq!(saved.0.last(), Some(&outcome.text));
+    (saved.0, tester.guessed.into_inner().unwrap())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, cases: 200, ..ProptestConfig::default() })]
+
+    #[test]
+    fn the_result_shows_the_bug_and_no_single_edit_shrinks_it(bug in bugs(), jobs in 1..9usize) {
+        let (saved, guessed) = search(&bug, Flaw::None, jobs);
+        prop_assert!(bug.is_minimal(saved.last().unwrap()));
+        prop_assert!(saved.iter().all(|list| bug.shows_in(list)));
+        prop_assert!(saved.is_sorted_by(|earlier, later| earlier.len() >= later.len()));
+        prop_assert_eq!(guessed.iter().collect::<HashSet<_>>().len(), guessed.len(), "a text was tested twice");
+    }
+
+    #[test]
+    fn one_job_tests_the_same_lists_every_time(bug in bugs()) {
+        prop_assert_eq!(search(&bug, Flaw::LooseGuess, 1), search(&bug, Flaw::LooseGuess, 1));
+    }
+
+    #[test]
+    fn a_wrong_guess_is_never_saved(bug in bugs(), jobs in 1..5usize) {
+        let (saved, _) = search(&bug, Flaw::LooseGuess, jobs);
+        prop_assert!(saved.iter().all(|list| bug.shows_in(list)));
+        prop_assert!(bug.is_minimal(saved.last().unwrap()));
+    }
+
+    #[test]
+    fn a_false_yes_does_not_survive(bug in bugs(), jobs in 1..5usize, lie in 0..20u32) {
+        prop_assert!(bug.is_minimal(search(&bug, Flaw::FalseYes(lie), jobs).0.last().unwrap()));
+    }
+
+    #[test]
+    fn minimize_leaves_a_list_that_no_single_removal_shrinks(bug in bugs()) {
+        let Ok(list) = minimize::<_, Infallible>((0..bug.length).collect(), |list| Ok(bug.shows_in(list)));
+        prop_assert!(bug.is_minimal(&list));
+    }
+}

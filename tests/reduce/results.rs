@@ -1,0 +1,76 @@
+//! What results look like.
+
+use crate::common::Case;
+use crate::{BOTH_NEEDLES, Folder, haystack};
+
+#[test]
+fn one_job_gives_one_result_which_a_second_run_leaves_alone() {
+    let case = Case::example("vectorcombine-bad-phi");
+    let args: Vec<_> = ["-j1".into(), "--".into()].into_iter().chain(case.command()).collect();
+    let reduce = |input: &[u8]| {
+        let folder = Folder::new(input);
+        folder.json(&args);
+        folder.read("reduced.ll")
+    };
+    let first = reduce(&case.input());
+    assert_eq!(reduce(&case.input()), first);
+    assert_eq!(reduce(first.as_bytes()), first);
+}
+
+#[test]
+fn files_as_people_save_them_give_the_same_result() {
+    let reduce = |input: &[u8]| Folder::with_script(input, BOTH_NEEDLES).by_script(&["-j1"]);
+    let clean = reduce(haystack().as_bytes());
+    let crlf = haystack().replace('\n', " \r\n\r\n").replace("  ", "\t");
+    assert_eq!(reduce(&[b"\xef\xbb\xbf; d\xe9j\xe0 vu\n", crlf.as_bytes()].concat()), clean);
+}
+
+#[test]
+fn a_huge_initializer_ends_with_the_element_that_matters() {
+    let elements: Vec<String> = (0..30_000).map(|at| format!("i32 {}", 100_000 + at)).collect();
+    let input = format!("@table = global [30000 x i32] [{}]\n", elements.join(", "));
+    let result = Folder::with_script(input, "grep -q 'i32 117353' \"$1\"").by_script(&[]);
+    assert_eq!(result, "@G = global [1 x i32] [i32 117353]\n");
+}
+
+#[test]
+fn typed_pointers_stay_typed() {
+    let input = haystack().replace("ptr", "i32*");
+    let result = Folder::with_script(input, "grep -q load \"$1\" && opt-13 -disable-output \"$1\"")
+        .by_script(&[]);
+    assert_eq!(result, "define void @f(i8* %p) {\n  %v0 = load i8, i8* %p\n  ret void\n}\n");
+}
+
+#[test]
+fn unknown_syntax_is_reduced_around() {
+    let input =
+        haystack().replacen("udiv", "frobnicate wildly", 1).replace("ptr %p)", "ptr %p) shiny(3)");
+    let folder = Folder::with_script(input, "grep -q frobnicate \"$1\" && grep -q shiny \"$1\"");
+    let result = folder.by_script(&["--no-verify"]);
+    assert_eq!(
+        result,
+        "define void @f() shiny(3) {\n  %v0 = frobnicate wildly i32 0, 0\n  ret void\n}\n"
+    );
+}
+
+#[test]
+fn only_and_skip_choose_reducers() {
+    let folder = Folder::with_script(haystack(), BOTH_NEEDLES);
+    assert_eq!(
+        folder
+            .by_script(&["--only", "function-bodies"])
+            .matches("load i32, ptr %p ; a comment")
+            .count(),
+        2
+    );
+    assert!(folder.by_script(&["--skip", "names"]).contains("@work2"));
+    assert!(
+        folder
+            .refusal(1, &["in.ll", "--test=test.sh", "--only=nonsense"])
+            .contains("--list-reducers")
+    );
+    assert!(
+        String::from_utf8_lossy(&folder.reduce(&["--list-reducers"]).stdout)
+            .contains("vector-lengths")
+    );
+}

@@ -1,0 +1,7 @@
+; A comment.
+
+
+define	void   @f() { ; here too
+		ret void /* and here */
+}
+; The end.
