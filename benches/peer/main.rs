@@ -1,0 +1,68 @@
+//! Measures `reduce` against llvm-reduce, on large modules, and with more jobs.
+//!
+//! `cargo bench --bench peer -- --help` lists the options. Run it with nothing else running.
+
+#[path = "../../tests/common/mod.rs"]
+mod common;
+mod jobs;
+mod large;
+mod race;
+mod timing;
+
+use std::path::PathBuf;
+
+use clap::{Parser, ValueEnum};
+
+#[derive(Parser)]
+struct Args {
+    /// A folder of cases like examples/
+    #[arg(default_value_os_t = common::examples())]
+    folder: PathBuf,
+    /// What to measure
+    #[arg(long, value_delimiter = ',', default_value = "race,large,jobs,sleep")]
+    parts: Vec<Part>,
+    /// Only these cases
+    #[arg(long, value_delimiter = ',')]
+    only: Vec<String>,
+    /// Leave out these cases
+    #[arg(long, value_delimiter = ',')]
+    skip: Vec<String>,
+    /// Jobs for both tools
+    #[arg(short, default_value_t = 2)]
+    jobs: usize,
+    /// Stop llvm-reduce at this many times our time, and give the ratio as a lower bound
+    #[arg(long, default_value_t = 10.0)]
+    patience: f64,
+    /// Passed by `cargo bench`
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Part {
+    /// Each case with a command, with a script, and with llvm-reduce
+    Race,
+    /// Generated C++ modules of 20 and 200 MB
+    Large,
+    /// One job against several, in script mode
+    Jobs,
+    /// One job against sixteen, with a test that sleeps
+    Sleep,
+}
+
+fn main() {
+    let args = Args::parse();
+    let mut cases = common::cases_in(&args.folder);
+    cases.retain(|case| {
+        let is_wanted = args.only.is_empty() || args.only.contains(&case.name);
+        is_wanted && !args.skip.contains(&case.name) && case.spec["kind"] != "wrong-code"
+    });
+    for part in &args.parts {
+        match part {
+            Part::Race => race::run(&cases, args.jobs, args.patience),
+            Part::Large => large::run(args.jobs),
+            Part::Jobs => jobs::scaling(&cases, args.jobs),
+            Part::Sleep => jobs::sleeping(),
+        }
+    }
+}
