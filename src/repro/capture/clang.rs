@@ -31,7 +31,8 @@ pub fn capture_command(capture: &Capture, mut command: Command) -> Result<Captur
 
 /// `driver` is the command as the user knows it.
 pub fn capture_jobs(capture: &Capture, driver: Vec<String>, jobs: &[Job]) -> Result<Captured> {
-    let Some((job, mut run, failure)) = first_failing(capture, jobs)? else {
+    let mut attempts = (0..capture.request.attempts.max(1)).map(|_| first_failing(capture, jobs));
+    let Some((job, mut run, failure)) = attempts.find_map(Result::transpose).transpose()? else {
         bail!(DoesNotFail(
             "no compile job of this command fails. If it is the link that fails, as under -flto \
              or -fgpu-rdc, add -Wl,--save-temps and give repro the last bitcode file that leaves"
@@ -140,8 +141,14 @@ impl<'a> Split<'a> {
         let optimised = self.valid_ir(job, &capture.options())?;
 
         let verify = || {
-            let verifying = job.without(&["-disable-llvm-verifier"]).command();
-            Failure::of(&capture.exec(&verifying, &capture.options()).ok()?)
+            let at_end = job.without(&["-disable-llvm-verifier"]);
+            // A later pass may crash on broken IR before the last verifier sees it. Older
+            // releases cannot verify after each pass.
+            let broken = |job: &Job| {
+                let run = capture.exec(&job.command(), &capture.options()).ok()?;
+                Failure::of(&run).filter(|failure| failure.kind == Kind::BrokenIr)
+            };
+            broken(&at_end).or_else(|| broken(&at_end.with(&["-llvm-verify-each"])))
         };
         let symptoms = Symptoms::new(failure, &verify);
         let first = |candidates: Vec<Candidate>| {
