@@ -1,0 +1,32 @@
+//! Writes each program's man page and shell completions under a `share` folder.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+fn main() -> Result<()> {
+    let share = PathBuf::from(std::env::args_os().nth(1).context("usage: manuals SHARE")?);
+    let programs = [
+        llwhittle::reduce::Args::command(),
+        llwhittle::bisect::passes::cli::Args::command(),
+        llwhittle::bisect::commits::Args::command(),
+        llwhittle::repro::Args::command(),
+    ];
+    let folder = |name: &str| fs::create_dir_all(share.join(name)).map(|()| share.join(name));
+    for mut program in programs {
+        let name = program.get_name().to_owned();
+        clap_mangen::Man::new(program.clone()).generate_to(folder("man/man1")?)?;
+        let shells = [
+            (Shell::Bash, "bash-completion/completions"),
+            (Shell::Fish, "fish/vendor_completions.d"),
+            (Shell::Zsh, "zsh/site-functions"),
+        ];
+        for (shell, place) in shells {
+            clap_complete::generate_to(shell, &mut program, &name, folder(place)?)?;
+        }
+    }
+    Ok(())
+}
