@@ -1,0 +1,43 @@
+//! Reads any bytes as the traces, dumps, help and pipelines that bisect-pass gets from LLVM.
+
+#![no_main]
+// These modules are private to bisect-pass, which uses more of them.
+#![allow(dead_code)]
+
+#[path = "../../src/bisect/passes"]
+mod passes {
+    pub mod dumps;
+    pub mod flags;
+    pub mod pipeline;
+    pub mod trace;
+}
+
+use std::hint::black_box;
+
+use passes::dumps;
+use passes::flags::{Flags, Help};
+use passes::pipeline::PassTree;
+use passes::trace::{Manager, Trace};
+
+libfuzzer_sys::fuzz_target!(|log: &[u8]| {
+    for manager in [Manager::New, Manager::Legacy] {
+        let trace = Trace::parse(manager, log);
+        let found = [trace.running_at(log.len() / 2), trace.printer_of(0), trace.numbered(1)];
+        black_box(found.map(|at| at.map(|at| trace.instance(at))));
+    }
+    let text = String::from_utf8_lossy(log);
+    for banner in dumps::legacy_banners(&text).take(2) {
+        black_box(dumps::nth_module(&text, banner.display_name, 0));
+    }
+    black_box((dumps::nth_module(&text, "LICMPass", 0), dumps::module_of_mir(&text)));
+    black_box((dumps::readable_mir(&text), dumps::has_machine_code(&text)));
+    black_box(Help::parse(&text).switches().count());
+    black_box(Flags::parse(text.split_whitespace().map(Into::into)).with("-O2").value("passes"));
+    if let Some(tree) = PassTree::parse(&text) {
+        let kept: Vec<usize> = (0..tree.passes().len()).step_by(2).collect();
+        assert!(
+            PassTree::parse(&tree.keeping(&kept)).is_some(),
+            "a part of a pipeline is unbalanced"
+        );
+    }
+});
