@@ -53,7 +53,10 @@ fn propose(module: &Module) -> Vec<Edit> {
 
 fn runs(length: u64) -> Vec<Range<u64>> {
     let step = length.div_ceil(MOST_EDITS_PER_TYPE).max(1);
-    (0..length).step_by(step as usize).map(|start| start..(start + step).min(length)).collect()
+    (0..length)
+        .step_by(step as usize)
+        .map(|start| start..start.saturating_add(step).min(length))
+        .collect()
 }
 
 impl Survey {

@@ -15,11 +15,11 @@ pub(super) const VECTOR_LENGTHS: IrReducer = Reducer {
         Tactic::Together(|module| lanes(module, |count| (count > 2).then_some(0..2))),
         Tactic::Together(|module| lanes(module, |count| (count > 4).then_some(0..4))),
         Tactic::Together(|module| {
-            lanes(module, |count| (count > 8).then_some(0..count.next_power_of_two() / 2))
+            lanes(module, |count| (count > 8).then(|| 0..1 << (count - 1).ilog2()))
         }),
         Tactic::Together(|module| lanes(module, |count| (count > 2).then_some(count / 2..count))),
         Tactic::Together(|module| {
-            lanes(module, |count| (count > 3 && !count.is_power_of_two()).then_some(0..count - 1))
+            lanes(module, |count| (count > 3 && !count.is_power_of_two()).then(|| 0..count - 1))
         }),
     ],
 };
