@@ -30,9 +30,10 @@ pub fn exercise<D: Document>(document: &D, text: &[u8]) {
 fn proposals<D: Document>(document: &D) -> impl Iterator<Item = Vec<D::Edit>> {
     let tactics = D::REDUCERS.iter().flat_map(|reducer| reducer.tactics);
     let proposals = tactics.map(|tactic| match tactic {
-        Tactic::Together(propose) | Tactic::Apart(propose) | Tactic::Detour(propose) => {
-            propose(document)
-        }
+        Tactic::Together(propose)
+        | Tactic::Apart(propose)
+        | Tactic::Seldom(propose)
+        | Tactic::Detour(propose) => propose(document),
         Tactic::Named(propose) => propose(document, b"f"),
         Tactic::Rewrite => Vec::new(),
     });
