@@ -150,8 +150,10 @@ impl Module {
 
     /// Whether a global must keep its body or initialiser for as long as its users stay.
     pub fn needs_definition(&self, global: Symbol) -> bool {
+        let is_variable = self.item(global).is_some_and(|item| item.kind == ItemKind::Variable);
         let checks_it = |call: &Instruction| {
-            call.calls_intrinsic(&["localrecover", "coro.id.async", "eh.recoverfp"])
+            (is_variable || !call.calls_intrinsic(&["coro.id"]))
+                && call.calls_intrinsic(&["localrecover", "coro.id", "eh.recoverfp"])
                 && call.references.iter().any(|(_, symbol)| *symbol == global)
         };
         let may_check = |user: &&Item| {
@@ -164,7 +166,8 @@ impl Module {
     }
 
     fn checking_intrinsics(&self) -> Vec<Symbol> {
-        let names = ["llvm.localrecover", "llvm.coro.id.async", "llvm.eh.recoverfp"];
+        let names =
+            ["llvm.localrecover", "llvm.coro.id", "llvm.coro.id.async", "llvm.eh.recoverfp"];
         let symbols = names.map(|name| Symbol::unquoted(crate::Space::Global, name.as_bytes()));
         symbols.into_iter().filter(|symbol| self.item(*symbol).is_some()).collect()
     }

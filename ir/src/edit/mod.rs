@@ -18,13 +18,15 @@ mod retype;
 mod signature;
 mod splices;
 mod sweep;
+mod type_change;
 mod use_list;
 
 use std::ops::Range;
 
 use bytes::Bytes;
 
-pub use retype::{Site, TypeChange};
+pub use retype::Site;
+pub use type_change::TypeChange;
 
 use crate::{InstructionId, Module, Span, Symbol, Type};
 use draft::Draft;

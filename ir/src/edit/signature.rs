@@ -129,6 +129,13 @@ impl Editor<'_> {
             return None;
         }
         let count = self.function.parameters.len();
+        if !added.is_empty() {
+            // Old versions of LLVM miscount a mix of written and unwritten numbers.
+            let unnamed = self.function.typed_parameters().filter(|(_, it)| it.span.is_empty());
+            let names =
+                unnamed.map(|(symbol, it)| (it.span, cat!(" ", self.spelling(symbol)))).collect();
+            self.rewrite_header(|_| names);
+        }
         let new = added.iter().map(|(value, ty)| cat!(ty.text(), " ", self.spelling(*value)));
         let list = changed_list(&self.function.header, Role::Parameter, count, &dropped, new);
         self.rewrite_header(|_| vec![list]);
