@@ -28,6 +28,8 @@ pub enum Care {
     Quick,
     /// Edits like this one have shortened the hang before, so the run must take its time.
     Uncut,
+    /// As quick as can be: only a no will be acted on.
+    Screen,
 }
 
 /// Decides whether a text shows the bug. It is called from several threads at once.

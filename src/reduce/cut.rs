@@ -27,7 +27,7 @@ impl Cut {
 
     /// A run that took `cpu` was wrongly cut.
     pub(super) fn raise_above(&mut self, cpu: Duration) {
-        self.floor = self.floor.max(cpu * FACTOR);
+        self.floor = self.floor.max(cpu * 3 / 2);
     }
 
     /// The cut for a candidate of this size, once there is anything to go by.
@@ -62,6 +62,6 @@ mod tests {
         assert_eq!(cut.for_size(1000), Some(Duration::from_millis(40)));
         assert!(cut.for_size(1_000_000) > Some(Duration::from_secs(5)));
         cut.raise_above(Duration::from_millis(100));
-        assert_eq!(cut.for_size(1000), Some(Duration::from_millis(300)));
+        assert_eq!(cut.for_size(1000), Some(Duration::from_millis(150)));
     }
 }

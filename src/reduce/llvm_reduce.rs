@@ -46,7 +46,7 @@ const IR_PASSES: Passes = &[
     ("operand-bundles", &["operand-bundles"]),
     ("attributes", &["attributes"]),
     ("target-features-attr", &["target-features"]),
-    ("module-data", &["module-data"]),
+    ("module-data", &["module-data", "target-triple"]),
     ("opcodes", &["opcodes"]),
     ("arguments-to-return", &["returns"]),
     ("instructions-to-return", &["returns"]),

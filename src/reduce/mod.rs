@@ -9,6 +9,7 @@ mod other_failures;
 mod output;
 mod program;
 mod progress;
+mod rewriter;
 mod selection;
 mod stand_in;
 mod summary;
@@ -19,7 +20,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use interestingness::{Failure, Format, Pool, Test, Toolchain};
+use interestingness::{Command, Failure, Format, Pool, Test, Tool, Toolchain};
 use reducers::{Counts, Document, Judge, Plan, Tally};
 
 use crate::cli::Console;
@@ -54,8 +55,6 @@ pub struct Settings {
 }
 
 pub struct Reduction {
-    /// What was written to the output.
-    pub bytes: Vec<u8>,
     pub before: Counts,
     pub after: Counts,
     pub tests: u64,
@@ -141,8 +140,13 @@ struct Job<'a> {
 
 impl Job<'_> {
     fn shrink<D: Document>(self, read: impl Fn(Vec<u8>) -> Result<D> + Sync) -> Result<Reduction> {
+        let mut reducers = self.settings.selection.reducers()?;
+        if self.takes_backend_from_module() {
+            // With no triple, the host's backend would take over, and it may fail with the same words.
+            reducers.retain(|reducer| reducer.name != "target-triple");
+        }
         let plan = Plan {
-            reducers: self.settings.selection.reducers()?,
+            reducers,
             jobs: self.settings.jobs,
             rewrites: self.rewrites(),
             deadline: self.settings.deadline,
@@ -175,7 +179,7 @@ impl Job<'_> {
         }
         drop(text);
         let mut output = Output::new(self, &referee.oracle, before);
-        let outcome = reducers::reduce(input, &plan, &referee, &referee, &mut output, &threads);
+        let outcome = reducers::reduce(input, &plan, &referee, &self, &mut output, &threads);
         let bytes = output.finish()?;
         let outcome = outcome?;
         if outcome.text.trim_ascii().is_empty() {
@@ -185,7 +189,6 @@ impl Job<'_> {
         Ok(Reduction {
             before: Counts { bytes: self.subject.input.bytes.len(), ..before },
             after: Counts { bytes: bytes.len(), ..outcome.counts },
-            bytes,
             tests: self.subject.runs + referee.oracle.tests(),
             is_minimal: outcome.is_minimal,
             oracle: referee.oracle.busiest(),
@@ -195,6 +198,20 @@ impl Job<'_> {
             rollbacks: outcome.rollbacks,
             tallies: outcome.tallies,
         })
+    }
+
+    fn takes_backend_from_module(&self) -> bool {
+        let command = match &self.subject.test {
+            Test::InProcess(_, pipeline) => {
+                return pipeline.codegen.is_some() && pipeline.triple.is_none();
+            }
+            Test::Command(command) if command.tool().is_some() => Some(command),
+            _ => self.subject.observed.as_ref(),
+        };
+        let names_target =
+            |flag: &String| flag.starts_with("-mtriple=") || flag.starts_with("-march=");
+        command.and_then(Command::tool) == Some(Tool::Llc)
+            && !self.subject.options().mir_flags.iter().any(names_target)
     }
 
     fn toolchain(&self) -> Result<&Toolchain> {

@@ -3,7 +3,7 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use interestingness::{Failure, Kind};
+use interestingness::{Failure, Kind, Run};
 
 use super::cut::Cut;
 use crate::subject::Subject;
@@ -25,6 +25,8 @@ pub(super) struct Wait {
     timeout: Duration,
     /// Whether runs can be held to more than the timeout.
     pub(super) keeps_margin: bool,
+    /// All that is known is that a script is slow. It may only be doing a lot of work.
+    is_presumed: bool,
     state: Mutex<State>,
 }
 
@@ -35,6 +37,7 @@ struct State {
     last_ended_in: Duration,
     has_cleared_the_bar: bool,
     is_at_the_edge: bool,
+    is_refuted: bool,
 }
 
 /// Why a run is held to more than the timeout.
@@ -62,8 +65,10 @@ impl Wait {
             last_ended_in: Duration::ZERO,
             has_cleared_the_bar: false,
             is_at_the_edge: false,
+            is_refuted: false,
         };
-        Some(Wait { timeout, keeps_margin, state: Mutex::new(state) })
+        let is_presumed = inner.is_none() && subject.failure.kind == Kind::Script;
+        Some(Wait { timeout, keeps_margin, is_presumed, state: Mutex::new(state) })
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -86,8 +91,22 @@ impl Wait {
         self.keeps_margin.then(|| self.timeout.mul_f64(factor))
     }
 
-    pub(super) fn note_hang(&self, cpu: Duration) {
-        self.state().has_cleared_the_bar |= cpu >= self.timeout.mul_f64(LOWEST_BAR);
+    pub(super) fn is_refuted(&self) -> bool {
+        self.state().is_refuted
+    }
+
+    /// Learns from an interesting run. A script that waits takes as long whatever the input's size.
+    pub(super) fn note_yes(&self, run: &Run) {
+        let mut state = self.state();
+        state.has_cleared_the_bar |= run.cpu >= self.timeout.mul_f64(LOWEST_BAR);
+        state.is_refuted |= self.is_presumed && run.wall < self.timeout * 2 / 3;
+    }
+
+    /// Learns what a run costs with nothing to compile, which gives the first cut.
+    pub(super) fn note_empty(&self, run: &Run) {
+        let mut state = self.state();
+        state.cut.learn(run.cpu, 0);
+        state.is_refuted |= self.is_presumed && run.cpu > self.timeout / 3;
     }
 
     /// Learns from a run that ended by itself. True if it was a near miss: slow, for its size.
@@ -112,7 +131,7 @@ impl Wait {
         let mut state = self.state();
         state.is_at_the_edge = true;
         let ended_in = state.last_ended_in;
-        if ended_in < self.timeout / 16 {
+        if ended_in < self.timeout / 4 {
             state.cut.raise_above(ended_in);
         }
     }

@@ -65,6 +65,14 @@ fn codegen_runs_with_no_llc() {
 }
 
 #[test]
+fn the_triple_stays_where_it_picks_the_backend() {
+    let input = "target triple = \"riscv64-unknown-linux\"\ndefine void @f(i64 %x) {\n  call void asm \"\", \"i\"(i64 %x)\n  ret void\n}\n";
+    let folder = Folder::new(input);
+    folder.json(&["--", llvm_tool(22, "llc").to_str().unwrap(), "-o", "/dev/null"]);
+    assert!(folder.read("reduced.ll").starts_with("target triple = \"riscv64\"\n"));
+}
+
+#[test]
 fn a_run_line_names_the_failure() {
     let run_line = b"; RUN: opt -passes=lower-expect,sroa,vector-combine -S %s | FileCheck %s\n";
     let folder =

@@ -68,6 +68,7 @@ impl Document for Module {
         functions::REDUCER,
         inline::REDUCER,
         gather::REDUCER,
+        module_data::TRIPLE,
         module_data::REDUCER,
         metadata::ATTACHMENTS,
         attributes::REDUCER,

@@ -7,10 +7,23 @@ use crate::{Reducer, Stage, Tactic};
 
 pub(super) const REDUCER: IrReducer = Reducer {
     name: "module-data",
-    about: "Removes the source name, triple, datalayout, module asm, use-list orders and summary",
+    about: "Removes the source name, datalayout, module asm and use-list orders, and shortens the triple",
     stage: Stage::Details,
     tactics: &[Tactic::Together(propose), Tactic::Apart(shorter_triple)],
 };
+
+pub(super) const TRIPLE: IrReducer = Reducer {
+    name: "target-triple",
+    about: "Removes the triple, unless that would send the module to another backend",
+    stage: Stage::Details,
+    tactics: &[Tactic::Together(triple)],
+};
+
+fn triple(module: &Module) -> Vec<Edit> {
+    let triples =
+        module.items_of(ItemKind::Setting).filter(|it| it.statement().keyword() == b"triple");
+    triples.map(|item| Edit::Remove(item.symbol)).collect()
+}
 
 fn propose(module: &Module) -> Vec<Edit> {
     // The datalayout gives the address spaces that allocas and functions must be in.
@@ -21,7 +34,11 @@ fn propose(module: &Module) -> Vec<Edit> {
             && statement.parts_of(PartKind::AddressSpace).next().is_some()
     });
     let can_go = |item: &&Item| match item.kind {
-        ItemKind::Setting => !(needs_layout && item.statement().keyword() == b"datalayout"),
+        ItemKind::Setting => match item.statement().keyword() {
+            b"triple" => false,
+            b"datalayout" => !needs_layout,
+            _ => true,
+        },
         ItemKind::UseListOrder | ItemKind::Opaque => true,
         _ => false,
     };

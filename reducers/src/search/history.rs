@@ -1,6 +1,7 @@
 //! Guess fast, prove slowly: confirms the best version at intervals, and rolls back when that fails.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use super::jobs::Purpose;
@@ -224,6 +225,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         self.bench.judge.guess_was_wrong(wrong.map_or(Care::Quick, |(_, care)| care));
         if self.bench.judge.is_slow_to_confirm() {
             // The hang is finite and the search has reached its edge. Removing code is what shortens it.
+            self.bench.is_at_the_edge.store(true, Ordering::Relaxed);
             for pass in &mut self.passes {
                 if pass.reducer.stage <= Stage::Code
                     || wrong.is_some_and(|(name, _)| name == pass.reducer.name)

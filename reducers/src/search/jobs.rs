@@ -13,7 +13,7 @@ use rustc_hash::FxHashSet;
 use super::pass::{Chunk, Hints, Key, Miss, Walk};
 use super::trial::{Bench, Gain, Trial};
 use super::{Search, Tally, Version};
-use crate::{Document, Judge, Verdict};
+use crate::{Care, Document, Judge, Verdict};
 
 pub(super) struct Running<D: Document, T> {
     id: u64,
@@ -61,11 +61,11 @@ impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
     }
 
     pub(super) fn start_edits(&mut self, pass: usize, chunk: Chunk<D>, walk: Walk) {
-        let (base, gain, care) =
-            (self.head.clone(), self.passes[pass].gain(), self.passes[pass].care);
+        let (base, gain) = (self.head.clone(), self.passes[pass].gain());
+        let care = if walk == Walk::Screen { Care::Screen } else { self.passes[pass].care };
         let keys = chunk.iter().map(|proposal| proposal.key).collect();
         let cleanups: &[Cleanup] = match walk {
-            Walk::Fresh => &[Cleanup::Thorough],
+            Walk::Fresh | Walk::Screen => &[Cleanup::Thorough],
             Walk::Sweep => &[Cleanup::Thorough, Cleanup::Minimal],
         };
         let purpose = Purpose::Edits { pass, base: base.clone(), keys, walk };
@@ -122,10 +122,13 @@ impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
             Purpose::Confirm(_) => Tally::CONFIRMING,
         };
         self.count(name, &trial, finished.elapsed)?;
-        if let Purpose::Edits { pass, .. } = purpose {
+        if let Purpose::Edits { pass, walk: Walk::Fresh | Walk::Sweep, .. } = purpose
+            && self.bench.judge.is_slow_to_confirm()
+        {
             self.passes[pass].note_verdict(trial.verdict);
         }
         match purpose {
+            Purpose::Edits { walk: Walk::Screen, .. } if trial.verdict == Verdict::Likely => {}
             Purpose::Edits { pass, base, keys, walk } => match trial.candidate {
                 Some(candidate) if trial.verdict.is_interesting() => {
                     self.edits_held(pass, &base, &keys, candidate, trial.verdict)?;
@@ -169,10 +172,10 @@ impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
             // A cosmetic edit that changes nothing now may well do so later.
             _ if trial.candidate.is_none() && self.passes[pass].gain() == Gain::NoLarger => return,
             (Verdict::NearMiss, _) => Miss::Forever,
-            (_, Walk::Fresh) => Miss::Once,
+            (_, Walk::Fresh | Walk::Screen) => Miss::Once,
             (_, Walk::Sweep) => Miss::Settled(base.id),
         };
-        self.passes[pass].misses += trial.tests as u32;
+        self.passes[pass].note_misses(if walk == Walk::Screen { 0 } else { trial.tests });
         self.history.noes += trial.tests;
         if let [key] = keys {
             self.misses.insert(*key, miss);
@@ -198,8 +201,8 @@ impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
             self.accept(candidate.clone(), verdict, pass)?;
         }
         if let Some(merged) = merged {
+            let care = self.bench.care(self.passes[pass].care, &self.head, &merged);
             self.head = merged.clone();
-            let care = self.passes[pass].care;
             self.start(Purpose::Merge { pass, merged: merged.clone() }, move |bench, ticket| {
                 let mut trial = Trial::untested();
                 bench.judge(merged, care, ticket, &mut trial).map(|()| trial)

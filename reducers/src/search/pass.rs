@@ -3,7 +3,7 @@
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::Version;
 use super::trial::Gain;
@@ -44,6 +44,8 @@ pub(super) enum Walk {
     Fresh,
     /// One at a time, all that have not failed on this very version.
     Sweep,
+    /// One at a time, only to learn which fail at once.
+    Screen,
 }
 
 /// What tactics may ask besides the document.
@@ -60,6 +62,9 @@ pub(super) struct Pass<D: Document> {
     pub(super) care: Care,
     /// Uncut tests that took about a whole timeout.
     slow_tests: u32,
+    /// Gains since the last test that failed.
+    streak: u32,
+    screened: FxHashSet<Key>,
     /// What the tactic proposed for the version with this id.
     proposed: Option<(u64, Chunk<D>)>,
     level: Level<D>,
@@ -82,6 +87,8 @@ impl<D: Document> Pass<D> {
             misses: 0,
             care: Care::Quick,
             slow_tests: 0,
+            streak: 0,
+            screened: FxHashSet::default(),
             proposed: None,
             level: Level::new(),
         };
@@ -99,7 +106,7 @@ impl<D: Document> Pass<D> {
     }
 
     pub(super) fn restart(&mut self) {
-        (self.level, self.misses) = (Level::new(), 0);
+        (self.level, self.misses, self.streak) = (Level::new(), 0, 0);
     }
 
     pub(super) fn note_verdict(&mut self, verdict: Verdict) {
@@ -109,6 +116,12 @@ impl<D: Document> Pass<D> {
 
     pub(super) fn note_gain(&mut self) {
         (self.level.gained, self.misses) = (true, 0);
+        self.streak += 1;
+    }
+
+    pub(super) fn note_misses(&mut self, tests: u64) {
+        self.misses += tests as u32;
+        self.streak = if tests > 0 { 0 } else { self.streak };
     }
 
     /// The tactic's edits for `version`, with the one to try first at the end.
@@ -121,6 +134,32 @@ impl<D: Document> Pass<D> {
             .1
     }
 
+    /// Where a yes costs a timeout and a no next to nothing, it pays to weed out the edits that fail
+    /// at once. The rest then tend to hold in large chunks.
+    pub(super) fn next_to_screen(
+        &mut self,
+        version: &Version<D>,
+        hints: &Hints,
+        misses: &FxHashMap<Key, Miss>,
+    ) -> Option<Chunk<D>> {
+        let is_between_levels = self.level.waiting.is_empty() && self.level.chunk != 1;
+        if self.care != Care::Uncut
+            || !is_between_levels
+            || self.is_spent()
+            || !matches!(self.tactic, Tactic::Together(_))
+        {
+            return None;
+        }
+        let untried =
+            self.proposals(version, hints).iter().filter(|it| !misses.contains_key(&it.key));
+        let untried: Chunk<D> = untried.cloned().collect();
+        untried.into_iter().find(|it| self.screened.insert(it.key)).map(|it| vec![it])
+    }
+
+    fn is_spent(&self) -> bool {
+        self.reducer.stage > Stage::Code && self.slow_tests >= MOST_SLOW_TESTS
+    }
+
     /// The next edits to try together, or `None` once each has been tried alone.
     pub(super) fn next_chunk(
         &mut self,
@@ -129,8 +168,7 @@ impl<D: Document> Pass<D> {
         misses: &FxHashMap<Key, Miss>,
         walk: Walk,
     ) -> Option<Chunk<D>> {
-        let is_spent = self.reducer.stage > Stage::Code && self.slow_tests >= MOST_SLOW_TESTS;
-        if is_spent || walk == Walk::Fresh && matches!(self.tactic, Tactic::Seldom(_)) {
+        if self.is_spent() || walk == Walk::Fresh && matches!(self.tactic, Tactic::Seldom(_)) {
             return None;
         }
         let is_due = |proposal: &&Arc<Proposal<D>>| match misses.get(&proposal.key) {
@@ -151,9 +189,17 @@ impl<D: Document> Pass<D> {
                 self.proposals(version, hints).iter().filter(is_due).cloned().collect();
             let together = walk == Walk::Fresh && matches!(self.tactic, Tactic::Together(_));
             let chunk = if together { self.level.next_chunk_size(due.len()) } else { 1 };
+            self.streak = 0;
             self.level = Level { version: version.id, waiting: due, chunk, gained: false };
         }
-        let start = self.level.waiting.len().saturating_sub(self.level.chunk);
+        // Where single edits keep holding, take several. Any that then fail come up in the next round.
+        let combines = matches!(self.tactic, Tactic::Together(_) | Tactic::Seldom(_));
+        let stride = if combines { 1 << (self.streak / 2).min(4) } else { 1 };
+        let start = self.level.waiting.len().saturating_sub(if self.level.chunk == 1 {
+            stride
+        } else {
+            self.level.chunk
+        });
         Some(self.level.waiting.split_off(start)).filter(|chunk| !chunk.is_empty())
     }
 }

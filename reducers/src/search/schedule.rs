@@ -121,7 +121,13 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
     /// False once the pass has nothing left to try.
     fn start_next(&mut self, pass: usize, walk: Walk) -> bool {
         let (start, hints) = (Instant::now(), self.hints());
-        let chunk = self.passes[pass].next_chunk(&self.head, &hints, &self.misses, walk);
+        let (this, head, misses) = (&mut self.passes[pass], &self.head, &self.misses);
+        let screening =
+            (walk == Walk::Fresh).then(|| this.next_to_screen(head, &hints, misses)).flatten();
+        let (chunk, walk) = match screening {
+            Some(single) => (Some(single), Walk::Screen),
+            None => (this.next_chunk(head, &hints, misses, walk), walk),
+        };
         self.tally(self.passes[pass].reducer.name).own += start.elapsed();
         chunk.map(|chunk| self.start_edits(pass, chunk, walk)).is_some()
     }

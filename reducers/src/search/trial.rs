@@ -1,6 +1,6 @@
 //! Builds one candidate and asks the judge about it, unless that text was seen before.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -19,6 +19,8 @@ pub(super) struct Bench<'a, J> {
     /// `None` while the text is being tested.
     verdicts: Mutex<FxHashMap<blake3::Hash, Option<Verdict>>>,
     versions: AtomicU64,
+    /// The hang is finite, and removing code has been seen to end it.
+    pub(super) is_at_the_edge: AtomicBool,
 }
 
 /// Which sizes make a candidate worth a test.
@@ -52,7 +54,14 @@ impl<D: Document> Trial<D> {
 
 impl<'a, J: Judge> Bench<'a, J> {
     pub(super) fn new(judge: &'a J, rewriter: &'a dyn Rewriter, rewrites: &'a [String]) -> Self {
-        Bench { judge, rewriter, rewrites, verdicts: Mutex::default(), versions: AtomicU64::new(0) }
+        Bench {
+            judge,
+            rewriter,
+            rewrites,
+            verdicts: Mutex::default(),
+            versions: AtomicU64::new(0),
+            is_at_the_edge: AtomicBool::new(false),
+        }
     }
 
     pub(super) fn version<D: Document>(&self, document: D) -> Arc<Version<D>> {
@@ -84,6 +93,7 @@ impl<'a, J: Judge> Bench<'a, J> {
                 Gain::Detour => before < after && after <= 2 * before + 16,
             };
             if gains && tried.replace(candidate.size) != Some(candidate.size) {
+                let care = self.care(care, base, &candidate);
                 self.judge(candidate, care, ticket, &mut trial)?;
             }
             let is_rewrite = proposals.iter().any(|it| matches!(it.change, Change::Rewrite(_)));
@@ -92,6 +102,19 @@ impl<'a, J: Judge> Bench<'a, J> {
             }
         }
         Ok(trial)
+    }
+
+    /// The care for one candidate of a pass that takes `usual` care.
+    pub(super) fn care<D: Document>(
+        &self,
+        usual: Care,
+        base: &Version<D>,
+        candidate: &Version<D>,
+    ) -> Care {
+        let removes_code = candidate.counts.instructions < base.counts.instructions;
+        let is_risky =
+            usual == Care::Quick && removes_code && self.is_at_the_edge.load(Ordering::Relaxed);
+        if is_risky { Care::Uncut } else { usual }
     }
 
     pub(super) fn build<D: Document>(
@@ -138,6 +161,7 @@ impl<'a, J: Judge> Bench<'a, J> {
         let verdict = self.judge.guess(&text, care, ticket);
         match verdict {
             Ok(Verdict::Cancelled) | Err(_) => self.verdicts().remove(&hash),
+            Ok(Verdict::Likely) if care == Care::Screen => self.verdicts().remove(&hash),
             Ok(verdict) => self.verdicts().insert(hash, Some(verdict)),
         };
         trial.oracle += start.elapsed();

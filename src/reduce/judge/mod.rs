@@ -1,12 +1,13 @@
 //! Guess fast, prove slowly. The user's test is the only truth; the stand-in and the cut are guesses.
 
+mod asking;
+mod limits;
+
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 use anyhow::{Error, Result};
-use interestingness::Verdict as Seen;
-use interestingness::{Cancel, Ending, Failure, Format, Kind, Options, Run, Test};
-use reducers::{Care, Judge, Rewriter, Verdict};
+use interestingness::{Cancel, Failure, Format, Kind, Test};
+use reducers::{Care, Judge, Verdict};
 
 use super::Job;
 use super::oracle::Oracle;
@@ -14,12 +15,6 @@ use super::other_failures::OtherFailures;
 use super::stand_in::StandIn;
 use super::wait::{Trial, Wait};
 
-/// A candidate that takes this many times longer than the input is not heading for the same crash.
-const PATIENCE: u32 = 10;
-const LEAST_PATIENCE: Duration = Duration::from_millis(500);
-/// Clean-up passes get this long, and more for a large module, as they may meet the user's hang.
-const REWRITE_TIME: Duration = Duration::from_millis(60);
-const REWRITE_TIME_PER_BYTE: Duration = Duration::from_micros(4);
 /// Noise can make an uncut guess about a hang wrong once. More often, the test wants something else.
 const MOST_WRONG_UNCUT_GUESSES: u32 = 2;
 const MOST_VOTES: usize = 6;
@@ -64,8 +59,7 @@ impl<'a> Referee<'a> {
         let inner = stand_in.as_ref().and_then(|it| it.inner_failure.as_ref());
         let wait = Wait::of(subject, inner);
         if let Some(wait) = wait.as_ref().filter(|_| subject.input.format != Format::Mir) {
-            // What a run costs with nothing to compile gives the first cut.
-            wait.note_end(oracle.test(b"", &subject.options())?.cpu, 0);
+            wait.note_empty(&oracle.test(b"", &subject.options())?);
         }
         let state = State {
             function: inner.unwrap_or(&subject.failure).function.clone(),
@@ -83,139 +77,12 @@ impl<'a> Referee<'a> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn wait(&self) -> Option<&Wait> {
+        self.wait.as_ref().filter(|wait| !wait.is_refuted())
+    }
+
     fn is_script(&self) -> bool {
         matches!(self.job.subject.test, Test::Script(_))
-    }
-
-    fn options(&self, cancel: &Cancel) -> Options {
-        Options { cancel: Some(cancel.clone()), ..self.job.subject.options() }
-    }
-
-    /// The options under which a compiler runs to its end, or outlasts the timeout by a margin.
-    fn uncut(&self, trial: Trial, cancel: &Cancel) -> Options {
-        let Some(limit) = self.wait.as_ref().and_then(|wait| wait.limit(trial)) else {
-            return self.options(cancel);
-        };
-        let Options { cpu_limit, wall_limit, dump_on_timeout, .. } = Options::timeout(limit);
-        Options { cpu_limit, wall_limit, dump_on_timeout, ..self.options(cancel) }
-    }
-
-    /// The options for a quick guess: cut early for a hang, and short of patience for anything else.
-    fn quick(&self, text: &[u8], cancel: &Cancel) -> Options {
-        let (subject, options) = (self.job.subject, self.options(cancel));
-        let Some(wait) = &self.wait else {
-            let patience = (subject.baseline.cpu.max(subject.baseline.wall) * PATIENCE)
-                .max(LEAST_PATIENCE)
-                .min(subject.timeout);
-            // A corrupted heap can deadlock a crashing compiler, which then uses no CPU at all.
-            return Options {
-                cpu_limit: Some(patience),
-                wall_limit: Some(patience * 2),
-                dump_on_timeout: false,
-                ..options
-            };
-        };
-        match wait.cut(text.len()) {
-            Some(cut) => Options { cpu_limit: Some(cut), dump_on_timeout: false, ..options },
-            None => self.uncut(Trial::Guess, cancel),
-        }
-    }
-
-    fn is_cut(&self, run: &Run, options: &Options) -> bool {
-        let met_the_cut =
-            !options.dump_on_timeout && options.cpu_limit.is_some_and(|cut| run.cpu >= cut);
-        self.wait.is_some() && run.ending == Ending::TimedOut && met_the_cut
-    }
-
-    /// Learns from a run, and gives the search's verdict on it: `yes` if it is interesting.
-    fn verdict(&self, seen: Seen, run: &Run, text: &[u8], yes: Verdict) -> Result<Verdict> {
-        match seen {
-            Seen::Interesting => {
-                self.wait.iter().for_each(|wait| wait.note_hang(run.cpu));
-                if let Some(function) = Failure::of(run).and_then(|failure| failure.function) {
-                    self.state().function = Some(function);
-                }
-                return Ok(yes);
-            }
-            Seen::Cancelled => return Ok(Verdict::Cancelled),
-            Seen::Invalid(_) => return Ok(Verdict::Invalid),
-            Seen::Other(failure) if failure.kind != Kind::Hang && !self.is_script() => {
-                self.others.note(failure, text)?
-            }
-            Seen::Other(_) | Seen::Passes => {}
-        }
-        let took_long = run.ending == Ending::TimedOut
-            || self.wait.as_ref().is_some_and(|wait| wait.note_end(run.cpu, text.len()));
-        Ok(if took_long { Verdict::NearMiss } else { Verdict::No })
-    }
-
-    /// Runs the user's test under `options`, up to `--repeat` times.
-    fn ask_test(&self, text: &[u8], options: &Options) -> Result<Verdict> {
-        let mut verdict = Verdict::No;
-        for _ in 0..self.job.settings.repeat.max(1) {
-            let run = self.oracle.test(text, options)?;
-            if self.is_cut(&run, options) {
-                return Ok(Verdict::Likely);
-            }
-            verdict =
-                self.verdict(self.job.subject.expectation.judge(&run), &run, text, Verdict::Yes)?;
-            if verdict != Verdict::No {
-                break;
-            }
-        }
-        Ok(verdict)
-    }
-
-    /// `None` where there is no stand-in, or it cannot say.
-    fn ask_stand_in(&self, text: &[u8], options: &Options) -> Result<Option<Verdict>> {
-        let Some(stand_in) =
-            self.stand_in.as_ref().filter(|it| it.is_faithful.get() != Some(&false))
-        else {
-            return Ok(None);
-        };
-        let Some((seen, run)) = self.run_stand_in(stand_in, text, options)? else {
-            stand_in.is_faithful.get_or_init(|| false);
-            return Ok(None);
-        };
-        let can_say = match seen {
-            Seen::Interesting => *stand_in.is_faithful.get_or_init(|| true),
-            Seen::Cancelled => true,
-            // A script may accept more than the failure that it was first seen to meet.
-            Seen::Other(_) if self.is_script() && run.ending != Ending::TimedOut => false,
-            _ => self.is_faithful(stand_in)?,
-        };
-        can_say.then(|| self.verdict(seen, &run, text, Verdict::Likely)).transpose()
-    }
-
-    fn run_stand_in(
-        &self,
-        stand_in: &StandIn,
-        text: &[u8],
-        options: &Options,
-    ) -> Result<Option<(Seen, Run)>> {
-        let judged = |run| match self.is_cut(&run, options) {
-            true => (Seen::Interesting, run),
-            false => (stand_in.expectation.judge(&run), run),
-        };
-        Ok(self.oracle.stand_in(&stand_in.test, text, options)?.map(judged))
-    }
-
-    fn is_faithful(&self, stand_in: &StandIn) -> Result<bool> {
-        if let Some(known) = stand_in.is_faithful.get() {
-            return Ok(*known);
-        }
-        let on_input = self.run_stand_in(
-            stand_in,
-            &stand_in.input,
-            &self.quick(&stand_in.input, &Cancel::new()),
-        )?;
-        let shows_it = on_input.is_some_and(|(seen, _)| seen == Seen::Interesting);
-        if stand_in.is_faithful.set(shows_it).is_ok() && !shows_it {
-            self.job
-                .console
-                .detail("the failure is different in-process, so the command itself will run");
-        }
-        Ok(shows_it)
     }
 
     /// Whether the failure is a signal with no message, and has not proved unsteady by nature.
@@ -248,7 +115,7 @@ impl<'a> Referee<'a> {
             return self.ask_test(text, &self.uncut(trial, cancel));
         }
         // A script's own timeout cannot be stretched, so the stand-in checks the margin.
-        if self.wait.as_ref().is_some_and(|wait| wait.keeps_margin)
+        if self.wait().is_some_and(|wait| wait.keeps_margin)
             && let Some(no) = self
                 .ask_stand_in(text, &self.uncut(trial, cancel))?
                 .filter(|it| !it.is_interesting())
@@ -282,15 +149,15 @@ impl Judge for Referee<'_> {
             _ => self.quick(text, cancel),
         };
         let may_hurry_the_test =
-            !self.is_script() || self.wait.is_some() && self.stand_in.is_none();
+            !self.is_script() || self.wait().is_some() && self.stand_in.is_none();
         let verdict = match self.ask_stand_in(text, &options)? {
             Some(verdict) => verdict,
             None if may_hurry_the_test => self.ask_test(text, &options)?,
             None => self.ask_test(text, &self.options(cancel))?,
         };
-        let needs_margin = verdict == Verdict::Yes && !may_hurry_the_test && self.wait.is_some();
+        let needs_margin = verdict == Verdict::Yes && !may_hurry_the_test && self.wait().is_some();
         match verdict {
-            Verdict::Likely if trust == Trust::OnlyNo => {
+            Verdict::Likely if trust == Trust::OnlyNo && care != Care::Screen => {
                 let verdict = self.confirm(text, cancel)?;
                 self.state().credit += match verdict {
                     Verdict::Yes => 1,
@@ -314,7 +181,7 @@ impl Judge for Referee<'_> {
 
     fn recheck(&self, text: &[u8]) -> Result<bool> {
         let holds = || self.prove(text, Trial::Result, &Cancel::new()).map(Verdict::is_interesting);
-        match &self.wait {
+        match self.wait() {
             // Such a script hides its limit, so the result may lie right at it.
             Some(wait) if self.is_script() && !wait.keeps_margin => {
                 Ok(holds()? && holds()? && holds()?)
@@ -342,14 +209,14 @@ impl Judge for Referee<'_> {
             self.stand_in.as_ref().is_some_and(|it| it.is_faithful.get() == Some(&true));
         !is_faithful
             || self.state().trust != Trust::Both
-            || self.wait.is_some()
+            || self.wait().is_some()
             || self.must_be_steady()
     }
 
     fn guess_was_wrong(&self, care: Care) {
         let mut state = self.state();
         state.wrong_uncut_guesses += u32::from(care == Care::Uncut);
-        let change = match &self.wait {
+        let change = match self.wait() {
             Some(wait) if state.wrong_uncut_guesses < MOST_WRONG_UNCUT_GUESSES => {
                 wait.note_wrong_cut();
                 "runs like it are no longer cut early"
@@ -367,7 +234,7 @@ impl Judge for Referee<'_> {
         let mut state = self.state();
         let has_differed = state.trust == Trust::OnlyNo
             && state.credit <= 0
-            && self.wait.is_none()
+            && self.wait().is_none()
             && !self.is_script();
         if has_differed {
             state.trust = Trust::Neither;
@@ -376,7 +243,7 @@ impl Judge for Referee<'_> {
     }
 
     fn test_was_unreliable(&self) -> bool {
-        let may_share_files = self.is_script() && self.wait.is_none() && !self.must_be_steady();
+        let may_share_files = self.is_script() && self.wait().is_none() && !self.must_be_steady();
         if may_share_files {
             self.job.console.warn(
                 "the test gave two answers for one file, as a script does when its runs share a \
@@ -387,7 +254,7 @@ impl Judge for Referee<'_> {
     }
 
     fn is_slow_to_confirm(&self) -> bool {
-        self.wait.is_some()
+        self.wait().is_some()
     }
 
     fn reads_text(&self) -> bool {
@@ -396,13 +263,5 @@ impl Judge for Referee<'_> {
 
     fn failing_function(&self) -> Option<Vec<u8>> {
         self.state().function.clone().map(String::into_bytes)
-    }
-}
-
-impl Rewriter for Referee<'_> {
-    fn rewrite(&self, text: &[u8], passes: &str) -> Option<Vec<u8>> {
-        let limit = REWRITE_TIME + REWRITE_TIME_PER_BYTE.mul_f64(text.len() as f64);
-        let options = Options { cpu_limit: Some(limit), local: true, ..Options::default() };
-        self.job.pool.rewrite(self.job.subject.toolchain.as_ref()?, text, passes, &options).ok()?
     }
 }

@@ -1,0 +1,3 @@
+target triple = "x86_64"
+
+declare void @f()
