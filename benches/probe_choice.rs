@@ -3,7 +3,12 @@
 use std::hint::black_box;
 use std::time::Instant;
 
-use llwhittle::bisect::search::{Bisection, Position};
+use search::{Bisection, Position};
+
+// The library keeps its search private, and only a part of it is timed.
+#[allow(dead_code, unused_imports)]
+#[path = "../src/bisect/search/mod.rs"]
+mod search;
 
 const COMMITS: usize = 20_000;
 const RUNS: usize = 9;

@@ -4,19 +4,13 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use clap::CommandFactory;
+
 use clap_complete::Shell;
 
 fn main() -> Result<()> {
     let share = PathBuf::from(std::env::args_os().nth(1).context("usage: manuals SHARE")?);
-    let programs = [
-        llwhittle::reduce::Args::command(),
-        llwhittle::bisect::passes::cli::Args::command(),
-        llwhittle::bisect::commits::Args::command(),
-        llwhittle::repro::Args::command(),
-    ];
     let folder = |name: &str| fs::create_dir_all(share.join(name)).map(|()| share.join(name));
-    for mut program in programs {
+    for mut program in llwhittle::programs::command_lines() {
         let name = program.get_name().to_owned();
         clap_mangen::Man::new(program.clone()).generate_to(folder("man/man1")?)?;
         let shells = [

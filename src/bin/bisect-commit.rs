@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    llwhittle::cli::main(llwhittle::bisect::commits::run)
+    llwhittle::programs::bisect_commit()
 }

@@ -1,5 +1,3 @@
-use std::process::ExitCode;
-
-fn main() -> ExitCode {
-    llwhittle::bisect::passes::cli::main()
+fn main() -> std::process::ExitCode {
+    llwhittle::programs::bisect_pass()
 }

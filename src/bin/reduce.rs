@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    llwhittle::reduce::main()
+    llwhittle::programs::reduce()
 }

@@ -1,5 +1,3 @@
-use std::process::ExitCode;
-
-fn main() -> ExitCode {
-    llwhittle::repro::main()
+fn main() -> std::process::ExitCode {
+    llwhittle::programs::repro()
 }

@@ -3,10 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use interestingness::{Pool, Settings, Test};
-use llwhittle::bisect::commits::toolchains::survey_installed;
-use llwhittle::bisect::search::Verdict;
-use llwhittle::subject::{Input, Request, Subject};
 use serde_json::{Value, json};
 
 use crate::common::{example, llvm_tool};
@@ -92,22 +88,6 @@ fn says_when_there_is_nothing_to_find() {
     assert_refused(&mut over(&input, &[22], O2), 2, "no toolchain shows a failure");
     assert_refused(&mut over(&input, &[13], O2), 1, "no toolchain could be tested");
     assert_refused(&mut over(&input, &[], &format!("/no/such/llvm {O2}")), 1, "/no/such/llvm");
-}
-
-#[test]
-fn a_subject_can_be_surveyed() {
-    let worker = Some(env!("CARGO_BIN_EXE_bisect-commit").into());
-    let pool = Pool::new(Settings { worker, ..Settings::default() }).unwrap();
-    let input = Input::read(&example("slp-bitcast")).unwrap();
-    let opt = [llvm_tool(19, "opt"), "-O2".into(), "-disable-output".into()];
-    let test = Test::command(interestingness::Command::new(opt), &input.path);
-    let subject = Subject::new(&pool, input, test, None, &Request::default()).unwrap();
-    let survey = survey_installed(&pool, &subject, &subject.input.bytes, 2).unwrap();
-    let verdict = |major| {
-        survey.rows.iter().find(|row| row.toolchain.major() == Some(major)).unwrap().verdict
-    };
-    assert_eq!([13, 19, 22].map(verdict), [Verdict::Skip, Verdict::Bad, Verdict::Good]);
-    assert!(survey.boundaries().last().unwrap().is_fix);
 }
 
 #[test]

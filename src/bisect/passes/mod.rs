@@ -46,7 +46,7 @@ use self::compiler::Compiler;
 pub use self::error::Error;
 use self::error::Result;
 use self::files::Files;
-pub use self::finding::{Conclusion, Finding, Line, Pass, Reproducer, Role};
+pub use self::finding::{Conclusion, Finding, Pass, Reproducer};
 use self::flags::Flags;
 use self::session::Session;
 use self::stage::{Job, Stage, Step};
