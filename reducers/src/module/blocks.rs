@@ -27,6 +27,7 @@ pub(super) const REDUCER: IrReducer = Reducer {
         Tactic::Together(|module| bypasses(module, <[usize]>::first)),
         Tactic::Together(|module| bypasses(module, |all| all.last().filter(|_| all.len() > 1))),
         Tactic::Together(shared_exits),
+        Tactic::Apart(exits_as_back_edges),
     ],
 };
 
@@ -95,6 +96,43 @@ fn shared_exits(module: &Module) -> Vec<Edit> {
                     BodyEdit::Bypass { block: function.blocks[exit].name, target },
                 )
             }));
+        }
+    }
+    edits
+}
+
+/// A block that only leaves the function can go if its predecessor loops back instead.
+fn exits_as_back_edges(module: &Module) -> Vec<Edit> {
+    const NEAREST: usize = 3;
+    let mut edits = Vec::new();
+    for function in module.definitions() {
+        let analysis = function.analysis();
+        let is_ordinary = |block: &usize| *block > 0 && function.blocks[*block].pad().is_none();
+        let is_in_loop = |block: &usize| {
+            analysis.predecessors(*block).iter().any(|from| analysis.dominates(*block, *from))
+        };
+        for exit in (0..function.blocks.len()).filter(is_ordinary) {
+            let ([], &[from]) = (analysis.successors(exit), analysis.predecessors(exit)) else {
+                continue;
+            };
+            // An edge to a dominator leaves every value dominating its uses.
+            let above = std::iter::successors(analysis.immediate_dominator(from), |it| {
+                analysis.immediate_dominator(*it)
+            });
+            let is_branch =
+                function.blocks[from].terminator().is_some_and(|it| it.opcode == Opcode::Br);
+            edits.extend(
+                above
+                    .take(NEAREST)
+                    .filter(is_ordinary)
+                    .filter(is_in_loop)
+                    .filter(|_| is_branch)
+                    .map(|header| {
+                        let (block, target) =
+                            (function.blocks[exit].name, function.blocks[header].name);
+                        Edit::Body(function.symbol, BodyEdit::Bypass { block, target })
+                    }),
+            );
         }
     }
     edits

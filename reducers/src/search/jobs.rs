@@ -13,7 +13,7 @@ use rustc_hash::FxHashSet;
 use super::pass::{Chunk, Hints, Key, Miss, Walk};
 use super::trial::{Bench, Gain, Trial};
 use super::{Search, Tally, Version};
-use crate::{Care, Document, Judge, Verdict};
+use crate::{Care, Document, Judge, Tactic, Verdict};
 
 pub(super) struct Running<D: Document, T> {
     id: u64,
@@ -65,8 +65,10 @@ impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
         let care = if walk == Walk::Screen { Care::Screen } else { self.passes[pass].care };
         let keys = chunk.iter().map(|proposal| proposal.key).collect();
         let cleanups: &[Cleanup] = match walk {
-            Walk::Fresh | Walk::Screen => &[Cleanup::Thorough],
-            Walk::Sweep => &[Cleanup::Thorough, Cleanup::Minimal],
+            Walk::Sweep if !matches!(self.passes[pass].tactic, Tactic::Seldom(_)) => {
+                &[Cleanup::Thorough, Cleanup::Minimal]
+            }
+            _ => &[Cleanup::Thorough],
         };
         let purpose = Purpose::Edits { pass, base: base.clone(), keys, walk };
         self.start(purpose, move |bench, ticket| {
@@ -220,7 +222,7 @@ impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
         let keys: FxHashSet<Key> = keys.iter().copied().collect();
         let proposals = self.passes[pass].proposals(&head, &hints).iter();
         let chunk: Chunk<D> = proposals.filter(|it| keys.contains(&it.key)).cloned().collect();
-        if chunk.is_empty() || matches!(self.passes[pass].tactic, crate::Tactic::Rewrite) {
+        if chunk.is_empty() || matches!(self.passes[pass].tactic, Tactic::Rewrite) {
             return None;
         }
         let merged = self.bench.build(&head, &chunk, Cleanup::Thorough, &mut Trial::untested());

@@ -17,6 +17,8 @@ use super::wait::{Trial, Wait};
 
 /// Noise can make an uncut guess about a hang wrong once. More often, the test wants something else.
 const MOST_WRONG_UNCUT_GUESSES: u32 = 2;
+/// A stand-in may differ from its command on a few candidates and still save most of its runs.
+const MOST_WRONG_GUESSES: u32 = 3;
 const MOST_VOTES: usize = 6;
 /// A bad memory access faults or not by the heap's layout, and a reduction can walk to where it
 /// only sometimes does. So its result must fail this often in a row.
@@ -36,6 +38,7 @@ pub(super) struct Referee<'a> {
 #[derive(Default)]
 struct State {
     trust: Trust,
+    wrong_guesses: u32,
     wrong_uncut_guesses: u32,
     unsteady_results: u32,
     /// Yeses of the stand-in that the test has since agreed with, less three for each that it has not.
@@ -208,18 +211,22 @@ impl Judge for Referee<'_> {
         let is_faithful =
             self.stand_in.as_ref().is_some_and(|it| it.is_faithful.get() == Some(&true));
         !is_faithful
-            || self.state().trust != Trust::Both
+            || self.state().wrong_guesses > 0
             || self.wait().is_some()
             || self.must_be_steady()
     }
 
     fn guess_was_wrong(&self, care: Care) {
         let mut state = self.state();
+        state.wrong_guesses += 1;
         state.wrong_uncut_guesses += u32::from(care == Care::Uncut);
         let change = match self.wait() {
             Some(wait) if state.wrong_uncut_guesses < MOST_WRONG_UNCUT_GUESSES => {
                 wait.note_wrong_cut();
                 "runs like it are no longer cut early"
+            }
+            None if state.wrong_guesses < MOST_WRONG_GUESSES => {
+                "the next ones are confirmed sooner"
             }
             _ => {
                 state.trust = Trust::OnlyNo;
