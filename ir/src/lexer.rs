@@ -101,11 +101,17 @@ pub fn tokens(text: &[u8]) -> impl Iterator<Item = Token> {
     })
 }
 
+/// The last byte of the first line end: LF, CRLF or a lone CR.
+pub(crate) fn line_end(text: &[u8]) -> Option<usize> {
+    let at = memchr::memchr2(b'\n', b'\r', text)?;
+    Some(at + usize::from(text[at..].starts_with(b"\r\n")))
+}
+
 /// Where a statement ends, given the gap between its last token and the next statement's first.
 /// It owns the rest of its line.
 pub(crate) fn statement_end(text: &[u8], gap: Span) -> u32 {
     let between = gap.of(text);
-    match memchr::memchr(b'\n', between) {
+    match line_end(between) {
         Some(at) if !between[..at].trim_ascii_start().starts_with(b"/*") => {
             gap.start + at as u32 + 1
         }

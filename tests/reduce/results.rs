@@ -23,6 +23,7 @@ fn files_as_people_save_them_give_the_same_result() {
     let clean = reduce(haystack().as_bytes());
     let crlf = haystack().replace('\n', " \r\n\r\n").replace("  ", "\t");
     assert_eq!(reduce(&[b"\xef\xbb\xbf; d\xe9j\xe0 vu\n", crlf.as_bytes()].concat()), clean);
+    assert_eq!(reduce(haystack().replace('\n', "\r").as_bytes()), clean);
 }
 
 #[test]

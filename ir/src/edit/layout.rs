@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use super::draft::Draft;
-use crate::lexer::{Kind, tokens};
+use crate::lexer::{Kind, line_end, tokens};
 use crate::{Item, ItemKind, Span};
 
 impl Draft<'_> {
@@ -32,7 +32,7 @@ fn laid_out(item: &Item, apart: bool) -> Bytes {
             let gap = Span::new(before.span.end, token.span.start).of(&item.text);
             let separator = match (token.kind, depth) {
                 _ if gap.is_empty() => "",
-                _ if item.kind != ItemKind::Definition || !gap.contains(&b'\n') => " ",
+                _ if item.kind != ItemKind::Definition || line_end(gap).is_none() => " ",
                 (Kind::CloseBrace, 0) => "\n",
                 (_, 0) => " ",
                 (Kind::Label, 1) if before.kind == Kind::OpenBrace => "\n",

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use crate::lexer::{Kind, Token, statement_end, tokens};
+use crate::lexer::{Kind, Token, line_end, statement_end, tokens};
 use crate::{Part, PartKind, Span, Statement, Symbol};
 
 pub(super) struct Parser<'a> {
@@ -108,7 +108,7 @@ impl<'a> Parser<'a> {
     }
 
     pub(super) fn starts_line(&self) -> bool {
-        self.gap_before(self.at).of(self.text).contains(&b'\n')
+        line_end(self.gap_before(self.at).of(self.text)).is_some()
     }
 
     fn gap_before(&self, index: usize) -> Span {
