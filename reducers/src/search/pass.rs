@@ -9,8 +9,10 @@ use super::Version;
 use super::trial::Gain;
 use crate::{Care, Document, Reducer, Stage, Tactic, Verdict};
 
-/// Once each of its gains costs a timeout, a tactic that removes no code gets only this many tries.
+/// Once each of its gains costs a timeout, a tactic of small or rare gains gets only this many tries.
 const MOST_SLOW_TESTS: u32 = 3;
+/// When every edit shortens a hang a little, chunks fail slowly. After this many, edits go singly.
+const MOST_SLOW_CHUNKS: u32 = 4;
 
 /// Recognises an edit when it is proposed again for a later version.
 pub(super) type Key = u64;
@@ -62,6 +64,8 @@ pub(super) struct Pass<D: Document> {
     pub(super) care: Care,
     /// Uncut tests that took about a whole timeout.
     slow_tests: u32,
+    /// Near misses since the last gain.
+    near_misses: u32,
     /// Gains since the last test that failed.
     streak: u32,
     screened: FxHashSet<Key>,
@@ -87,6 +91,7 @@ impl<D: Document> Pass<D> {
             misses: 0,
             care: Care::Quick,
             slow_tests: 0,
+            near_misses: 0,
             streak: 0,
             screened: FxHashSet::default(),
             proposed: None,
@@ -112,10 +117,14 @@ impl<D: Document> Pass<D> {
     pub(super) fn note_verdict(&mut self, verdict: Verdict) {
         let took_long = verdict.is_interesting() || verdict == Verdict::NearMiss;
         self.slow_tests += u32::from(self.care == Care::Uncut && took_long);
+        self.near_misses += u32::from(verdict == Verdict::NearMiss);
+        if self.near_misses >= MOST_SLOW_CHUNKS && self.level.chunk > 1 {
+            self.level = Level { chunk: 2, ..Level::new() };
+        }
     }
 
     pub(super) fn note_gain(&mut self) {
-        (self.level.gained, self.misses) = (true, 0);
+        (self.level.gained, self.misses, self.near_misses) = (true, 0, 0);
         self.streak += 1;
     }
 
@@ -157,7 +166,8 @@ impl<D: Document> Pass<D> {
     }
 
     fn is_spent(&self) -> bool {
-        self.reducer.stage > Stage::Code && self.slow_tests >= MOST_SLOW_TESTS
+        let is_minor = self.reducer.stage > Stage::Code || matches!(self.tactic, Tactic::Seldom(_));
+        is_minor && self.slow_tests >= MOST_SLOW_TESTS
     }
 
     /// The next edits to try together, or `None` once each has been tried alone.
