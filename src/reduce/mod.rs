@@ -155,10 +155,8 @@ impl Job<'_> {
         let threads = rayon::ThreadPoolBuilder::new().num_threads(plan.jobs).stack_size(STACK_SIZE);
         let threads = threads.build().context("cannot start the threads; try a lower -j")?;
         let text = self.as_text(&self.subject.input.bytes)?;
-        let (referee, input) = threads.join(
-            || Referee::new(self, &text),
-            || read(text.clone()).map(|input| (input.counts(), input)),
-        );
+        let (referee, input) =
+            threads.join(|| Referee::new(self), || read(text).map(|input| (input.counts(), input)));
         let (referee, (before, mut input)) = (referee?, input?);
         let holds =
             |text: &[u8]| referee.confirm(text, &referee.ticket()).map(|it| it.is_interesting());
@@ -173,11 +171,11 @@ impl Job<'_> {
         } else if self.subject.input.format == Format::Bitcode {
             let advice = "name the LLVM that wrote it with --llvm";
             ensure!(
-                holds(&text)?,
+                holds(&input.print())?,
                 "the failure goes away once the bitcode is read and written again; {advice}"
             );
         }
-        drop(text);
+
         let mut output = Output::new(self, &referee.oracle, before);
         let outcome = reducers::reduce(input, &plan, &referee, &self, &mut output, &threads);
         let bytes = output.finish()?;

@@ -16,12 +16,10 @@ pub(super) struct StandIn {
     pub(super) inner_failure: Option<Failure>,
     /// Whether it shows the bug at all. Until that is known, its no means nothing.
     pub(super) is_faithful: OnceLock<bool>,
-    /// The input, to find that out with.
-    pub(super) input: Vec<u8>,
 }
 
 impl StandIn {
-    pub(super) fn find(job: Job, oracle: &Oracle, input: &[u8]) -> Result<Option<StandIn>> {
+    pub(super) fn find(job: Job, oracle: &Oracle) -> Result<Option<StandIn>> {
         let subject = job.subject;
         // A failure that shows only sometimes is no basis for a guess.
         let is_wanted = !job.settings.is_remote && job.settings.repeat <= 1;
@@ -29,20 +27,20 @@ impl StandIn {
             return Ok(None);
         };
         if !matches!(subject.test, Test::Script(_)) {
-            let (expectation, input) = (subject.expectation.clone(), input.to_vec());
+            let expectation = subject.expectation.clone();
             return Ok(Some(StandIn {
                 test,
                 expectation,
                 inner_failure: None,
                 is_faithful: OnceLock::new(),
-                input,
             }));
         }
         // A script only says yes, so the stand-in must find out what there is to look for.
         let waited = subject.baseline.wall;
         let limit = if waited < SHORTEST_HANG { SHORTEST_HANG * 4 } else { waited * 3 / 2 };
         let options = Options { allow_broken_debug_info: true, ..Options::timeout(limit) };
-        let failure = oracle.stand_in(&test, input, &options)?.as_ref().and_then(Failure::of);
+        let failure =
+            oracle.stand_in(&test, &subject.input.bytes, &options)?.as_ref().and_then(Failure::of);
         let is_what_the_script_saw =
             |failure: &Failure| failure.kind != Kind::Hang || waited >= SHORTEST_HANG;
         Ok(failure.filter(is_what_the_script_saw).map(|failure| StandIn {
@@ -50,7 +48,6 @@ impl StandIn {
             expectation: Expectation::Same(failure.clone()),
             inner_failure: Some(failure),
             is_faithful: true.into(),
-            input: Vec::new(),
         }))
     }
 }

@@ -86,11 +86,8 @@ impl Referee<'_> {
         if let Some(known) = stand_in.is_faithful.get() {
             return Ok(*known);
         }
-        let on_input = self.run_stand_in(
-            stand_in,
-            &stand_in.input,
-            &self.quick(&stand_in.input, &Cancel::new()),
-        )?;
+        let input = &self.job.subject.input.bytes;
+        let on_input = self.run_stand_in(stand_in, input, &self.quick(input, &Cancel::new()))?;
         let shows_it = on_input.is_some_and(|(seen, _)| seen == Seen::Interesting);
         if stand_in.is_faithful.set(shows_it).is_ok() && !shows_it {
             self.job

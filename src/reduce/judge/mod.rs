@@ -56,9 +56,9 @@ enum Trust {
 }
 
 impl<'a> Referee<'a> {
-    pub(super) fn new(job: Job<'a>, input: &[u8]) -> Result<Self> {
+    pub(super) fn new(job: Job<'a>) -> Result<Self> {
         let (subject, oracle) = (job.subject, Oracle::new(job));
-        let stand_in = StandIn::find(job, &oracle, input)?;
+        let stand_in = StandIn::find(job, &oracle)?;
         let inner = stand_in.as_ref().and_then(|it| it.inner_failure.as_ref());
         let wait = Wait::of(subject, inner);
         if let Some(wait) = wait.as_ref().filter(|_| subject.input.format != Format::Mir) {
