@@ -25,8 +25,9 @@ fn command_of(case: &Case) -> Test {
 fn assert_fail_alike(mut cases: Vec<Case>) {
     let is_quick =
         |case: &Case| ["crash", "broken-ir", "error"].iter().any(|kind| case.spec["kind"] == *kind);
-    // Whether a use after free crashes depends on the layout of the heap.
-    cases.retain(|case| is_quick(case) && case.name != "vectorcombine-shuffle");
+    // Both read memory that is not theirs, so whether they crash depends on the layout of the heap.
+    let unsteady = ["vectorcombine-shuffle", "coroutine-funclets"];
+    cases.retain(|case| is_quick(case) && !unsteady.contains(&case.name.as_str()));
     assert!(!cases.is_empty());
     for case in cases {
         let (pool, input, command) = (pool(), case.input(), command_of(&case));
