@@ -9,7 +9,7 @@ use crate::common::{Case, example, llvm_tool};
 use crate::timing::Scratch;
 
 /// Each unit instantiates the containers for a type of its own. These give about 20 and 200 MB.
-const UNITS: [usize; 2] = [26, 262];
+const UNITS: [usize; 2] = [32, 318];
 
 const SOURCE: &str = "\
 #include <algorithm>

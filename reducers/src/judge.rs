@@ -74,6 +74,11 @@ pub trait Judge: Sync {
         false
     }
 
+    /// Whether further gains on a file of this size are no longer worth their wait.
+    fn has_waited_enough(&self, _counts: Counts) -> bool {
+        false
+    }
+
     /// Whether the test may look at the text itself, comments included.
     fn reads_text(&self) -> bool {
         true

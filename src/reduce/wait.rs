@@ -1,7 +1,7 @@
 //! Failures that show by taking too long: when to cut a run, and how long the result must last.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use interestingness::{Failure, Kind, Run};
 
@@ -21,7 +21,13 @@ const HIGHEST_BAR: f64 = 2.0;
 /// Each close call lowers the bar, so that noise at the edge does not end the search.
 const BAR_STEP: f64 = 0.025;
 
+/// At the edge of a finite hang each gain costs about two timeouts, and small gains never run out.
+/// The search ends after this many timeouts, or this many for each instruction left if that is more.
+const MOST_TIMEOUTS: usize = 180;
+const TIMEOUTS_PER_INSTRUCTION: usize = 4;
+
 pub(super) struct Wait {
+    start: Instant,
     timeout: Duration,
     /// Whether runs can be held to more than the timeout.
     pub(super) keeps_margin: bool,
@@ -68,7 +74,13 @@ impl Wait {
             is_refuted: false,
         };
         let is_presumed = inner.is_none() && subject.failure.kind == Kind::Script;
-        Some(Wait { timeout, keeps_margin, is_presumed, state: Mutex::new(state) })
+        Some(Wait {
+            start: Instant::now(),
+            timeout,
+            keeps_margin,
+            is_presumed,
+            state: Mutex::new(state),
+        })
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -89,6 +101,12 @@ impl Wait {
             Trial::Result => MARGIN,
         };
         self.keeps_margin.then(|| self.timeout.mul_f64(factor))
+    }
+
+    pub(super) fn has_lasted_enough(&self, instructions: usize) -> bool {
+        let budget = MOST_TIMEOUTS.max(instructions * TIMEOUTS_PER_INSTRUCTION);
+        self.state().is_at_the_edge
+            && self.start.elapsed().div_duration_f64(self.timeout) > budget as f64
     }
 
     pub(super) fn is_refuted(&self) -> bool {

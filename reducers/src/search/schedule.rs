@@ -40,6 +40,12 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
                 self.misses.clear();
                 continue;
             }
+            if !is_minimal {
+                for stage in [Stage::Names, Stage::Layout] {
+                    self.run_stage(stage)?;
+                    self.drain()?;
+                }
+            }
             if self.prove_best()? {
                 break is_minimal;
             }
@@ -61,8 +67,12 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         })
     }
 
-    fn is_out_of_time(&self) -> bool {
+    fn is_past_deadline(&self) -> bool {
         self.plan.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+    }
+
+    fn is_out_of_time(&self) -> bool {
+        self.is_past_deadline() || self.bench.judge.has_waited_enough(self.history.best().counts)
     }
 
     /// False if the plan's limits came first.
@@ -106,7 +116,9 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         let mut patience = FIRST_PATIENCE;
         while !open.is_empty() {
             self.wait_for_a_job()?;
-            if self.is_out_of_time() {
+            // However long the search was, its result should still be readable.
+            let is_cosmetic = matches!(stage, Stage::Names | Stage::Layout);
+            if self.is_past_deadline() || !is_cosmetic && self.is_out_of_time() {
                 break;
             }
             match open.iter().position(|pass| self.passes[*pass].misses < patience) {

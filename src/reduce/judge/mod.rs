@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Error, Result};
 use interestingness::{Cancel, Failure, Format, Kind, Test};
-use reducers::{Care, Judge, Verdict};
+use reducers::{Care, Counts, Judge, Verdict};
 
 use super::Job;
 use super::oracle::Oracle;
@@ -262,6 +262,10 @@ impl Judge for Referee<'_> {
 
     fn is_slow_to_confirm(&self) -> bool {
         self.wait().is_some()
+    }
+
+    fn has_waited_enough(&self, counts: Counts) -> bool {
+        self.wait().is_some_and(|wait| wait.has_lasted_enough(counts.instructions))
     }
 
     fn reads_text(&self) -> bool {
