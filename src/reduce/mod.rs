@@ -145,7 +145,7 @@ impl Job<'_> {
             // With no triple, the host's backend would take over, and it may fail with the same words.
             reducers.retain(|reducer| reducer.name != "target-triple");
         }
-        let plan = Plan {
+        let mut plan = Plan {
             reducers,
             jobs: self.settings.jobs,
             rewrites: self.rewrites(),
@@ -158,6 +158,10 @@ impl Job<'_> {
         let (referee, input) =
             threads.join(|| Referee::new(self), || read(text).map(|input| (input.counts(), input)));
         let (referee, (before, mut input)) = (referee?, input?);
+        if referee.is_slow_to_confirm() {
+            // LLVM may be counting down from a constant. Halving it trades a sure hang for a marginal one.
+            plan.reducers.retain(|reducer| reducer.name != "integers");
+        }
         let holds =
             |text: &[u8]| referee.confirm(text, &referee.ticket()).map(|it| it.is_interesting());
         if let Some(earlier) = &self.settings.resume_from {

@@ -9,12 +9,20 @@ use crate::{Reducer, Stage, Tactic};
 
 pub(super) const REDUCER: IrReducer = Reducer {
     name: "constants",
-    about: "Zeroes the elements of constants, unwraps constant expressions and halves integers",
+    about: "Zeroes the elements of constants and unwraps constant expressions",
     stage: Stage::Types,
     tactics: &[
         Tactic::Together(|module| each(module, splat)),
         Tactic::Together(|module| each(module, zero)),
         Tactic::Together(|module| each(module, unwrapped)),
+    ],
+};
+
+pub(super) const INTEGERS: IrReducer = Reducer {
+    name: "integers",
+    about: "Halves integers, except in a hang",
+    stage: Stage::Types,
+    tactics: &[
         Tactic::Together(|module| each(module, |it| it.number(|number| number.abs().min(2)))),
         Tactic::Together(|module| each(module, |it| it.number(|number| number.abs().isqrt()))),
         Tactic::Together(|module| each(module, |it| it.number(|number| number / 2))),

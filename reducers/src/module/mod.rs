@@ -97,6 +97,7 @@ impl Document for Module {
         types::WIDTHS,
         types::ADDRESS_SPACES,
         constants::REDUCER,
+        constants::INTEGERS,
         names::REDUCER,
         layout::REDUCER,
     ];
