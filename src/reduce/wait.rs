@@ -58,11 +58,13 @@ impl Wait {
     /// `inner` is how the compiler inside a script fails, where that was seen.
     pub(super) fn of(subject: &Subject, inner: Option<&Failure>) -> Option<Wait> {
         let waited = subject.baseline.wall;
+        // A script's timeout counts elapsed time, of which a busy machine gives it only a share.
+        let was_busy = subject.baseline.cpu >= SHORTEST_HANG / 4;
         let (timeout, keeps_margin) = match (inner.unwrap_or(&subject.failure).kind, inner) {
             (Kind::Hang, Some(_)) => (waited, true),
             (Kind::Hang, None) => (subject.timeout, subject.outlasts_margin),
             (Kind::OutOfMemory, _) => (subject.timeout, false),
-            (Kind::Script, _) if subject.baseline.cpu >= SHORTEST_HANG => (waited, false),
+            (Kind::Script, _) if waited >= SHORTEST_HANG && was_busy => (waited, false),
             _ => return None,
         };
         let state = State {

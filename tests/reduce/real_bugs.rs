@@ -97,7 +97,7 @@ fn a_hang_behind_a_pipe_is_cut_early_too() {
     let case = Case::example("instcombine-hang");
     let opt = llvm_tool(19, "opt");
     let test = format!(
-        "cat \"$1\" | timeout 1 {} -passes='default<O2>' -disable-output\n[ $? = 124 ]",
+        "cat \"$1\" | timeout 2 {} -passes='default<O2>' -disable-output\n[ $? = 124 ]",
         opt.display()
     );
     let folder = Folder::with_script(case.input(), &format!("{test} && echo >>waited"));
