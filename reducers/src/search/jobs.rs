@@ -98,6 +98,7 @@ impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
 
     /// Ends all jobs and drops their results.
     pub(super) fn cancel_all(&mut self) {
+        self.is_unsettled = true;
         self.running.iter().for_each(|job| self.bench.judge.cancel(&job.ticket));
         while !self.running.is_empty()
             && let Ok(finished) = self.results.recv()
@@ -170,7 +171,10 @@ impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
         trial: &Trial<D>,
     ) {
         let miss = match (trial.verdict, walk) {
-            (Verdict::Cancelled, _) => return,
+            (Verdict::Cancelled, _) => {
+                self.is_unsettled = true;
+                return;
+            }
             // A cosmetic edit that changes nothing now may well do so later.
             _ if trial.candidate.is_none() && self.passes[pass].gain() == Gain::NoLarger => return,
             (Verdict::NearMiss, _) => Miss::Forever,
@@ -193,6 +197,7 @@ impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
         verdict: Verdict,
     ) -> Result<(), J::Error> {
         self.passes[pass].note_gain();
+        self.is_unsettled = true;
         let on_head = base.id == self.head.id;
         let merged = if on_head { None } else { self.merged(pass, keys) };
         let merged = merged.filter(|merged| merged.size <= candidate.size);

@@ -93,6 +93,7 @@ pub fn reduce<D: Document, J: Judge>(
             jobs: plan.jobs.max(1),
             running: Vec::new(),
             started: 0,
+            is_unsettled: false,
             passes: Pass::all(&plan.reducers),
             misses: FxHashMap::default(),
             history: History::new(head.clone()),
@@ -129,6 +130,8 @@ struct Search<'s, 'a, D: Document, J: Judge> {
     jobs: usize,
     running: Vec<Running<D, J::Ticket>>,
     started: u64,
+    /// Since the sweep began, a test was dropped or met another head than the one it started from.
+    is_unsettled: bool,
     passes: Vec<Pass<D>>,
     /// Edits that failed on their own.
     misses: FxHashMap<Key, Miss>,

@@ -146,7 +146,8 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
 
     /// Tries each edit alone. False if none could be made.
     fn sweep(&mut self) -> Result<bool, J::Error> {
-        let (start, rollbacks) = (self.head.clone(), self.history.rollbacks);
+        let start = self.head.clone();
+        self.is_unsettled = false;
         for pass in 0..self.passes.len() {
             self.passes[pass].restart();
             loop {
@@ -161,7 +162,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         }
         self.drain()?;
         self.head = self.history.best().clone();
-        Ok(self.head.id != start.id || self.history.rollbacks != rollbacks)
+        Ok(self.head.id != start.id || self.is_unsettled)
     }
 
     /// Lets the file grow by one edit and shrinks it again. True if that paid.

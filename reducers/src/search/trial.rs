@@ -179,7 +179,8 @@ impl<'a, J: Judge> Bench<'a, J> {
     }
 
     pub(super) fn ban(&self, text: &[u8]) {
-        self.verdicts().insert(blake3::hash(text), Some(Verdict::NearMiss));
+        let no = if self.judge.is_slow_to_confirm() { Verdict::NearMiss } else { Verdict::No };
+        self.verdicts().insert(blake3::hash(text), Some(no));
     }
 
     fn verdicts(&self) -> MutexGuard<'_, FxHashMap<blake3::Hash, Option<Verdict>>> {
