@@ -40,7 +40,9 @@ pub(crate) fn kill_orphans() {
     // A pid that another thread has reaped could be reused before we signal it.
     static ALONE: Mutex<()> = Mutex::new(());
     let _alone = ALONE.lock();
-    let (us, session) = (process::getpid(), process::getsid(None).ok());
+    let us = process::getpid();
+    // In a container the session's leader may be outside, and `getsid` then gives 0, which is no pid.
+    let Some(session) = Process::read(us).map(|us| us.session) else { return };
     let (mut tree, start) = (Tree::default(), Instant::now());
     while start.elapsed() < KILL_PATIENCE {
         let mut orphans = tree.descendants();
