@@ -261,7 +261,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         self.history.steps.truncate(bad);
         self.history.rollbacks += 1;
         self.history.noes = 0;
-        self.head = self.history.best().clone();
+        self.return_to_best();
         self.misses.retain(|_, miss| matches!(miss, Miss::Forever));
         let (head, input) = (self.head.clone(), self.history.steps[0].version.clone());
         if head.id != input.id || self.history.published.is_some() {

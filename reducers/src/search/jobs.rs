@@ -1,28 +1,25 @@
-//! Keeps every job busy, and turns what they find into the next version.
-//!
-//! A success on an older version is not thrown away: its edits are applied to the head at once.
-//! That merge is tested like any candidate, but new candidates build on it meanwhile.
+//! Keeps every job busy, and takes in what they find.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use ir::Cleanup;
-use rustc_hash::FxHashSet;
 
-use super::pass::{Chunk, Hints, Key, Miss, Walk};
+use super::merge::Edits;
+use super::pass::{Chunk, Hints, Miss, Walk};
 use super::trial::{Bench, Gain, Trial};
 use super::{Search, Tally, Version};
 use crate::{Care, Document, Judge, Tactic, Verdict};
 
 pub(super) struct Running<D: Document, T> {
     id: u64,
-    ticket: T,
+    pub(super) ticket: T,
     pub(super) purpose: Purpose<D>,
 }
 
 pub(super) enum Purpose<D: Document> {
-    Edits { pass: usize, base: Arc<Version<D>>, keys: Vec<Key>, walk: Walk },
+    Edits { edits: Edits, base: Arc<Version<D>> },
     Merge { pass: usize, merged: Arc<Version<D>> },
     Confirm(Arc<Version<D>>),
 }
@@ -70,7 +67,7 @@ impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
             }
             _ => &[Cleanup::Thorough],
         };
-        let purpose = Purpose::Edits { pass, base: base.clone(), keys, walk };
+        let purpose = Purpose::Edits { edits: Edits { pass, keys, walk }, base: base.clone() };
         self.start(purpose, move |bench, ticket| {
             bench.attempt(&base, &chunk, cleanups, gain, (care, ticket))
         });
@@ -79,10 +76,10 @@ impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
     /// Takes in results until a job is free.
     pub(super) fn wait_for_a_job(&mut self) -> Result<(), J::Error> {
         loop {
-            while self.running.len() >= self.jobs {
-                self.take_result()?;
-            }
-            if !self.start_confirming() {
+            if self.running.len() >= self.jobs {
+                self.take_results()?;
+            } else if !(self.start_testing_merge() || self.start_confirming() || self.start_retry())
+            {
                 return Ok(());
             }
         }
@@ -90,10 +87,18 @@ impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
 
     /// Takes in results until nothing but a confirmation runs.
     pub(super) fn drain(&mut self) -> Result<(), J::Error> {
-        while self.running.iter().any(|job| !matches!(job.purpose, Purpose::Confirm(_))) {
-            self.take_result()?;
+        loop {
+            if self.running.len() < self.jobs && (self.start_testing_merge() || self.start_retry())
+            {
+                continue;
+            }
+            let is_confirming = |job: &Running<D, _>| matches!(job.purpose, Purpose::Confirm(_));
+            if self.running.len() < self.jobs && self.running.iter().all(is_confirming) {
+                self.return_to_best();
+                return Ok(());
+            }
+            self.take_results()?;
         }
-        Ok(())
     }
 
     /// Ends all jobs and drops their results.
@@ -108,35 +113,47 @@ impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
             self.tally(Tally::CONFIRMING).tests += tests;
             self.tally(Tally::CONFIRMING).wasted += tests;
         }
-        self.head = self.history.best().clone();
+        self.return_to_best();
     }
 
-    pub(super) fn take_result(&mut self) -> Result<(), J::Error> {
-        let Ok(finished) = self.results.recv() else { return Ok(()) };
+    /// Waits for a job to end. Others that have ended count too, so new ones start from the latest.
+    fn take_results(&mut self) -> Result<(), J::Error> {
+        let mut next = self.results.recv().ok();
+        while let Some(finished) = next {
+            self.take_result(finished)?;
+            next = self.results.try_recv().ok();
+        }
+        Ok(())
+    }
+
+    fn take_result(&mut self, finished: Finished<D, J::Error>) -> Result<(), J::Error> {
         let Some(at) = self.running.iter().position(|job| job.id == finished.id) else {
             return Ok(());
         };
         let purpose = self.running.swap_remove(at).purpose;
         let trial = finished.trial.unwrap_or_else(|panic| resume_unwind(panic))?;
         let name = match purpose {
-            Purpose::Edits { pass, .. } | Purpose::Merge { pass, .. } => {
+            Purpose::Edits { edits: Edits { pass, .. }, .. } | Purpose::Merge { pass, .. } => {
                 self.passes[pass].reducer.name
             }
             Purpose::Confirm(_) => Tally::CONFIRMING,
         };
         self.count(name, &trial, finished.elapsed)?;
-        if let Purpose::Edits { pass, walk: Walk::Fresh | Walk::Sweep, .. } = purpose
+        self.merges.is_awaited = false;
+        if let Purpose::Edits { edits, .. } = &purpose
+            && edits.walk != Walk::Screen
             && self.bench.judge.is_slow_to_confirm()
         {
-            self.passes[pass].note_verdict(trial.verdict);
+            self.passes[edits.pass].note_verdict(trial.verdict);
         }
         match purpose {
-            Purpose::Edits { walk: Walk::Screen, .. } if trial.verdict == Verdict::Likely => {}
-            Purpose::Edits { pass, base, keys, walk } => match trial.candidate {
+            Purpose::Edits { edits, .. }
+                if edits.walk == Walk::Screen && trial.verdict == Verdict::Likely => {}
+            Purpose::Edits { edits, base } => match trial.candidate {
                 Some(candidate) if trial.verdict.is_interesting() => {
-                    self.edits_held(pass, &base, &keys, candidate, trial.verdict)?;
+                    self.edits_held(edits, &base, (candidate, trial.cleanup), trial.verdict)?;
                 }
-                _ => self.edits_failed(pass, &base, &keys, walk, &trial),
+                _ => self.edits_failed(edits, &base, &trial),
             },
             Purpose::Merge { pass, merged } => self.merge_tested(pass, merged, trial.verdict)?,
             Purpose::Confirm(version) => self.confirmation_ended(&version, trial.verdict)?,
@@ -162,14 +179,8 @@ impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
         trial.invalid.iter().try_for_each(|text| self.observer.invalid(name, text))
     }
 
-    fn edits_failed(
-        &mut self,
-        pass: usize,
-        base: &Version<D>,
-        keys: &[Key],
-        walk: Walk,
-        trial: &Trial<D>,
-    ) {
+    fn edits_failed(&mut self, edits: Edits, base: &Version<D>, trial: &Trial<D>) {
+        let Edits { pass, keys, walk } = edits;
         let miss = match (trial.verdict, walk) {
             (Verdict::Cancelled, _) => {
                 self.is_unsettled = true;
@@ -183,97 +194,8 @@ impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
         };
         self.passes[pass].note_misses(if walk == Walk::Screen { 0 } else { trial.tests });
         self.history.noes += trial.tests;
-        if let [key] = keys {
-            self.misses.insert(*key, miss);
-        }
-    }
-
-    fn edits_held(
-        &mut self,
-        pass: usize,
-        base: &Version<D>,
-        keys: &[Key],
-        candidate: Arc<Version<D>>,
-        verdict: Verdict,
-    ) -> Result<(), J::Error> {
-        self.passes[pass].note_gain();
-        self.is_unsettled = true;
-        let on_head = base.id == self.head.id;
-        let merged = if on_head { None } else { self.merged(pass, keys) };
-        let merged = merged.filter(|merged| merged.size <= candidate.size);
-        let is_best = on_head || candidate.size < self.history.best().size;
-        let tally = self.tally(self.passes[pass].reducer.name);
-        *(if is_best || merged.is_some() { &mut tally.gains } else { &mut tally.wasted }) += 1;
-        if is_best {
-            self.accept(candidate.clone(), verdict, pass)?;
-        }
-        if let Some(merged) = merged {
-            let care = self.bench.care(self.passes[pass].care, &self.head, &merged);
-            self.head = merged.clone();
-            self.start(Purpose::Merge { pass, merged: merged.clone() }, move |bench, ticket| {
-                let mut trial = Trial::untested();
-                bench.judge(merged, care, ticket, &mut trial).map(|()| trial)
-            });
-        } else if on_head || candidate.size < self.head.size {
-            self.head = candidate;
-        }
-        self.cancel_obsolete();
-        Ok(())
-    }
-
-    /// The head with those of these edits that it still offers, if that gains anything.
-    fn merged(&mut self, pass: usize, keys: &[Key]) -> Option<Arc<Version<D>>> {
-        let (start, hints, head) = (Instant::now(), self.hints(), self.head.clone());
-        let keys: FxHashSet<Key> = keys.iter().copied().collect();
-        let proposals = self.passes[pass].proposals(&head, &hints).iter();
-        let chunk: Chunk<D> = proposals.filter(|it| keys.contains(&it.key)).cloned().collect();
-        if chunk.is_empty() || matches!(self.passes[pass].tactic, Tactic::Rewrite) {
-            return None;
-        }
-        let merged = self.bench.build(&head, &chunk, Cleanup::Thorough, &mut Trial::untested());
-        let merged = self.bench.version(merged?);
-        self.tally(self.passes[pass].reducer.name).own += start.elapsed();
-        let is_cosmetic = self.passes[pass].gain() == Gain::NoLarger;
-        (merged.size < head.size || is_cosmetic && merged.size == head.size).then_some(merged)
-    }
-
-    fn merge_tested(
-        &mut self,
-        pass: usize,
-        merged: Arc<Version<D>>,
-        verdict: Verdict,
-    ) -> Result<(), J::Error> {
-        let best = self.history.best().clone();
-        if verdict.is_interesting() && (merged.id == self.head.id || merged.size < best.size) {
-            self.accept(merged, verdict, pass)?;
-        } else if !verdict.is_interesting() && self.head.id >= merged.id && merged.size <= best.size
-        {
-            self.tally(self.passes[pass].reducer.name).wasted +=
-                u64::from(verdict != Verdict::Cancelled);
-            self.head = best;
-        }
-        Ok(())
-    }
-
-    /// Kills the jobs whose answer can no longer help.
-    fn cancel_obsolete(&mut self) {
-        let (hints, head, best) = (self.hints(), self.head.clone(), self.history.best().clone());
-        for job in &self.running {
-            let is_obsolete = match &job.purpose {
-                Purpose::Edits { base, .. } if base.id == head.id => false,
-                Purpose::Edits { pass, keys, .. } => {
-                    let keys: FxHashSet<&Key> = keys.iter().collect();
-                    !self.passes[*pass]
-                        .proposals(&head, &hints)
-                        .iter()
-                        .any(|it| keys.contains(&it.key))
-                }
-                Purpose::Merge { merged, .. } => merged.id != head.id && best.size <= merged.size,
-                Purpose::Confirm(_) => false,
-            };
-            if is_obsolete {
-                self.bench.judge.cancel(&job.ticket);
-            }
+        if let [key] = keys[..] {
+            self.misses.insert(key, miss);
         }
     }
 }

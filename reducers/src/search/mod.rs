@@ -2,12 +2,14 @@
 //!
 //! - `schedule` picks which edits to try next, and knows when to stop.
 //! - `pass` walks one tactic's edits in shrinking chunks.
-//! - `jobs` keeps the threads busy and merges what they find.
+//! - `jobs` keeps the threads busy.
+//! - `merge` joins what they find at the same time.
 //! - `trial` builds and judges one candidate.
 //! - `history` confirms guesses and rolls back wrong ones.
 
 mod history;
 mod jobs;
+mod merge;
 mod pass;
 mod schedule;
 mod trial;
@@ -21,6 +23,7 @@ use rustc_hash::FxHashMap;
 use crate::{Counts, Document, Judge, Observer, Reducer, Rewriter};
 use history::History;
 use jobs::{Finished, Running};
+use merge::Merges;
 use pass::{Key, Miss, Pass};
 use trial::Bench;
 
@@ -98,6 +101,7 @@ pub fn reduce<D: Document, J: Judge>(
             misses: FxHashMap::default(),
             history: History::new(head.clone()),
             head,
+            merges: Merges::new(),
             tallies: BTreeMap::new(),
         };
         let outcome = search.run();
@@ -137,6 +141,7 @@ struct Search<'s, 'a, D: Document, J: Judge> {
     misses: FxHashMap<Key, Miss>,
     /// What new candidates start from: the best version, or a merge of successes still being tested.
     head: Arc<Version<D>>,
+    merges: Merges<D>,
     history: History<D>,
     tallies: BTreeMap<&'static str, Tally>,
 }

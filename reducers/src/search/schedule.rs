@@ -102,7 +102,6 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
                 }
             }
             self.drain()?;
-            self.head = self.history.best().clone();
             if self.head.id == start || self.is_out_of_time() {
                 return Ok(());
             }
@@ -122,7 +121,12 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
                 break;
             }
             match open.iter().position(|pass| self.passes[*pass].misses < patience) {
-                Some(at) if !self.start_next(open[at], Walk::Fresh) => drop(open.remove(at)),
+                Some(at) if !self.start_next(open[at], Walk::Fresh) => {
+                    // Until these have ended, any other test would be of the whole input.
+                    if matches!(self.passes[open.remove(at)].tactic, Tactic::Named(_)) {
+                        self.drain()?;
+                    }
+                }
                 Some(_) => {}
                 None => patience *= 2,
             }
@@ -161,7 +165,6 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
             }
         }
         self.drain()?;
-        self.head = self.history.best().clone();
         Ok(self.head.id != start.id || self.is_unsettled)
     }
 
@@ -191,7 +194,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
                 };
                 let misses = std::mem::take(&mut self.misses);
                 self.accept(grown.clone(), trial.verdict, pass)?;
-                self.head = grown;
+                self.move_head(grown);
                 self.run_stages()?;
                 if self.head.size < home.size {
                     return Ok(true);
@@ -200,7 +203,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
                     self.history.return_to(&home);
                 }
                 self.misses = misses;
-                self.head = self.history.best().clone();
+                self.return_to_best();
                 if self.head.id != home.id {
                     return Ok(true);
                 }

@@ -35,6 +35,8 @@ pub(super) enum Gain {
 pub(super) struct Trial<D: Document> {
     pub(super) verdict: Verdict,
     pub(super) candidate: Option<Arc<Version<D>>>,
+    /// The cleanup that made the candidate.
+    pub(super) cleanup: Cleanup,
     pub(super) tests: u64,
     pub(super) invalid: Vec<Vec<u8>>,
     pub(super) oracle: Duration,
@@ -45,6 +47,7 @@ impl<D: Document> Trial<D> {
         Trial {
             verdict: Verdict::No,
             candidate: None,
+            cleanup: Cleanup::Thorough,
             tests: 0,
             invalid: Vec::new(),
             oracle: Duration::ZERO,
@@ -94,6 +97,7 @@ impl<'a, J: Judge> Bench<'a, J> {
             };
             if gains && tried.replace(candidate.size) != Some(candidate.size) {
                 let care = self.care(care, base, &candidate);
+                trial.cleanup = *cleanup;
                 self.judge(candidate, care, ticket, &mut trial)?;
             }
             let is_rewrite = proposals.iter().any(|it| matches!(it.change, Change::Rewrite(_)));
