@@ -7,37 +7,43 @@
 use std::ffi::c_void;
 use std::ops::Range;
 use std::ptr::null_mut;
+use std::time::{Duration, Instant};
 
 const HUGE_PAGE: usize = 2 << 20;
+/// How far the copy may fall behind its pace, as a share of the time allowed.
+const LEEWAY: f64 = 0.1;
 const SETTING: &str = "/sys/kernel/mm/transparent_hugepage/enabled";
 
-/// Does nothing where huge pages are not to be had. `function` is any function of the library.
-pub(super) fn enlarge_code(function: usize) {
+/// False if it gave up because the copy would take longer than `patience`, as it can in a virtual
+/// machine whose host must first find the memory. `function` is any function of the library.
+pub(super) fn enlarge_code(function: usize, patience: Duration) -> bool {
     if !std::fs::read_to_string(SETTING).is_ok_and(|setting| !setting.contains("[never]")) {
-        return;
+        return true;
     }
-    let Some(code) = segment_around(function) else { return };
+    let Some(code) = segment_around(function) else { return true };
     let whole_pages = code.start.next_multiple_of(HUGE_PAGE)..code.end / HUGE_PAGE * HUGE_PAGE;
-    if !whole_pages.is_empty() {
-        replace_with_copy(whole_pages);
-    }
+    whole_pages.is_empty() || replace_with_copy(whole_pages, patience)
 }
 
-fn replace_with_copy(code: Range<usize>) {
+fn replace_with_copy(code: Range<usize>, patience: Duration) -> bool {
     let (target, length) = (code.start as *mut c_void, code.len());
     let (writable, private) =
         (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+    let (start, mut is_in_time) = (Instant::now(), true);
     // SAFETY: the range is readable code that nothing writes to, and this single thread is not in
     // it. `mremap` replaces it in one step with the same bytes, or fails and leaves it alone.
     unsafe {
         let room = libc::mmap(null_mut(), length + HUGE_PAGE, writable, private, -1, 0);
         if room == libc::MAP_FAILED {
-            return;
+            return true;
         }
         let copy = room.add(room.align_offset(HUGE_PAGE));
         if libc::madvise(copy, length, libc::MADV_HUGEPAGE) == 0 {
-            copy.copy_from_nonoverlapping(target, length);
-            if libc::mprotect(copy, length, libc::PROT_READ | libc::PROT_EXEC) == 0 {
+            is_in_time = (0..length).step_by(HUGE_PAGE).all(|done| {
+                copy.add(done).copy_from_nonoverlapping(target.add(done), HUGE_PAGE);
+                start.elapsed() < patience.mul_f64(LEEWAY + done as f64 / length as f64)
+            });
+            if is_in_time && libc::mprotect(copy, length, libc::PROT_READ | libc::PROT_EXEC) == 0 {
                 libc::mremap(
                     copy,
                     length,
@@ -49,6 +55,7 @@ fn replace_with_copy(code: Range<usize>) {
         }
         libc::munmap(room, length + HUGE_PAGE);
     }
+    is_in_time
 }
 
 /// The read-only mapping that holds `address`.
