@@ -3,6 +3,9 @@
 use crate::common::Case;
 use crate::timing::{Scratch, digest};
 
+/// These runs are short and so noisy. Each figure is the median of this many, taken in turn.
+const ROUNDS: usize = 3;
+
 pub fn scaling(cases: &[Case], jobs: usize) {
     println!(
         "\n| Case, with a script | -j1 seconds | -j{jobs} seconds | Times faster |\n|---|--:|--:|--:|"
@@ -10,7 +13,12 @@ pub fn scaling(cases: &[Case], jobs: usize) {
     let mut ratios = Vec::new();
     for case in cases.iter().filter(|case| case.spec["kind"] != "hang") {
         let scratch = Scratch::of(case);
-        let (one, many) = (scratch.reduce(1, None).seconds, scratch.reduce(jobs, None).seconds);
+        let rounds = [(); ROUNDS].map(|()| [1, jobs].map(|it| scratch.reduce(it, None).seconds));
+        let [one, many] = [0, 1].map(|column| {
+            let mut seconds = rounds.map(|round| round[column]);
+            seconds.sort_by(f64::total_cmp);
+            seconds[ROUNDS / 2]
+        });
         println!("| {} | {one:.2} | {many:.2} | {:.2} |", case.name, one / many);
         ratios.push(one / many);
     }
