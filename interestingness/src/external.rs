@@ -8,8 +8,8 @@ use tempfile::TempDir;
 
 use crate::protocol::{Job, Spawn, Task};
 use crate::{
-    Command, Ending, Error, Format, Options, PLACEHOLDER, Pool, Rejection, Result, Run, Tool,
-    Validity, launcher, rejection,
+    Checker, Command, Ending, Error, Format, Options, PLACEHOLDER, Pool, Rejection, Result, Run,
+    Tool, Validity, launcher, rejection,
 };
 
 /// The name under which a test sees the candidate, before its extension.
@@ -64,6 +64,13 @@ impl Pool {
         let options = Options { local: true, ..options.clone() };
         let run = self.spawn(tool, Some(file), &scratch, &options)?;
         Ok(Run { output: std::fs::read(output).ok(), ..run })
+    }
+
+    /// Runs a script's checker on what its compiler printed in-process.
+    pub fn check(&self, checker: &Checker, compiled: &Run, options: &Options) -> Result<Run> {
+        let scratch = self.scratch()?;
+        let file = write_candidate(&scratch, &checker.input(compiled))?;
+        self.spawn(checker.command.clone(), Some(file), &scratch, options)
     }
 
     fn test_file(

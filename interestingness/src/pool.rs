@@ -8,6 +8,7 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use tempfile::TempDir;
 
@@ -46,6 +47,8 @@ struct Workers {
     idle: Vec<Worker>,
     busy: usize,
     most_busy: usize,
+    /// The CPU time of all runs so far.
+    cpu: Duration,
 }
 
 struct Worker {
@@ -77,6 +80,11 @@ impl Pool {
     /// A folder that is removed when this process ends, however it ends.
     pub fn temp_dir(&self) -> &Path {
         self.folder.path()
+    }
+
+    /// The CPU time of all runs so far: tests, verifiers and conversions.
+    pub fn cpu(&self) -> Duration {
+        self.workers().cpu
     }
 
     /// Gives `candidate`, which is IR text, bitcode or MIR, to `test`.
@@ -158,6 +166,7 @@ impl Pool {
             let reply = worker.ask(job, module, tokens());
             self.workers().busy -= 1;
             if let Ok(reply) = reply {
+                self.workers().cpu += reply.as_ref().map_or(Duration::ZERO, |run| run.cpu);
                 let surplus = self.workers().give_back(worker);
                 drop(surplus);
                 return reply.map_err(|refusal| explain(refusal, &job.task));

@@ -1,12 +1,12 @@
 //! What a caller asks of one run, and what it learns.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Cancel, Command, PLACEHOLDER, Rejection, Tool, Toolchain};
+use crate::{Cancel, Observed, Rejection, Toolchain};
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -102,15 +102,6 @@ pub enum Ending {
     Invalid(Rejection),
 }
 
-/// One process of a run. The candidate's path is spelled `{}`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Observed {
-    pub exe: OsString,
-    pub argv: Vec<OsString>,
-    pub cwd: OsString,
-    pub stdin: OsString,
-}
-
 impl Run {
     /// A run that took no time and printed nothing.
     pub fn ended(ending: Ending) -> Self {
@@ -132,33 +123,5 @@ impl Run {
 
     pub fn printed(&self) -> String {
         String::from_utf8_lossy(&[&self.stdout[..], &self.stderr].concat()).into_owned()
-    }
-
-    /// The last opt or llc command seen reading the candidate itself. Scripts check a candidate
-    /// with other commands first, and try the failing one last.
-    pub fn observed_command(&self) -> Option<Command> {
-        self.observed.iter().rev().find_map(Observed::command)
-    }
-
-    /// The LLVM that read the candidate, or else the first that ran at all.
-    pub fn observed_toolchain(&self) -> Option<Toolchain> {
-        let readers = self.observed.iter().rev().filter(|seen| seen.reads_candidate());
-        readers.chain(&self.observed).find_map(|seen| Toolchain::of_program(Path::new(&seen.exe)))
-    }
-}
-
-impl Observed {
-    fn reads_candidate(&self) -> bool {
-        self.stdin == PLACEHOLDER || self.argv.iter().any(|word| word == PLACEHOLDER)
-    }
-
-    fn command(&self) -> Option<Command> {
-        let tool = Tool::of(Path::new(&self.exe))?;
-        if !matches!(tool, Tool::Opt | Tool::Llc) || !self.reads_candidate() {
-            return None;
-        }
-        let mut command = Command::new([&self.exe].into_iter().chain(self.argv.iter().skip(1)));
-        command.read_file_instead_of_stdin();
-        Some(command.in_dir(&self.cwd))
     }
 }

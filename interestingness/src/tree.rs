@@ -145,8 +145,17 @@ impl Process {
         let words = std::fs::read(format!("/proc/{}/cmdline", self.pid)).ok()?;
         let words = words.strip_suffix(b"\0")?.split(|&byte| byte == 0);
         let argv: Vec<OsString> = words.map(|word| OsStr::from_bytes(word).into()).collect();
-        let (cwd, stdin) = (link("cwd")?.into(), link("fd/0").unwrap_or_default().into());
+        let cwd = link("cwd")?.into();
+        let [stdin, stdout, stderr] =
+            ["fd/0", "fd/1", "fd/2"].map(|stream| link(stream).unwrap_or_default().into());
         // An exec between the reads would pair one program with another's arguments.
-        (link("exe")? == exe).then(|| Observed { exe: exe.into(), argv, cwd, stdin })
+        (link("exe")? == exe).then(|| Observed {
+            exe: exe.into(),
+            argv,
+            cwd,
+            stdin,
+            stdout,
+            stderr,
+        })
     }
 }

@@ -86,6 +86,11 @@ impl Kind {
     pub fn closes(self) -> bool {
         matches!(self, Self::CloseParen | Self::CloseSquare | Self::CloseBrace | Self::CloseAngle)
     }
+
+    /// How many brackets are open after this token, given how many were before it.
+    pub(crate) fn nested(self, depth: usize) -> usize {
+        (depth + usize::from(self.opens())).saturating_sub(self.closes().into())
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -33,7 +33,7 @@ pub use function::{Block, Function};
 pub use instruction::{Instruction, InstructionId, Opcode};
 pub use item::{Item, ItemKind};
 pub use module::Module;
-pub use parse::{MAX_BYTES, MAX_NESTING, ReadError, check_limits};
+pub use parse::{MAX_BYTES, MAX_NESTING, ReadError};
 pub use size::Size;
 pub use statement::{Operand, Part, PartKind, Role, Statement, Value};
 pub use symbol::{Space, Symbol};

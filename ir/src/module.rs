@@ -24,7 +24,7 @@ impl Module {
     /// Reads any text. Only the limits on size and nesting can refuse it.
     pub fn read(text: impl Into<Bytes>) -> Result<Module, ReadError> {
         let (items, dialect) = parse::split(&text.into())?;
-        Ok(Module::new(items.into_iter().map(Arc::new).collect(), dialect, false))
+        Ok(Module::new(items, dialect, false))
     }
 
     pub(crate) fn new(items: Vec<Arc<Item>>, dialect: Dialect, edited: bool) -> Module {

@@ -93,7 +93,6 @@ fn nesting_is_limited() {
         read(&nested(MAX_NESTING)).globals().all(|item| item.statement().main_type().is_some())
     );
     let too_deep = nested(MAX_NESTING + 1);
-    assert_eq!(ir::check_limits(too_deep.as_bytes()), Err(ReadError::TooDeep { line: 2 }));
     assert_eq!(Module::read(too_deep).err(), Some(ReadError::TooDeep { line: 2 }));
     let stars = read(&format!("@g = external global i8{}\n", "*".repeat(100_000)));
     assert!(stars.globals().all(|item| item.statement().main_type().is_none()));

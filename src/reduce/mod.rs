@@ -21,6 +21,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use interestingness::{Command, Failure, Format, Pool, Test, Tool, Toolchain};
+use ir::Bytes;
 use reducers::{Counts, Document, Judge, Plan, Tally};
 
 use crate::cli::Console;
@@ -46,7 +47,7 @@ pub struct Settings {
     /// How often the test may run on one candidate before its no counts.
     repeat: usize,
     /// An earlier result to go on from.
-    resume_from: Option<Vec<u8>>,
+    resume_from: Option<Bytes>,
     tests_bitcode: bool,
     writes_bitcode: bool,
     aborts_on_invalid: bool,
@@ -74,6 +75,11 @@ impl Settings {
     pub fn new(jobs: usize) -> Self {
         Self { jobs, ..Self::default() }
     }
+
+    /// A failure that shows only sometimes is no basis for a guess.
+    fn allows_stand_in(&self) -> bool {
+        !self.is_remote && self.repeat <= 1
+    }
 }
 
 /// Shrinks the subject's input, writing `output` at each confirmed gain and at the end.
@@ -84,41 +90,8 @@ pub fn shrink_to_file(
     settings: &Settings,
     console: Console,
 ) -> Result<Reduction> {
-    shrink(pool, subject, &Destination::File(output.to_owned()), settings, console)
-}
-
-fn shrink(
-    pool: &Pool,
-    subject: &Subject,
-    destination: &Destination,
-    settings: &Settings,
-    console: Console,
-) -> Result<Reduction> {
-    let job = Job { pool, subject, destination, settings, console };
-    match subject.input.format {
-        Format::Text | Format::Bitcode => job.shrink(|text| read_module(subject, text)),
-        Format::Mir => job.shrink(|text| {
-            let mut file =
-                ir::mir::File::read(text).map_err(|it| refusal(&subject.input.path, &it))?;
-            file.is_target_given =
-                subject.options().mir_flags.iter().any(|it| it.starts_with("-mtriple="));
-            Ok(file)
-        }),
-    }
-}
-
-fn read_module(subject: &Subject, text: Vec<u8>) -> Result<ir::Module> {
-    let mut module =
-        ir::Module::read(text).map_err(|error| refusal(&subject.input.path, &error))?;
-    // An LLVM that merely accepts the input says nothing of what a script's compiler reads.
-    let is_the_compiler =
-        subject.observed.is_some() || !matches!(subject.test, Test::Script(_)) && subject.verify;
-    if let Some(major) =
-        subject.toolchain.as_ref().and_then(Toolchain::major).filter(|_| is_the_compiler)
-    {
-        module.dialect = module.dialect.read_by(major);
-    }
-    Ok(module)
+    let destination = &Destination::File(output.to_owned());
+    Job { pool, subject, destination, settings, console }.shrink(None)
 }
 
 fn refusal(path: &Path, error: &ir::ReadError) -> anyhow::Error {
@@ -139,7 +112,41 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
-    fn shrink<D: Document>(self, read: impl Fn(Vec<u8>) -> Result<D> + Sync) -> Result<Reduction> {
+    /// `module` is the subject's input, if that has been read already.
+    fn shrink(self, module: Option<ir::Module>) -> Result<Reduction> {
+        let (subject, path) = (self.subject, &self.subject.input.path);
+        if subject.input.format == Format::Mir {
+            return self.search(None, |text| {
+                let mut file = ir::mir::File::read(text).map_err(|it| refusal(path, &it))?;
+                file.is_target_given =
+                    subject.options().mir_flags.iter().any(|it| it.starts_with("-mtriple="));
+                Ok(file)
+            });
+        }
+        self.search(module.map(|module| self.in_compilers_dialect(module)), |text| {
+            let module = ir::Module::read(text).map_err(|it| refusal(path, &it))?;
+            Ok(self.in_compilers_dialect(module))
+        })
+    }
+
+    fn in_compilers_dialect(&self, mut module: ir::Module) -> ir::Module {
+        let subject = self.subject;
+        // An LLVM that merely accepts the input says nothing of what a script's compiler reads.
+        let is_the_compiler = subject.observed.is_some()
+            || !matches!(subject.test, Test::Script(_)) && subject.verify;
+        if let Some(major) =
+            subject.toolchain.as_ref().and_then(Toolchain::major).filter(|_| is_the_compiler)
+        {
+            module.dialect = module.dialect.read_by(major);
+        }
+        module
+    }
+
+    fn search<D: Document>(
+        self,
+        input: Option<D>,
+        read: impl Fn(Bytes) -> Result<D> + Sync,
+    ) -> Result<Reduction> {
         let mut reducers = self.settings.selection.reducers()?;
         if self.takes_backend_from_module() {
             // With no triple, the host's backend would take over, and it may fail with the same words.
@@ -154,9 +161,11 @@ impl Job<'_> {
         };
         let threads = rayon::ThreadPoolBuilder::new().num_threads(plan.jobs).stack_size(STACK_SIZE);
         let threads = threads.build().context("cannot start the threads; try a lower -j")?;
-        let text = self.as_text(&self.subject.input.bytes)?;
-        let (referee, input) =
-            threads.join(|| Referee::new(self), || read(text).map(|input| (input.counts(), input)));
+        let measured = || {
+            let input = input.map_or_else(|| read(self.as_text(&self.subject.input.bytes)?), Ok);
+            input.map(|input| (input.counts(), input))
+        };
+        let (referee, input) = threads.join(|| Referee::new(self, &threads), measured);
         let (referee, (before, mut input)) = (referee?, input?);
         if referee.is_slow_to_confirm() {
             // LLVM may be counting down from a constant. Halving it trades a sure hang for a marginal one.
@@ -194,7 +203,7 @@ impl Job<'_> {
             tests: self.subject.runs + referee.oracle.tests(),
             is_minimal: outcome.is_minimal,
             oracle: referee.oracle.busiest(),
-            oracle_cpu: self.subject.baseline.cpu + referee.oracle.cpu(),
+            oracle_cpu: self.pool.cpu(),
             inner_failure: referee.inner_failure(),
             other_failures: referee.others.into_kept(),
             rollbacks: outcome.rollbacks,
@@ -223,10 +232,10 @@ impl Job<'_> {
             .context("bitcode needs an LLVM to convert it; name one with --llvm")
     }
 
-    fn as_text(&self, module: &[u8]) -> Result<Vec<u8>> {
+    fn as_text(&self, module: &Bytes) -> Result<Bytes> {
         Ok(match Format::detect(module) {
-            Format::Bitcode => self.pool.to_text(self.toolchain()?, module)?,
-            _ => module.to_vec(),
+            Format::Bitcode => self.pool.to_text(self.toolchain()?, module)?.into(),
+            _ => module.clone(),
         })
     }
 

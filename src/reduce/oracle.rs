@@ -2,10 +2,9 @@
 
 use std::borrow::Cow;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
 
 use anyhow::Result;
-use interestingness::{Ending, Error, Format, Options, Rejection, Test};
+use interestingness::{Checker, Ending, Error, Format, Options, Rejection, Run, Test};
 
 use super::Job;
 use crate::cli::check_interrupt;
@@ -14,16 +13,15 @@ pub(super) struct Oracle<'a> {
     job: Job<'a>,
     own_tests: AtomicU64,
     stand_in_tests: AtomicU64,
-    cpu_micros: AtomicU64,
 }
 
 impl<'a> Oracle<'a> {
     pub(super) fn new(job: Job<'a>) -> Self {
-        Oracle { job, own_tests: 0.into(), stand_in_tests: 0.into(), cpu_micros: 0.into() }
+        Oracle { job, own_tests: 0.into(), stand_in_tests: 0.into() }
     }
 
     /// Runs the user's own test, on bitcode if that is what it reads.
-    pub(super) fn test(&self, text: &[u8], options: &Options) -> Result<interestingness::Run> {
+    pub(super) fn test(&self, text: &[u8], options: &Options) -> Result<Run> {
         let Job { pool, subject, settings, .. } = self.job;
         let mut candidate = Cow::Borrowed(text);
         if settings.tests_bitcode || subject.input.format == Format::Bitcode {
@@ -31,7 +29,7 @@ impl<'a> Oracle<'a> {
                 Ok(bitcode) => candidate = bitcode.into(),
                 Err(Error::Llvm(message)) => {
                     check_interrupt()?;
-                    return Ok(interestingness::Run::ended(Ending::Invalid(Rejection::by_reader(
+                    return Ok(Run::ended(Ending::Invalid(Rejection::by_reader(
                         message.as_bytes(),
                     ))));
                 }
@@ -47,30 +45,38 @@ impl<'a> Oracle<'a> {
         test: &Test,
         text: &[u8],
         options: &Options,
-    ) -> Result<Option<interestingness::Run>> {
+    ) -> Result<Option<Run>> {
         match self.job.pool.run(test, text, options) {
             Err(Error::Llvm(_) | Error::Library { .. }) => Ok(None),
             run => self.counted(&self.stand_in_tests, run?).map(Some),
         }
     }
 
-    fn counted(
-        &self,
-        tests: &AtomicU64,
-        run: interestingness::Run,
-    ) -> Result<interestingness::Run> {
+    pub(super) fn rehearsal(&self) -> Result<Option<Run>> {
+        let run = self.job.subject.rehearsal(self.job.pool)?;
+        run.map(|run| self.counted(&self.stand_in_tests, run)).transpose()
+    }
+
+    /// Hands a stand-in's run to `checker`, unless it was refused or stopped.
+    pub(super) fn check(&self, checker: &Checker, compiled: Run, options: &Options) -> Result<Run> {
+        match compiled.ending {
+            Ending::Exit(_) | Ending::Signal(_) => {
+                let checked = self.job.pool.check(checker, &compiled, options)?;
+                check_interrupt()?;
+                Ok(checked)
+            }
+            _ => Ok(compiled),
+        }
+    }
+
+    fn counted(&self, tests: &AtomicU64, run: Run) -> Result<Run> {
         check_interrupt()?;
         tests.fetch_add(1, Ordering::Relaxed);
-        self.cpu_micros.fetch_add(run.cpu.as_micros() as u64, Ordering::Relaxed);
         Ok(run)
     }
 
     pub(super) fn tests(&self) -> u64 {
         self.own_tests.load(Ordering::Relaxed) + self.stand_in_tests.load(Ordering::Relaxed)
-    }
-
-    pub(super) fn cpu(&self) -> Duration {
-        Duration::from_micros(self.cpu_micros.load(Ordering::Relaxed))
     }
 
     pub(super) fn busiest(&self) -> &'static str {

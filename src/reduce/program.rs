@@ -11,7 +11,7 @@ use interestingness::{Format, Options, Pool, Toolchain};
 use super::args::Language;
 use super::output::Destination;
 use super::selection::{self, Selection};
-use super::{Args, Settings, llvm_reduce, summary};
+use super::{Args, Job, STACK_SIZE, Settings, llvm_reduce, summary};
 use crate::cli::{self, Console, DoesNotFail, check_writable};
 use crate::subject::{Input, Request, Subject};
 
@@ -38,13 +38,27 @@ fn run(args: Args) -> Result<()> {
     let input = Input::read(path)?;
     let destination = destination(&args, &input)?;
     let settings = settings(&args, &destination, start)?;
-    check_early(&args, &input, &settings)?;
+    let module = check_early(&args, &input, &settings)?;
     let mut pool_settings = args.common.settings();
     args.launcher.apply(&mut pool_settings)?;
     let pool = Pool::new(pool_settings)?;
-    let subject = subject(&pool, input, &args, console)?;
+    let subject = std::thread::scope(|scope| {
+        // The first run leaves the other cores idle. If no thread starts, the search measures it.
+        if let Some(module) = module.as_ref().filter(|_| settings.jobs > 1) {
+            let thread = std::thread::Builder::new().stack_size(STACK_SIZE);
+            thread.spawn_scoped(scope, || module.size()).ok();
+        }
+        subject(&pool, &input, &args, &settings, console)
+    })?;
+    let job = Job {
+        pool: &pool,
+        subject: &subject,
+        destination: &destination,
+        settings: &settings,
+        console,
+    };
     let reduction =
-        super::shrink(&pool, &subject, &destination, &settings, console).inspect_err(|_| {
+        job.shrink(module.filter(|_| subject.input.bytes == input.bytes)).inspect_err(|_| {
             if destination.replaceable().is_some_and(Path::exists) {
                 console.note(format_args!(
                     "{destination} is left as it was last saved; --resume goes on from it"
@@ -103,8 +117,8 @@ fn settings(args: &Args, destination: &Destination, start: Instant) -> Result<Se
     })
 }
 
-/// Refuses what can be refused before any test runs.
-fn check_early(args: &Args, input: &Input, settings: &Settings) -> Result<()> {
+/// Refuses what can be refused before any test runs. Gives the module, if the input is IR text.
+fn check_early(args: &Args, input: &Input, settings: &Settings) -> Result<Option<ir::Module>> {
     let (path, is_mir) = (input.path.display(), input.format == Format::Mir);
     let (found, other) = if is_mir { ("MIR", Language::Ir) } else { ("IR", Language::Mir) };
     ensure!(args.language != Some(other), "{path} holds {found}, which is not what -x says");
@@ -112,10 +126,6 @@ fn check_early(args: &Args, input: &Input, settings: &Settings) -> Result<()> {
         !is_mir || !args.output_bitcode && !args.write_tmp_files_as_bitcode,
         "MIR has no bitcode form"
     );
-    if input.format == Format::Text {
-        // LLVM's own parser overflows its stack on what is nested too deep.
-        ir::check_limits(&input.bytes).map_err(|error| super::refusal(&input.path, &error))?;
-    }
     if is_mir {
         ir::mir::File::read(input.bytes.clone())
             .map_err(|error| super::refusal(&input.path, &error))?;
@@ -123,16 +133,28 @@ fn check_early(args: &Args, input: &Input, settings: &Settings) -> Result<()> {
     } else {
         settings.selection.reducers::<ir::Module>()?;
     }
-    Ok(())
+    // LLVM's own parser overflows its stack on what is nested too deep, so ours goes first.
+    let module = (input.format == Format::Text).then(|| ir::Module::read(input.bytes.clone()));
+    module.transpose().map_err(|error| super::refusal(&input.path, &error))
 }
 
 /// A script written for llvm-reduce never sees the file itself, only LLVM's printing of it.
-fn subject(pool: &Pool, input: Input, args: &Args, console: Console) -> Result<Subject> {
-    let request =
-        Request { check_margin: true, attempts: args.repeat, ..Request::from(&args.failure) };
+fn subject(
+    pool: &Pool,
+    input: &Input,
+    args: &Args,
+    settings: &Settings,
+    console: Console,
+) -> Result<Subject> {
+    let request = Request {
+        check_margin: true,
+        rehearse: settings.allows_stand_in(),
+        attempts: args.repeat,
+        ..Request::from(&args.failure)
+    };
     let resolve = |input| Subject::resolve(pool, input, &args.failure, &request, console);
     if args.failure.test.is_none() || input.format != Format::Text {
-        return resolve(input);
+        return resolve(input.clone());
     }
     let toolchains = || match &args.failure.llvm {
         Some(llvm) => Toolchain::find(llvm).map(|found| vec![found]),
@@ -142,11 +164,12 @@ fn subject(pool: &Pool, input: Input, args: &Args, console: Console) -> Result<S
     if args.write_tmp_files_as_bitcode {
         let assembled = toolchains()?.iter().find_map(|it| pool.to_bitcode(it, &input.bytes).ok());
         bytes = assembled
-            .context("no LLVM that was found can turn the input into bitcode; try --llvm")?;
+            .context("no LLVM that was found can turn the input into bitcode; try --llvm")?
+            .into();
     }
     match resolve(Input::new(&input.path, bytes)) {
         Ok(mut subject) => {
-            subject.input = input;
+            subject.input = input.clone();
             Ok(subject)
         }
         Err(error) if error.is::<DoesNotFail>() => {

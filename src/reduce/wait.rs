@@ -6,10 +6,7 @@ use std::time::{Duration, Instant};
 use interestingness::{Failure, Kind, Run};
 
 use super::cut::Cut;
-use crate::subject::Subject;
-
-/// A script that ends sooner than this is not waiting for a hang.
-pub(super) const SHORTEST_HANG: Duration = Duration::from_millis(400);
+use crate::subject::{SHORTEST_HANG, Subject};
 
 /// The result outlasts the timeout by this factor, if the input did.
 const MARGIN: f64 = 1.5;

@@ -29,7 +29,7 @@ pub struct Specimen {
 impl Specimen {
     /// The name and contents of the file that the test reads.
     pub fn file(&self) -> (String, &[u8]) {
-        let bytes = if self.is_tested { &self.subject.input.bytes } else { &self.text };
+        let bytes = if self.is_tested { &self.subject.input.bytes[..] } else { &self.text };
         (format!("reduced.{}", Format::detect(bytes).extension()), bytes)
     }
 }

@@ -57,7 +57,7 @@ fn same_words(a: &Test, b: &Test) -> bool {
 /// A plain opt or llc command is what a maintainer can run, so it replaces any other test.
 fn prefer_tool(dossier: &mut Dossier) -> Result<()> {
     let (bench, subject) = (dossier.bench, dossier.subject());
-    let mut module = subject.input.bytes.clone();
+    let mut module = subject.input.bytes.to_vec();
     let found = match (&subject.test, &subject.observed) {
         (Test::InProcess(toolchain, pipeline), _) => {
             let mut stage = pipeline.opt_args().map(|flags| (Phase::Optimiser, flags));

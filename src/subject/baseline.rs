@@ -9,7 +9,7 @@ use interestingness::{
 
 use super::naming::{program_toolchain, target_flags};
 use super::validity::{Reader, Reading, refusal, suitable};
-use super::{Input, Request, Subject, limits};
+use super::{Input, Request, Subject, limits, twin};
 use crate::cli::{DoesNotFail, Interrupted, quote};
 
 pub const COMPILER_TIMEOUT: Duration = Duration::from_secs(60);
@@ -91,7 +91,15 @@ impl Baseline<'_> {
         }
 
         let observed = baseline.observed_command();
+        let mut rehearsal = None;
         if toolchain.is_none() {
+            if request.rehearse && matches!(test, Test::Script(_)) && baseline.success() {
+                rehearsal = twin::rehearse(pool, input, &baseline, false)?;
+                rehearsal.take_if(|run| matches!(run.ending, Ending::Invalid(_)));
+            }
+            let is_verified = rehearsal
+                .as_ref()
+                .is_some_and(|run| matches!(run.ending, Ending::Exit(_) | Ending::Signal(_)));
             if let Some(command) = observed.as_ref().filter(|_| mir_flags.is_empty()) {
                 mir_flags = target_flags(command);
             }
@@ -102,6 +110,11 @@ impl Baseline<'_> {
             let reader = Reader { pool, input, mir_flags: &mir_flags };
             if request.no_verify {
                 toolchain = likely.next();
+            } else if is_verified {
+                (toolchain, reading) = (
+                    observed.as_ref().and_then(|it| Toolchain::of_program(it.program())),
+                    Reading::Valid,
+                );
             } else if let Some(found) = reader.first_to_accept(likely)? {
                 (toolchain, reading) = (Some(found.0), found.1);
             }
@@ -143,6 +156,7 @@ impl Baseline<'_> {
             outlasts_margin,
             observed,
             runs,
+            rehearsal,
             mir_flags,
         })
     }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use interestingness::Format;
+use ir::Bytes;
 
 /// The largest input, in bytes.
 const LARGEST: u64 = 1 << 30;
@@ -14,7 +15,7 @@ const LARGEST: u64 = 1 << 30;
 pub struct Input {
     pub path: PathBuf,
     /// Without a byte order mark. Bitcode stays bitcode.
-    pub bytes: Vec<u8>,
+    pub bytes: Bytes,
     pub format: Format,
 }
 
@@ -44,11 +45,10 @@ impl Input {
         read().with_context(|| format!("cannot read {}", path.display()))
     }
 
-    pub fn new(path: impl Into<PathBuf>, mut bytes: Vec<u8>) -> Self {
+    pub fn new(path: impl Into<PathBuf>, bytes: impl Into<Bytes>) -> Self {
         const BOM: &[u8] = b"\xef\xbb\xbf";
-        if bytes.starts_with(BOM) {
-            bytes.drain(..BOM.len());
-        }
+        let bytes: Bytes = bytes.into();
+        let bytes = bytes.slice_ref(bytes.strip_prefix(BOM).unwrap_or(&bytes));
         Self { path: path.into(), format: Format::detect(&bytes), bytes }
     }
 
@@ -83,7 +83,7 @@ mod tests {
 
     #[test]
     fn pointers_in_comments_strings_and_names_do_not_count() {
-        let pointers = |text: &str| Input::new("x.ll", text.into()).pointers();
+        let pointers = |text: &str| Input::new("x.ll", text.to_owned()).pointers();
         let noise = "; i8* ptr\n@ptr = constant [4 x i8] c\"i8*;\"\n/* i8* */ ";
         assert_eq!(pointers(noise), None);
         assert_eq!(pointers(&format!("{noise}declare void @f(ptr)")), Some(Pointers::Opaque));
@@ -92,9 +92,6 @@ mod tests {
 
     #[test]
     fn a_byte_order_mark_does_not_hide_the_format() {
-        assert_eq!(
-            Input::new("x", b"\xef\xbb\xbf# RUN: llc\r\n--- |\r\n".into()).format,
-            Format::Mir
-        );
+        assert_eq!(Input::new("x", "\u{feff}# RUN: llc\r\n--- |\r\n").format, Format::Mir);
     }
 }

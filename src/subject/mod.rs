@@ -5,6 +5,7 @@ mod bitcode;
 mod input;
 mod naming;
 mod run_line;
+mod twin;
 mod validity;
 
 use std::ffi::OsString;
@@ -13,8 +14,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use interestingness::{
-    Command, Error, Expectation, Failure, Format, Options, Pipeline, Pool, Run, Sink, Test,
-    Toolchain,
+    Command, Error, Expectation, Failure, Options, Pipeline, Pool, Run, Sink, Test, Toolchain,
 };
 use regex::bytes::Regex;
 
@@ -24,6 +24,7 @@ pub(crate) use baseline::{COMPILER_TIMEOUT, describe, excerpt};
 pub use input::Input;
 use naming::Plan;
 pub use naming::{candidates, locate, named_test};
+pub(crate) use twin::SHORTEST_HANG;
 use validity::{Reader, Reading};
 
 /// How much of each output stream `--match` can see.
@@ -37,6 +38,8 @@ pub struct Request {
     pub no_verify: bool,
     /// Lets a compiler that hangs run for half as long again, to set [`Subject::outlasts_margin`].
     pub check_margin: bool,
+    /// [`Subject::rehearsal`] will be asked for, so it may as well be what verifies the input.
+    pub rehearse: bool,
     pub symbolize: bool,
     /// How often to try a test that fails only sometimes. It is tried at least once.
     pub attempts: usize,
@@ -76,6 +79,7 @@ pub struct Subject {
     pub observed: Option<Command>,
     /// How many runs it took to learn all this.
     pub runs: u64,
+    rehearsal: Option<Run>,
     skip_verify: bool,
     broken_debug_info: bool,
     mir_flags: Vec<String>,
@@ -143,10 +147,15 @@ impl Subject {
             Test::Command(command) if command.tool().is_some() => command,
             _ => self.observed.as_ref()?,
         };
-        let pipeline =
-            Pipeline::from_command(command).filter(|_| self.input.format != Format::Mir)?;
-        let toolchain = Toolchain::of_program(command.program())?;
-        toolchain.library().is_some().then_some(Test::InProcess(toolchain, pipeline))
+        twin::of(command, &self.input)
+    }
+
+    /// What a script's stand-in does with the input.
+    pub fn rehearsal(&self, pool: &Pool) -> Result<Option<Run>> {
+        match &self.rehearsal {
+            Some(run) => Ok(Some(run.clone())),
+            None => twin::rehearse(pool, &self.input, &self.baseline, true),
+        }
     }
 
     /// A command that shows the failure on `file`.

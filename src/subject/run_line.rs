@@ -65,7 +65,7 @@ mod tests {
     use super::*;
 
     fn command(text: &str) -> Option<String> {
-        let argv = first_command(&Input::new("x.ll", text.into()))?.argv;
+        let argv = first_command(&Input::new("x.ll", text.to_owned()))?.argv;
         Some(argv.join(" ".as_ref()).into_string().unwrap())
     }
 

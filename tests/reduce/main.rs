@@ -1,6 +1,7 @@
 //! `reduce` from the outside, on real LLVM.
 
 mod bad_input;
+mod checkers;
 #[path = "../common/mod.rs"]
 mod common;
 mod drop_in;

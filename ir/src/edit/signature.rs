@@ -88,7 +88,7 @@ impl Editor<'_> {
 
     /// Adds the promoted values that are used, and drops parameters.
     fn settle_parameters(&mut self, cleanup: Cleanup) -> Option<Change> {
-        let used = self.used_values();
+        let mut used = self.used_values();
         let lost_use = |(_, it): &(usize, &Symbol)| !used.contains(it) && self.base.is_used(**it);
         let mut unused: Vec<_> = self.base.parameters.iter().enumerate().filter(lost_use).collect();
         if cleanup == Cleanup::Minimal {
@@ -104,7 +104,6 @@ impl Editor<'_> {
         }
         let mut added: Vec<(Symbol, Type)> = Vec::new();
         let mut latest = FxHashMap::<Type, Symbol>::default();
-        let mut used = used;
         for (value, ty) in std::mem::take(&mut self.promoted) {
             if added.iter().any(|(known, _)| *known == value) {
                 continue;

@@ -80,7 +80,7 @@ impl<'a> Parser<'a> {
         while self.kind() != Kind::End {
             let kind = self.kind();
             self.at += 1;
-            depth = (depth + usize::from(kind.opens())).saturating_sub(kind.closes().into());
+            depth = kind.nested(depth);
             if depth == 0 {
                 break;
             }

@@ -45,8 +45,7 @@ fn definition_header(text: &Bytes) -> Statement {
         if token.kind == Kind::OpenBrace && depth == 0 && named && !has_data && !in_metadata {
             break;
         }
-        depth =
-            (depth + usize::from(token.kind.opens())).saturating_sub(token.kind.closes().into());
+        depth = token.kind.nested(depth);
     }
     header.extend(stream.next());
     let mut parser = Parser::over(text, header);

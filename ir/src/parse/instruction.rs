@@ -249,8 +249,7 @@ impl Parser<'_> {
             if understood.is_none() {
                 self.at = start;
                 self.out.types.truncate(types);
-                let kind = self.kind();
-                depth = (depth + usize::from(kind.opens())).saturating_sub(kind.closes().into());
+                depth = self.kind().nested(depth);
                 self.bump();
             }
         }

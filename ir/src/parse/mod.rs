@@ -14,6 +14,7 @@ pub(crate) use body::function;
 pub(crate) use entity::entity;
 pub(crate) use instruction::instruction;
 pub(crate) use split::{item, split};
+pub(crate) use types::address_space_number;
 pub(crate) use value::typed_values;
 
 /// Spans are 32 bits wide, and edits need room to grow a text.
@@ -30,24 +31,4 @@ pub enum ReadError {
          give the inner types names"
     )]
     TooDeep { line: usize },
-}
-pub(crate) use types::address_space_number;
-
-/// Applies the limits of [`Module::read`](crate::Module::read) without building anything.
-pub fn check_limits(text: &[u8]) -> Result<(), ReadError> {
-    if text.len() > MAX_BYTES {
-        return Err(ReadError::TooLarge);
-    }
-    let mut depth = 0;
-    crate::lexer::tokens(text).try_for_each(|token| nest(&mut depth, token, text))
-}
-
-/// Follows `token` into or out of brackets.
-fn nest(depth: &mut usize, token: crate::lexer::Token, text: &[u8]) -> Result<(), ReadError> {
-    *depth = (*depth + usize::from(token.kind.opens())).saturating_sub(token.kind.closes().into());
-    if *depth > MAX_NESTING {
-        let before = crate::Span::new(0, token.span.start).of(text);
-        return Err(ReadError::TooDeep { line: memchr::memchr_iter(b'\n', before).count() + 1 });
-    }
-    Ok(())
 }

@@ -1,14 +1,14 @@
 //! Cuts a file into top-level entities and notes their references, in one pass over its tokens.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 
-use super::{MAX_BYTES, ReadError, nest};
+use super::{MAX_BYTES, MAX_NESTING, ReadError};
 use crate::lexer::{Kind, Token, statement_end, tokens};
 use crate::{Dialect, Item, ItemKind, Space, Span, Symbol};
 
-pub(crate) fn split(text: &Bytes) -> Result<(Vec<Item>, Dialect), ReadError> {
+pub(crate) fn split(text: &Bytes) -> Result<(Vec<Arc<Item>>, Dialect), ReadError> {
     if text.len() > MAX_BYTES {
         return Err(ReadError::TooLarge);
     }
@@ -31,14 +31,14 @@ pub(crate) fn split(text: &Bytes) -> Result<(Vec<Item>, Dialect), ReadError> {
 
 /// Reads edited text as one entity.
 pub(crate) fn item(text: &Bytes) -> Option<Item> {
-    let mut item = split(text).ok()?.0.into_iter().next()?;
+    let mut item = Arc::into_inner(split(text).ok()?.0.into_iter().next()?)?;
     item.text = text.clone();
     Some(item)
 }
 
 struct Splitter<'a> {
     text: &'a Bytes,
-    items: Vec<Item>,
+    items: Vec<Arc<Item>>,
     dialect: Dialect,
     depth: usize,
     previous: Token,
@@ -82,7 +82,7 @@ impl<'a> Splitter<'a> {
         match token.kind {
             Kind::Word => self.note_word(word, next),
             Kind::Star => self.dialect.typed_pointers = true,
-            kind if kind.opens() || kind.closes() => nest(&mut self.depth, token, self.text)?,
+            kind if kind.opens() || kind.closes() => self.nest(token)?,
             kind => match (Symbol::of_token(kind, word), &mut self.open) {
                 (Some(symbol), Some((kind, name @ None))) if names(*kind, symbol) => {
                     *name = Some(symbol);
@@ -91,6 +91,17 @@ impl<'a> Splitter<'a> {
             },
         }
         self.previous = token;
+        Ok(())
+    }
+
+    fn nest(&mut self, bracket: Token) -> Result<(), ReadError> {
+        self.depth = bracket.kind.nested(self.depth);
+        if self.depth > MAX_NESTING {
+            let before = Span::new(0, bracket.span.start).of(self.text);
+            return Err(ReadError::TooDeep {
+                line: memchr::memchr_iter(b'\n', before).count() + 1,
+            });
+        }
         Ok(())
     }
 
@@ -153,7 +164,7 @@ impl<'a> Splitter<'a> {
     fn push(&mut self, end: u32) {
         let Some((kind, name)) = self.open.take() else { return };
         let anonymous = Symbol::numbered(Space::Anonymous, self.items.len() as u64);
-        self.items.push(Item {
+        self.items.push(Arc::new(Item {
             symbol: name.unwrap_or(anonymous),
             kind,
             text: self.text.slice(self.start as usize..end as usize),
@@ -162,7 +173,7 @@ impl<'a> Splitter<'a> {
             statement: OnceLock::new(),
             function: OnceLock::new(),
             size: OnceLock::new(),
-        });
+        }));
         self.references.clear();
         self.start = end;
     }

@@ -79,7 +79,7 @@ impl Referee<'_> {
             true => (Seen::Interesting, run),
             false => (stand_in.expectation.judge(&run), run),
         };
-        Ok(self.oracle.stand_in(&stand_in.test, text, options)?.map(judged))
+        Ok(stand_in.run(&self.oracle, text, options)?.map(judged))
     }
 
     fn is_faithful(&self, stand_in: &StandIn) -> Result<bool> {

@@ -2,11 +2,13 @@
 
 mod asking;
 mod limits;
+mod steady;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Error, Result};
 use interestingness::{Cancel, Failure, Format, Kind, Test};
+use rayon::ThreadPool;
 use reducers::{Care, Counts, Judge, Verdict};
 
 use super::Job;
@@ -20,14 +22,10 @@ const MOST_WRONG_UNCUT_GUESSES: u32 = 2;
 /// A stand-in may differ from its command on a few candidates and still save most of its runs.
 const MOST_WRONG_GUESSES: u32 = 3;
 const MOST_VOTES: usize = 6;
-/// A bad memory access faults or not by the heap's layout, and a reduction can walk to where it
-/// only sometimes does. So its result must fail this often in a row.
-const STEADY_RUNS: usize = 4;
-/// After this many results that did not, the failure is taken to be unsteady by nature.
-const MOST_UNSTEADY_RESULTS: u32 = 12;
 
 pub(super) struct Referee<'a> {
     job: Job<'a>,
+    threads: &'a ThreadPool,
     pub(super) oracle: Oracle<'a>,
     pub(super) others: OtherFailures,
     stand_in: Option<StandIn>,
@@ -56,11 +54,12 @@ enum Trust {
 }
 
 impl<'a> Referee<'a> {
-    pub(super) fn new(job: Job<'a>) -> Result<Self> {
+    pub(super) fn new(job: Job<'a>, threads: &'a ThreadPool) -> Result<Self> {
         let (subject, oracle) = (job.subject, Oracle::new(job));
         let stand_in = StandIn::find(job, &oracle)?;
         let inner = stand_in.as_ref().and_then(|it| it.inner_failure.as_ref());
-        let wait = Wait::of(subject, inner);
+        let is_checked = stand_in.as_ref().is_some_and(StandIn::has_checker);
+        let wait = Wait::of(subject, inner).filter(|_| !is_checked);
         if let Some(wait) = wait.as_ref().filter(|_| subject.input.format != Format::Mir) {
             wait.note_empty(&oracle.test(b"", &subject.options())?);
         }
@@ -69,7 +68,7 @@ impl<'a> Referee<'a> {
             ..State::default()
         };
         let others = OtherFailures::new(job.destination);
-        Ok(Referee { job, oracle, others, stand_in, wait, state: Mutex::new(state) })
+        Ok(Referee { job, threads, oracle, others, stand_in, wait, state: Mutex::new(state) })
     }
 
     pub(super) fn inner_failure(&self) -> Option<Failure> {
@@ -86,30 +85,6 @@ impl<'a> Referee<'a> {
 
     fn is_script(&self) -> bool {
         matches!(self.job.subject.test, Test::Script(_))
-    }
-
-    /// Whether the failure is a signal with no message, and has not proved unsteady by nature.
-    fn must_be_steady(&self) -> bool {
-        let failure = self
-            .stand_in
-            .as_ref()
-            .and_then(|it| it.inner_failure.as_ref())
-            .unwrap_or(&self.job.subject.failure);
-        let is_fault = failure.kind == Kind::Crash && failure.message.is_none();
-        is_fault
-            && self.job.settings.repeat <= 1
-            && self.state().unsteady_results < MOST_UNSTEADY_RESULTS
-    }
-
-    fn is_steady(&self, text: &[u8], cancel: &Cancel) -> Result<Verdict> {
-        for run in 0..STEADY_RUNS {
-            let verdict = self.ask_test(text, &self.options(cancel))?;
-            if verdict != Verdict::Yes {
-                self.state().unsteady_results += u32::from(run > 0 && verdict == Verdict::No);
-                return Ok(verdict);
-            }
-        }
-        Ok(Verdict::Yes)
     }
 
     /// The user's test, with a hang held to its margin.
@@ -189,9 +164,7 @@ impl Judge for Referee<'_> {
             Some(wait) if self.is_script() && !wait.keeps_margin => {
                 Ok(holds()? && holds()? && holds()?)
             }
-            None if self.must_be_steady() => {
-                Ok(self.is_steady(text, &Cancel::new())? == Verdict::Yes)
-            }
+            None if self.must_be_steady() => self.is_steady_result(text),
             None if self.needs_recheck() => {
                 // The first answer to lead by two wins, so neither a false yes nor a false no decides.
                 let mut lead = 0i32;

@@ -1,0 +1,105 @@
+//! What a script was seen to run.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Command, PLACEHOLDER, Run, Tool, Toolchain};
+
+/// Programs that only read, so running them outside their script does no harm.
+const CHECKERS: [&str; 2] = ["grep", "FileCheck"];
+
+/// One process of a run. The candidate's path is spelled `{}`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Observed {
+    pub exe: OsString,
+    pub argv: Vec<OsString>,
+    pub cwd: OsString,
+    /// Where each stream leads: a path, or a name such as `pipe:[7]`.
+    pub stdin: OsString,
+    pub stdout: OsString,
+    pub stderr: OsString,
+}
+
+/// The `grep` or `FileCheck` that a script pipes its compiler into.
+#[derive(Clone, Debug)]
+pub struct Checker {
+    pub(crate) command: Command,
+    /// Whether the module or code that the compiler makes goes down the pipe.
+    pub reads_product: bool,
+    reads_stdout: bool,
+    reads_stderr: bool,
+}
+
+impl Run {
+    /// The last opt or llc command seen reading the candidate itself. Scripts check a candidate
+    /// with other commands first, and try the failing one last.
+    pub fn observed_command(&self) -> Option<Command> {
+        let mut command = self.observed_compiler()?.command();
+        command.read_file_instead_of_stdin();
+        Some(command)
+    }
+
+    /// The LLVM that read the candidate, or else the first that ran at all.
+    pub fn observed_toolchain(&self) -> Option<Toolchain> {
+        let readers = self.observed.iter().rev().filter(|seen| seen.reads_candidate());
+        readers.chain(&self.observed).find_map(|seen| Toolchain::of_program(Path::new(&seen.exe)))
+    }
+
+    /// What reads [`Self::observed_command`], if its exit status is all that the script gets of it.
+    pub fn observed_checker(&self) -> Option<Checker> {
+        let (script, compiler) = (self.observed.first()?, self.observed_compiler()?);
+        let checker = self.observed.iter().find(|seen| {
+            Path::new(&seen.exe)
+                .file_name()
+                .is_some_and(|name| CHECKERS.iter().any(|it| name == *it))
+                && seen.stdin.as_bytes().starts_with(b"pipe:")
+                && [&compiler.stdout, &compiler.stderr].contains(&&seen.stdin)
+                && (seen.stdout == script.stdout || seen.stdout == "/dev/null")
+                && !seen.reads_candidate()
+        })?;
+        let reads_stdout = checker.stdin == compiler.stdout;
+        Some(Checker {
+            command: checker.command(),
+            reads_product: reads_stdout && compiler.prints_product(),
+            reads_stdout,
+            reads_stderr: checker.stdin == compiler.stderr,
+        })
+    }
+
+    fn observed_compiler(&self) -> Option<&Observed> {
+        self.observed.iter().rev().find(|seen| {
+            matches!(Tool::of(Path::new(&seen.exe)), Some(Tool::Opt | Tool::Llc))
+                && seen.reads_candidate()
+        })
+    }
+}
+
+impl Checker {
+    /// What it would have read from an in-process run of the compiler.
+    pub(crate) fn input(&self, run: &Run) -> Vec<u8> {
+        let streams = [
+            self.reads_stderr.then_some(&run.stderr),
+            self.reads_stdout.then_some(&run.stdout),
+            run.output.as_ref(),
+        ];
+        streams.into_iter().flatten().flatten().copied().collect()
+    }
+}
+
+impl Observed {
+    fn reads_candidate(&self) -> bool {
+        self.stdin == PLACEHOLDER || self.argv.iter().any(|word| word == PLACEHOLDER)
+    }
+
+    fn command(&self) -> Command {
+        Command::new([&self.exe].into_iter().chain(self.argv.iter().skip(1))).in_dir(&self.cwd)
+    }
+
+    fn prints_product(&self) -> bool {
+        let writes_file = self.argv.windows(2).any(|pair| pair[0] == "-o" && pair[1] != "-");
+        !writes_file && !self.argv.iter().any(|it| it.as_bytes().ends_with(b"-disable-output"))
+    }
+}
