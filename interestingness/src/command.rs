@@ -82,6 +82,12 @@ impl Command {
         Tool::of(self.program())
     }
 
+    /// Whether the module or code that opt or llc makes can go to stdout.
+    pub fn prints_product(&self) -> bool {
+        let writes_file = self.argv.windows(2).any(|pair| pair[0] == "-o" && pair[1] != "-");
+        !writes_file && !self.argv.iter().any(|it| it.as_bytes().ends_with(b"-disable-output"))
+    }
+
     /// The words of the command with `input` in place of each `{}`.
     pub fn argv_for(&self, input: &Path) -> Vec<OsString> {
         let fill = |word: &OsString| {

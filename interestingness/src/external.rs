@@ -8,12 +8,12 @@ use tempfile::TempDir;
 
 use crate::protocol::{Job, Spawn, Task};
 use crate::{
-    Checker, Command, Ending, Error, Format, Options, PLACEHOLDER, Pool, Rejection, Result, Run,
-    Tool, Validity, launcher, rejection,
+    Checker, Command, Ending, Error, Format, Options, Pool, Rejection, Result, Run, Tool, Validity,
+    launcher, rejection,
 };
 
 /// The name under which a test sees the candidate, before its extension.
-const CANDIDATE: &str = "candidate";
+pub(crate) const CANDIDATE: &str = "candidate";
 
 impl Pool {
     /// Runs `command` as it stands, apart from `options.flags`.
@@ -96,10 +96,7 @@ impl Pool {
         let scratch = self.scratch()?;
         let file = write_candidate(&scratch, candidate)?;
         let mut run = test(&scratch, &file)?;
-        for seen in &mut run.observed {
-            let words = seen.argv.iter_mut().chain([&mut seen.stdin]);
-            words.filter(|word| **word == *file).for_each(|word| *word = PLACEHOLDER.into());
-        }
+        run.observed.iter_mut().for_each(|seen| seen.mark_candidate(|path| path == file));
         let finished = matches!(run.ending, Ending::Exit(_) | Ending::Signal(_));
         if finished
             && !options.skip_verify

@@ -3,13 +3,20 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Command, PLACEHOLDER, Run, Tool, Toolchain};
+use crate::external::CANDIDATE;
+use crate::tree::Tree;
+use crate::{Cancel, Command, PLACEHOLDER, Pool, Run, Tool, Toolchain};
 
 /// Programs that only read, so running them outside their script does no harm.
 const CHECKERS: [&str; 2] = ["grep", "FileCheck"];
+
+const GLANCE: Duration = Duration::from_millis(2);
+/// A script that starts its compiler later than this has other work to do first.
+const LONGEST_WATCH: Duration = Duration::from_millis(500);
 
 /// One process of a run. The candidate's path is spelled `{}`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,9 +44,7 @@ impl Run {
     /// The last opt or llc command seen reading the candidate itself. Scripts check a candidate
     /// with other commands first, and try the failing one last.
     pub fn observed_command(&self) -> Option<Command> {
-        let mut command = self.observed_compiler()?.command();
-        command.read_file_instead_of_stdin();
-        Some(command)
+        self.observed.iter().rev().find_map(Observed::compiler)
     }
 
     /// The LLVM that read the candidate, or else the first that ran at all.
@@ -50,7 +55,8 @@ impl Run {
 
     /// What reads [`Self::observed_command`], if its exit status is all that the script gets of it.
     pub fn observed_checker(&self) -> Option<Checker> {
-        let (script, compiler) = (self.observed.first()?, self.observed_compiler()?);
+        let script = self.observed.first()?;
+        let compiler = self.observed.iter().rfind(|seen| seen.compiler().is_some())?;
         let checker = self.observed.iter().find(|seen| {
             Path::new(&seen.exe)
                 .file_name()
@@ -63,17 +69,30 @@ impl Run {
         let reads_stdout = checker.stdin == compiler.stdout;
         Some(Checker {
             command: checker.command(),
-            reads_product: reads_stdout && compiler.prints_product(),
+            reads_product: reads_stdout && compiler.command().prints_product(),
             reads_stdout,
             reads_stderr: checker.stdin == compiler.stderr,
         })
     }
+}
 
-    fn observed_compiler(&self) -> Option<&Observed> {
-        self.observed.iter().rev().find(|seen| {
-            matches!(Tool::of(Path::new(&seen.exe)), Some(Tool::Opt | Tool::Llc))
-                && seen.reads_candidate()
-        })
+impl Pool {
+    /// Watches the tests that are running for opt or llc on a candidate, until `stop`.
+    pub fn await_compiler(&self, stop: &Cancel) -> Option<Command> {
+        let is_candidate = |path: &Path| {
+            path.starts_with(self.temp_dir()) && path.file_stem().is_some_and(|it| it == CANDIDATE)
+        };
+        let (mut tree, start) = (Tree::default(), Instant::now());
+        while !stop.is_cancelled() && start.elapsed() < LONGEST_WATCH {
+            std::thread::sleep(GLANCE);
+            for mut seen in tree.descendants().iter().filter_map(|process| process.observe()) {
+                seen.mark_candidate(is_candidate);
+                if let Some(command) = seen.compiler() {
+                    return Some(command);
+                }
+            }
+        }
+        None
     }
 }
 
@@ -83,7 +102,7 @@ impl Checker {
         let streams = [
             self.reads_stderr.then_some(&run.stderr),
             self.reads_stdout.then_some(&run.stdout),
-            run.output.as_ref(),
+            run.output.as_ref().filter(|_| self.reads_product),
         ];
         streams.into_iter().flatten().flatten().copied().collect()
     }
@@ -98,8 +117,16 @@ impl Observed {
         Command::new([&self.exe].into_iter().chain(self.argv.iter().skip(1))).in_dir(&self.cwd)
     }
 
-    fn prints_product(&self) -> bool {
-        let writes_file = self.argv.windows(2).any(|pair| pair[0] == "-o" && pair[1] != "-");
-        !writes_file && !self.argv.iter().any(|it| it.as_bytes().ends_with(b"-disable-output"))
+    /// The command, if this is opt or llc reading the candidate itself.
+    fn compiler(&self) -> Option<Command> {
+        let is_compiler = matches!(Tool::of(Path::new(&self.exe)), Some(Tool::Opt | Tool::Llc));
+        let mut command = (is_compiler && self.reads_candidate()).then(|| self.command())?;
+        command.read_file_instead_of_stdin();
+        Some(command)
+    }
+
+    pub(crate) fn mark_candidate(&mut self, is_candidate: impl Fn(&Path) -> bool) {
+        let words = self.argv.iter_mut().chain([&mut self.stdin]);
+        words.filter(|it| is_candidate(Path::new(it))).for_each(|it| *it = PLACEHOLDER.into());
     }
 }

@@ -149,6 +149,7 @@ fn subject(
     let request = Request {
         check_margin: true,
         rehearse: settings.allows_stand_in(),
+        has_spare_job: settings.jobs > 1,
         attempts: args.repeat,
         ..Request::from(&args.failure)
     };

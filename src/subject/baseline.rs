@@ -1,5 +1,6 @@
 //! The first run: checks that the input is valid and fails, and learns how.
 
+use std::thread::ScopedJoinHandle;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -8,8 +9,9 @@ use interestingness::{
 };
 
 use super::naming::{program_toolchain, target_flags};
+use super::twin::Rehearsal;
 use super::validity::{Reader, Reading, refusal, suitable};
-use super::{Input, Request, Subject, limits, twin};
+use super::{Input, Request, Subject, limits};
 use crate::cli::{DoesNotFail, Interrupted, quote};
 
 pub const COMPILER_TIMEOUT: Duration = Duration::from_secs(60);
@@ -61,8 +63,9 @@ impl Baseline<'_> {
             Test::Command(command) => target_flags(command),
             _ => request.mir_flags.clone(),
         };
-        let cancel = Cancel::new();
-        let (tried, checked) = std::thread::scope(|scope| {
+        let rehearses = request.rehearse && toolchain.is_none() && matches!(test, Test::Script(_));
+        let (cancel, ended) = (Cancel::new(), Cancel::new());
+        let (tried, checked, early) = std::thread::scope(|scope| {
             let unread = matches!(reading, Reading::Unchecked) && !request.no_verify;
             let check = toolchain.as_ref().filter(|_| unread).map(|toolchain| {
                 scope.spawn(|| {
@@ -73,13 +76,14 @@ impl Baseline<'_> {
                     checked
                 })
             });
+            let early = (rehearses && request.has_spare_job)
+                .then(|| scope.spawn(|| Rehearsal::beside_script(pool, input, &ended, &cancel)));
             let tried = self.run(&test, &cancel);
-            (
-                tried,
-                check.map(|thread| {
-                    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-                }),
-            )
+            ended.cancel();
+            if rehearses && !tried.as_ref().is_ok_and(|(run, _)| run.success()) {
+                cancel.cancel();
+            }
+            (tried, check.map(joined), early.map(joined))
         });
         let mut reading = checked.transpose()?.unwrap_or(reading);
         if let Reading::Invalid(why) = &reading {
@@ -93,8 +97,9 @@ impl Baseline<'_> {
         let observed = baseline.observed_command();
         let mut rehearsal = None;
         if toolchain.is_none() {
-            if request.rehearse && matches!(test, Test::Script(_)) && baseline.success() {
-                rehearsal = twin::rehearse(pool, input, &baseline, false)?;
+            if rehearses && baseline.success() {
+                let early = early.transpose()?.flatten();
+                rehearsal = Rehearsal::after_script(pool, input, &baseline, early, false)?;
                 rehearsal.take_if(|run| matches!(run.ending, Ending::Invalid(_)));
             }
             let is_verified = rehearsal
@@ -233,6 +238,10 @@ impl Baseline<'_> {
         let (path, test) = (self.input.path.display(), describe(test, self.input));
         DoesNotFail(format!("{path} does not fail: {test} {how}{wanted}. {printed}"))
     }
+}
+
+fn joined<T>(thread: ScopedJoinHandle<T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 pub fn describe(test: &Test, input: &Input) -> String {

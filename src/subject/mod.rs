@@ -24,6 +24,7 @@ pub(crate) use baseline::{COMPILER_TIMEOUT, describe, excerpt};
 pub use input::Input;
 use naming::Plan;
 pub use naming::{candidates, locate, named_test};
+use twin::Rehearsal;
 pub(crate) use twin::SHORTEST_HANG;
 use validity::{Reader, Reading};
 
@@ -40,6 +41,8 @@ pub struct Request {
     pub check_margin: bool,
     /// [`Subject::rehearsal`] will be asked for, so it may as well be what verifies the input.
     pub rehearse: bool,
+    /// A second core may rehearse while the script runs.
+    pub has_spare_job: bool,
     pub symbolize: bool,
     /// How often to try a test that fails only sometimes. It is tried at least once.
     pub attempts: usize,
@@ -154,7 +157,7 @@ impl Subject {
     pub fn rehearsal(&self, pool: &Pool) -> Result<Option<Run>> {
         match &self.rehearsal {
             Some(run) => Ok(Some(run.clone())),
-            None => twin::rehearse(pool, &self.input, &self.baseline, true),
+            None => Rehearsal::after_script(pool, &self.input, &self.baseline, None, true),
         }
     }
 
