@@ -164,3 +164,20 @@ fn an_unnamed_function_is_told_from_those_before_it() {
     let command = words(&finding["reproducer"]["command"]);
     assert_eq!(command[1..4], ["-start-before=x86-isel", "-stop-after=x86-isel", "before.ll"]);
 }
+
+#[test]
+fn a_selector_does_not_borrow_the_name_of_amdgpus() {
+    let folder =
+        Folder::with_input("define i8 @f(i8 %x) {\n  %y = sdiv i8 %x, 3\n  ret i8 %y\n}\n");
+    let finding = folder.finding(&["--", &tool(14, "llc"), "-mtriple=bpf"]);
+    assert_contains(&finding["culprit"]["pass"], "BPF");
+    assert!(!finding["reproducer"].to_string().contains("amdgpu"), "{finding:#}");
+    assert_contains(folder.failure_of(&finding["reproducer"]), "Cannot select");
+}
+
+#[test]
+fn a_pass_that_fails_on_any_input_has_its_command_line_name() {
+    let folder = Folder::fixture("narrow-flag.ll");
+    let command = ["--", &tool(19, "opt"), "-passes=msan", "-disable-output"];
+    assert_eq!(folder.finding(&[&command, &AMDGPU[..]].concat())["culprit"]["pass"], "msan");
+}

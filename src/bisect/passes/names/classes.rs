@@ -77,9 +77,8 @@ impl Names {
             .limited(0);
         let run = session.compile_whole(&asking, specimen)?;
         let trace = Trace::parse(Manager::New, &run.stderr);
-        let mut segments: Vec<_> =
+        let segments: Vec<_> =
             trace.executions.split(|e| e.name == "NoOpModulePass").skip(1).collect();
-        segments.pop();
         for (name, segment) in names.iter().zip(&segments) {
             // A loop pass comes after these two.
             let is_own = |e: &&Execution| !matches!(&*e.name, "LoopSimplifyPass" | "LCSSAPass");
@@ -88,7 +87,7 @@ impl Names {
             }
         }
         // One unknown name or fatal pass stops the run; the names after it get another.
-        let rest = &names[segments.len().min(names.len())..];
+        let rest = &names[segments.len().saturating_sub(1).min(names.len())..];
         if !trace.executions.is_empty() {
             return self.try_names(
                 session,

@@ -67,9 +67,7 @@ impl Names {
     }
 
     pub fn describe(&self, execution: &Execution) -> Pass {
-        // Up to LLVM 15 all targets' selectors share one id, which only AMDGPU registers.
-        let is_own = |name: &&str| *name != "amdgpu-isel" || execution.name.contains("AMDGPU");
-        let pass = self.argument(execution).filter(is_own).unwrap_or(&execution.name);
+        let pass = self.argument(execution).unwrap_or(&execution.name);
         let symbol = execution.function().filter(|symbol| !symbol.is_empty());
         Pass {
             pass: pass.to_owned(),
@@ -118,6 +116,11 @@ impl Names {
 
     fn add_banners(&mut self, log: &str) {
         for banner in legacy_banners(log) {
+            // Up to LLVM 15 all targets' selectors share one id, which only AMDGPU registers.
+            // A command that borrowed it would be refused by the LLVM that has the fix.
+            if banner.argument == "amdgpu-isel" && !banner.display_name.contains("AMDGPU") {
+                continue;
+            }
             self.arguments.insert(banner.display_name.to_owned(), banner.argument.to_owned());
             if banner.is_machine_pass {
                 self.machine_passes.insert(banner.display_name.to_owned());
