@@ -33,6 +33,9 @@ struct Args {
     /// Stop llvm-reduce at this many times our time, and give the ratio as a lower bound
     #[arg(long, default_value_t = 10.0)]
     patience: f64,
+    /// Race with the script alone, which halves the time of the slow hangs
+    #[arg(long)]
+    script_only: bool,
     /// Passed by `cargo bench`
     #[arg(long, hide = true)]
     bench: bool,
@@ -59,7 +62,7 @@ fn main() {
     });
     for part in &args.parts {
         match part {
-            Part::Race => race::run(&cases, args.jobs, args.patience),
+            Part::Race => race::run(&cases, args.jobs, args.patience, args.script_only),
             Part::Large => large::run(args.jobs),
             Part::Jobs => jobs::scaling(&cases, args.jobs),
             Part::Sleep => jobs::sleeping(),

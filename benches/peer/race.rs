@@ -11,7 +11,7 @@ use crate::timing::{Scratch, Timing, digest};
 /// llvm-reduce has `-j` from this version on.
 const FIRST_PARALLEL: u32 = 14;
 
-pub fn run(cases: &[Case], jobs: usize, patience: f64) {
+pub fn run(cases: &[Case], jobs: usize, patience: f64, script_only: bool) {
     println!(
         "\n| Case | Run | Seconds | Tests | Instructions | Tokens | Peak MB | Own CPU | Times faster |"
     );
@@ -25,9 +25,9 @@ pub fn run(cases: &[Case], jobs: usize, patience: f64) {
         let command: Vec<OsString> =
             timeout.into_iter().chain(["--".into()]).chain(case.command()).collect();
         let modes = [("command", Some(&command[..])), ("script", None)];
-        let modes = modes
-            .into_iter()
-            .filter(|(_, naming)| naming.is_none() || case.spec["kind"] != "script");
+        let modes = modes.into_iter().filter(|(_, naming)| {
+            naming.is_none() || !script_only && case.spec["kind"] != "script"
+        });
         let ours: Vec<_> = modes
             .map(|(mode, naming)| {
                 let timing = scratch.reduce(jobs, naming);
