@@ -194,8 +194,12 @@ impl Job<'_> {
         let bytes = output.finish()?;
         let outcome = outcome?;
         if outcome.text.trim_ascii().is_empty() {
-            self.console
-                .warn("the test finds an empty module interesting, so it may accept anything");
+            self.console.warn(match self.subject.test {
+                Test::Script(_) => {
+                    "the test finds an empty module interesting, so it may accept anything"
+                }
+                _ => "an empty module fails in the same way, so look at the flags and the target",
+            });
         }
         Ok(Reduction {
             before: Counts { bytes: self.subject.input.bytes.len(), ..before },
