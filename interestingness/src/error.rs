@@ -34,6 +34,12 @@ pub enum Error {
 }
 
 impl Error {
+    /// Whether the machine is at fault, and not the command or the LLVM that was tried.
+    pub fn is_own_trouble(&self) -> bool {
+        use Error::{DiskFull, Io, Launcher, Worker, WorkerLost};
+        matches!(self, DiskFull(_) | WorkerLost | Worker(_) | Launcher(_) | Io { .. })
+    }
+
     /// For `map_err`. `action` completes "cannot ...".
     pub(crate) fn io<E: Into<io::Error>>(action: &str) -> impl FnOnce(E) -> Self {
         move |source| Self::Io { action: action.to_owned(), source: source.into() }

@@ -84,7 +84,10 @@ impl Pool {
         test: impl FnOnce(&TempDir, &Path) -> Result<Run>,
     ) -> Result<Run> {
         let mut validity = Validity::Unknown;
-        if let Some(toolchain) = options.verify_with.as_ref().filter(|_| !options.skip_verify) {
+        let verifier = options.verify_with.as_ref().filter(|_| !options.skip_verify);
+        if verifier.is_some() && options.is_verified {
+            validity = Validity::Valid;
+        } else if let Some(toolchain) = verifier {
             // The test's limits may be an early cut, which is no measure of the verifier's work.
             let unhurried = Options {
                 cancel: options.cancel.clone(),

@@ -26,6 +26,10 @@ pub(crate) fn file() -> io::Result<File> {
     Ok(memfd_create("llwhittle", MemfdFlags::CLOEXEC)?.into())
 }
 
+pub(crate) fn empty(mut file: &File) -> io::Result<()> {
+    file.set_len(0).and_then(|()| file.rewind())
+}
+
 pub(crate) fn contents(mut file: &File) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.rewind()?;

@@ -153,6 +153,7 @@ impl Pool {
             verify: !options.skip_verify,
             allow_broken_debug_info: options.allow_broken_debug_info,
             product,
+            reuses_process: options.reuses_process,
         }));
         self.submit(&Job { task, watch: self.watch(options) }, module, options.cancel.as_ref())
     }

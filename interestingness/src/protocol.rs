@@ -86,6 +86,7 @@ pub(crate) struct Compile {
     pub verify: bool,
     pub allow_broken_debug_info: bool,
     pub product: Option<Product>,
+    pub reuses_process: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -110,6 +111,13 @@ pub(crate) struct Watch {
     pub grace: Option<Duration>,
     /// For stdout and stderr.
     pub streams: [Stream; 2],
+}
+
+impl Watch {
+    /// Whether tens of megabytes that only save time may count towards the run's memory.
+    pub fn has_memory_to_spare(&self) -> bool {
+        self.memory_limit.is_none_or(|limit| limit >= 1 << 30)
+    }
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -83,8 +83,11 @@ impl Pool {
         if is_usage_error(run) || ignored_request(run).is_some_and(is_mistyped) {
             return Ok(true);
         }
-        // A pass may really die on any module.
-        if failure.pass.is_some() || failure.frames.iter().any(|it| it.contains("Pass::run")) {
+        // A pass may really die on any module, and an empty one has no function to name.
+        if failure.pass.is_some()
+            || failure.function.is_some()
+            || failure.frames.iter().any(|it| it.contains("Pass::run"))
+        {
             return Ok(false);
         }
         let Some(empty) = self.empty_like(input, toolchain)? else { return Ok(false) };

@@ -19,6 +19,8 @@ pub struct Options {
     pub dump_on_timeout: bool,
     /// The LLVM that checks the candidate before a script or command sees it.
     pub verify_with: Option<Toolchain>,
+    /// That LLVM has checked this very candidate already.
+    pub is_verified: bool,
     /// What llc needs to verify MIR that does not name its target, such as `-mtriple`.
     pub mir_flags: Vec<String>,
     /// Never calls a candidate invalid, unless libLLVM cannot even parse it.
@@ -41,6 +43,8 @@ pub struct Options {
     pub grace: Option<Duration>,
     /// Forks a compiler that waits at its input, or else fails with [`crate::Error::Unforkable`].
     pub forked: bool,
+    /// Lets libLLVM work in a process that has compiled other modules, which is good for a guess.
+    pub reuses_process: bool,
     pub no_memory_limit: bool,
     /// It finds out what the bug is, so it may use the memory of all jobs.
     pub is_first: bool,

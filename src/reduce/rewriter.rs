@@ -43,8 +43,13 @@ impl Rewriter for Cleaner<'_> {
     fn rewrite(&self, text: &[u8], passes: &str) -> Option<Vec<u8>> {
         let fixed = REWRITE_TIME * if self.may_hang { 1 } else { LEISURE };
         let limit = fixed + REWRITE_TIME_PER_BYTE.mul_f64(text.len() as f64);
-        let options =
-            Options { cpu_limit: Some(limit), local: true, forked: true, ..Options::default() };
+        let options = Options {
+            cpu_limit: Some(limit),
+            local: true,
+            forked: true,
+            reuses_process: true,
+            ..Options::default()
+        };
         self.setup.pool.rewrite(self.setup.oldest_reader()?, text, passes, &options).ok()?
     }
 }

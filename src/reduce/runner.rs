@@ -1,9 +1,9 @@
 //! Runs the user's test or its stand-in for the referee, and keeps count.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -33,6 +33,8 @@ pub(super) struct PoolRunner<'a> {
     drift: Drift<'a>,
     /// How often each of LLVM's functions was among the innermost when a hang was stopped.
     pub(super) sightings: Mutex<BTreeMap<String, u32>>,
+    /// The texts in which the stand-in has found the bug, and so has found valid.
+    verified: Mutex<HashSet<blake3::Hash>>,
     own_tests: AtomicU64,
     stand_in_tests: AtomicU64,
 }
@@ -56,6 +58,7 @@ impl<'a> PoolRunner<'a> {
             others,
             drift: Drift::new(setup),
             sightings: Mutex::default(),
+            verified: Mutex::default(),
             own_tests: 0.into(),
             stand_in_tests: rehearsals.into(),
         })
@@ -98,7 +101,7 @@ impl<'a> PoolRunner<'a> {
         Profile {
             input: &subject.case.input.bytes,
             is_script: self.setup.is_script(),
-            is_fault: failure.kind == Kind::Crash && failure.message.is_none(),
+            is_fault: failure.is_silent_fault(),
             repeat: self.setup.settings.repeat,
             stand_in: match self.stand_in {
                 None => Fidelity::Useless,
@@ -207,7 +210,12 @@ impl<'a> PoolRunner<'a> {
             }
         }
         self.own_tests.fetch_add(1, Ordering::Relaxed);
-        Ok(pool.run(&subject.case.test, &candidate, options)?)
+        let is_verified = self.verified().contains(&blake3::hash(text));
+        Ok(pool.run(&subject.case.test, &candidate, &Options { is_verified, ..options.clone() })?)
+    }
+
+    fn verified(&self) -> MutexGuard<'_, HashSet<blake3::Hash>> {
+        self.verified.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(super) fn tests(&self) -> u64 {
@@ -241,9 +249,16 @@ impl Runner for PoolRunner<'_> {
 
     fn stand_in(&self, text: &[u8], limit: Limit, token: &Token) -> Result<Option<Measurement>> {
         let Some(stand_in) = &self.stand_in else { return Ok(None) };
-        let run = |options: &Options| stand_in.run(self.setup.pool, text, options);
+        // The cut of a hang goes by the time of other runs, so those must all start alike.
+        let reuses_process = matches!(limit, Limit::Patience(_));
+        let run = |options: &Options| {
+            stand_in.run(self.setup.pool, text, &Options { reuses_process, ..options.clone() })
+        };
         let measured = self.measure((text, limit, token), &stand_in.oracle, run)?;
         self.stand_in_tests.fetch_add(measured.is_some().into(), Ordering::Relaxed);
+        if measured.as_ref().is_some_and(|it| it.seen == Seen::Bug) {
+            self.verified().insert(blake3::hash(text));
+        }
         Ok(measured)
     }
 }

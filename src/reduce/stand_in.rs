@@ -1,5 +1,8 @@
 //! The twin that stands in for a command, or for the compiler inside a script.
 
+use std::collections::HashSet;
+use std::sync::{Mutex, PoisonError};
+
 use anyhow::Result;
 use interestingness::{Checker, Ending, Failure, Kind, Options, Oracle, Pool, Run};
 use ir::Bytes;
@@ -15,6 +18,8 @@ pub(super) struct StandIn {
     /// How the compiler inside a script fails.
     pub(super) inner_failure: Option<Failure>,
     input: Bytes,
+    /// The other failures that a new process has shown too. `None` once it has not shown one.
+    repeated: Mutex<Option<HashSet<String>>>,
 }
 
 impl StandIn {
@@ -27,6 +32,7 @@ impl StandIn {
             oracle,
             inner_failure,
             input: input.bytes.clone(),
+            repeated: Mutex::new(Some(HashSet::new())),
         };
         if !settings.allows_stand_in() {
             return Ok(None);
@@ -61,7 +67,7 @@ impl StandIn {
     pub(super) fn run(&self, pool: &Pool, text: &[u8], options: &Options) -> Result<Option<Run>> {
         let want_output = self.checker.as_ref().is_some_and(|checker| checker.reads_product);
         let was_forked = self.twin.is_forked();
-        let run = self.twin.run(pool, text, &Options { want_output, ..options.clone() })?;
+        let run = self.run_twin(pool, text, Options { want_output, ..options.clone() })?;
         match (run, &self.checker) {
             (Some(run), Some(checker)) => check(pool, checker, run, options).map(Some),
             // The referee tries the input to learn whether to believe us. A fork may do better.
@@ -73,6 +79,31 @@ impl StandIn {
         }
     }
 
+    /// What earlier candidates left in a process may make it fail, so a new failure is tried again.
+    fn run_twin(&self, pool: &Pool, text: &[u8], mut options: Options) -> Result<Option<Run>> {
+        let repeated = || self.repeated.lock().unwrap_or_else(PoisonError::into_inner);
+        options.reuses_process &=
+            !self.twin.is_forked() && repeated().is_some() && *text != self.input[..];
+        let run = self.twin.run(pool, text, &options)?;
+        let other = |run: &Option<Run>| {
+            let is_other =
+                |run: &&Run| run.ending.is_own() && !run.success() && !self.oracle.is_shown_by(run);
+            Failure::of(run.as_ref().filter(is_other)?).map(|failure| failure.signature())
+        };
+        let is_new = |it: &String| repeated().as_ref().is_none_or(|known| !known.contains(it));
+        let Some(signature) = options.reuses_process.then(|| other(&run)).flatten().filter(is_new)
+        else {
+            return Ok(run);
+        };
+        let again = self.twin.run(pool, text, &Options { reuses_process: false, ..options })?;
+        if other(&again).as_ref() == Some(&signature) {
+            repeated().iter_mut().for_each(|known| _ = known.insert(signature.clone()));
+        } else if again.as_ref().is_some_and(|run| run.ending != Ending::Cancelled) {
+            *repeated() = None;
+        }
+        Ok(again)
+    }
+
     fn misses_bug(&self, text: &[u8], run: &Run) -> bool {
         let is_stopped = matches!(run.ending, Ending::TimedOut | Ending::Cancelled);
         *text == self.input[..] && !is_stopped && !self.oracle.is_shown_by(run)
@@ -81,8 +112,5 @@ impl StandIn {
 
 /// Hands a stand-in's run to `checker`, unless it was refused or stopped.
 fn check(pool: &Pool, checker: &Checker, compiled: Run, options: &Options) -> Result<Run> {
-    match compiled.ending {
-        Ending::Exit(_) | Ending::Signal(_) => Ok(pool.check(checker, &compiled, options)?),
-        _ => Ok(compiled),
-    }
+    Ok(if compiled.ending.is_own() { pool.check(checker, &compiled, options)? } else { compiled })
 }

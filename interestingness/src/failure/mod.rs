@@ -262,6 +262,11 @@ impl Failure {
         !message.starts_with("assertion ") && WORDS.iter().any(|it| message.contains(it))
     }
 
+    /// A signal with no message, which may come and go with the heap's layout.
+    pub fn is_silent_fault(&self) -> bool {
+        self.kind == Kind::Crash && self.message.is_none()
+    }
+
     /// Whether a run lasts until a limit stops it.
     pub fn is_runaway(&self) -> bool {
         matches!(self.kind, Kind::Hang | Kind::Slow | Kind::OutOfMemory)

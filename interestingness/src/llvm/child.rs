@@ -2,20 +2,23 @@
 
 use std::fs::File;
 
-use super::library::{Library, Machine, Target};
+use super::library::{Codegen, Library, Machine, Target};
 use super::module::{Context, Module};
 use super::notes::{Note, Reached};
 use super::warm::{self, Need, Warm};
 use super::{crash, diagnostic};
 use crate::protocol::Compile;
+use crate::worker::huge_pages;
 use crate::{Emit, Pipeline};
 
 pub(super) struct Child<'a> {
-    pub library: Library,
+    pub library: &'a mut Library,
     pub context: Context,
     pub warm: &'a mut Warm,
     pub task: &'a Compile,
     pub notes: &'a File,
+    /// Passes that have run. Only a resident takes the time to free them.
+    pub spent: &'a mut Option<Codegen>,
 }
 
 /// A message, and whose fault it is.
@@ -23,14 +26,19 @@ type Stop = (Reached, String);
 
 impl Child<'_> {
     /// Returns the exit status. `source` ends in a NUL.
-    pub fn run(self, source: &[u8], output: Option<&File>, symbolize: bool) -> i32 {
-        let notes = self.notes;
+    pub fn run(self, source: &[u8], output: &File, symbolize: bool) -> i32 {
+        let (notes, pipeline) = (self.notes, &self.task.pipeline);
         for (name, value) in &self.task.env {
             // SAFETY: the process has one thread.
             unsafe { std::env::set_var(name, value) };
         }
         crash::arm(self.library.api, notes, symbolize);
-        match self.compile(source, output) {
+        let compiled = self.compile(source, output);
+        // A check of validity runs little of what a test does.
+        if pipeline.passes.is_some() || pipeline.codegen.is_some() {
+            huge_pages::before_child_exits();
+        }
+        match compiled {
             Ok(()) => diagnostic::saw_error().into(),
             Err((stage, message)) => {
                 Note::Reached(stage).write(notes);
@@ -40,14 +48,14 @@ impl Child<'_> {
         }
     }
 
-    fn compile(mut self, source: &[u8], output: Option<&File>) -> Result<(), Stop> {
+    fn compile(mut self, source: &[u8], output: &File) -> Result<(), Stop> {
         let Compile { pipeline, flags, product, .. } = self.task;
         if !flags.is_empty() {
             self.library.parse_flags(flags);
             self.warm.cool();
         }
-        if let Some(file) = output {
-            self.library.write_to(file).map_err(|error| (Reached::Setup, error.to_string()))?;
+        if product.is_some() {
+            self.library.write_to(output).map_err(|error| (Reached::Setup, error.to_string()))?;
         }
         let module = self.read(source)?;
         if let Some(passes) = &pipeline.passes {
@@ -111,9 +119,13 @@ impl Child<'_> {
         let machine = self.machine_for(module, &target)?;
         self.library.use_layout_of(machine, module);
         let verify = !pipeline.disable_verify;
-        let codegen = self.warm.codegen(&self.library, &target, emit, verify)?;
+        let codegen = self.warm.take_codegen(self.library, &target, emit, verify)?;
         self.note_need(Need::Codegen { target, emit, verify });
-        self.library.generate(codegen, module, self.task.product.is_some());
+        self.library.generate(&codegen, module);
+        match self.task.product {
+            Some(_) => self.library.close(codegen),
+            None => *self.spent = Some(codegen),
+        }
         Ok(())
     }
 
@@ -129,7 +141,7 @@ impl Child<'_> {
                 function.set_attribute("target-features", &all.join(&b','));
             }
         }
-        let machine = self.warm.machine(&self.library, target)?;
+        let machine = self.warm.machine(self.library, target)?;
         self.note_need(Need::Machine(target.clone()));
         warm::subtargets(module, target).for_each(|need| self.note_need(need));
         Ok(machine)

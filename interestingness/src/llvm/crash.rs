@@ -9,7 +9,7 @@ use std::ffi::{c_int, c_void};
 use std::fmt::Write;
 use std::fs::File;
 use std::os::fd::{AsRawFd, RawFd};
-use std::sync::{LazyLock, OnceLock};
+use std::sync::{LazyLock, Once, OnceLock};
 
 use regex::bytes::Regex;
 
@@ -26,6 +26,11 @@ static ON_SIGNAL: OnceLock<(RawFd, unsafe extern "C" fn())> = OnceLock::new();
 
 /// Makes this process print a stack dump when it crashes. `notes` must stay open.
 pub(super) fn arm(api: &Api, notes: &File, symbolize: bool) {
+    static ARMED: Once = Once::new();
+    ARMED.call_once(|| install_handlers(api, notes, symbolize));
+}
+
+fn install_handlers(api: &Api, notes: &File, symbolize: bool) {
     extern "C" fn skip_destructors() {
         // Only a fatal error makes LLVM call `exit`.
         exit(1)

@@ -1,4 +1,4 @@
-//! A loaded libLLVM, and the things it does to a module. Nothing is ever freed.
+//! A loaded libLLVM, and the things it does to a module.
 
 use std::ffi::{CString, OsStr, c_int};
 use std::fs::File;
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::api::{Api, Ref, Text, to_string};
 use super::module::{Module, c_string};
 use crate::protocol::{Product, Refusal};
-use crate::{Emit, Pipeline};
+use crate::{Emit, Pipeline, memory};
 
 /// Far more than `sizeof(raw_fd_ostream)`, which is about 100.
 const STREAM_WORDS: usize = 64;
@@ -45,8 +45,7 @@ pub(super) struct Machine {
     layout: Ref,
 }
 
-/// Code generation for one machine. It can be run once in each process.
-#[derive(Clone, Copy)]
+/// Code generation for one machine and one module.
 pub(super) struct Codegen {
     machine: Machine,
     file_type: c_int,
@@ -59,12 +58,26 @@ impl Library {
         let api = Api::load(path).map_err(Refusal::Library)?;
         let sink = OwnedFd::from(File::options().write(true).open("/dev/null")?);
         let stream = Box::into_raw(Box::new([0u64; STREAM_WORDS])).cast();
-        if let Some(cxx) = &api.cxx {
+        let library = Self { api, sink, stream };
+        library.open_stream();
+        Ok(library)
+    }
+
+    fn open_stream(&self) {
+        if let Some(cxx) = &self.api.cxx {
             // SAFETY: the storage is large enough, aligned and never freed. The stream does not
             // close the descriptor, which stays open as long as the library.
-            unsafe { (cxx.open_stream)(stream, sink.as_raw_fd(), false, false, 0) };
+            unsafe { (cxx.open_stream)(self.stream, self.sink.as_raw_fd(), false, false, 0) };
         }
-        Ok(Self { api, sink, stream })
+    }
+
+    /// Writes out what the stream holds, and has it go on from where the sink now is.
+    fn flush(&self) {
+        if let Some(cxx) = &self.api.cxx {
+            // SAFETY: the stream is open, and another takes its place before anything can use it.
+            unsafe { (cxx.close_stream)(self.stream) };
+        }
+        self.open_stream();
     }
 
     /// `None` before LLVM 16.
@@ -201,22 +214,21 @@ impl Library {
         }
     }
 
-    /// Sends what [`Self::generate`] and [`Self::print`] make to `file`.
-    pub fn write_to(&mut self, file: &File) -> rustix::io::Result<()> {
-        rustix::io::dup2(file, &mut self.sink)
+    /// Sends what [`Self::generate`] and [`Self::print`] make to `file`, in place of what it holds.
+    pub fn write_to(&mut self, file: &File) -> std::io::Result<()> {
+        memory::empty(file)?;
+        rustix::io::dup2(file, &mut self.sink)?;
+        self.flush();
+        Ok(())
     }
 
-    /// Consumes the library, whose stream and pass manager are spent afterwards.
-    pub fn generate(self, codegen: Codegen, module: Module, flush: bool) {
+    /// The code is not all written before [`Self::close`].
+    pub fn generate(&self, codegen: &Codegen, module: Module) {
         let c = &self.api.c;
-        // SAFETY: every handle is live. The passes are disposed of before the stream they use.
+        // SAFETY: every handle is live.
         unsafe {
-            if let (Some(passes), Some(cxx)) = (codegen.passes, &self.api.cxx) {
+            if let Some(passes) = codegen.passes {
                 (c.LLVMRunPassManager)(passes, module.raw);
-                if flush {
-                    (c.LLVMDisposePassManager)(passes);
-                    (cxx.close_stream)(self.stream);
-                }
             } else {
                 let (machine, path) = (codegen.machine.raw, self.sink_path());
                 let (path, file_type) = (path.as_ptr(), codegen.file_type);
@@ -231,8 +243,16 @@ impl Library {
         }
     }
 
-    /// Consumes the library, whose stream is closed afterwards.
-    pub fn print(self, module: Module, product: Product) {
+    /// The module that it ran on must still be live.
+    pub fn close(&self, codegen: Codegen) {
+        if let Some(passes) = codegen.passes {
+            // SAFETY: the passes are live, and nothing else refers to them.
+            unsafe { (self.api.c.LLVMDisposePassManager)(passes) };
+        }
+        self.flush();
+    }
+
+    pub fn print(&self, module: Module, product: Product) {
         let (c, path, module) = (&self.api.c, self.sink_path(), module.raw);
         // SAFETY: the module and the stream are live, and the optional pointers are null.
         unsafe {
@@ -246,10 +266,8 @@ impl Library {
                 (None, Product::Bitcode) => _ = (c.LLVMWriteBitcodeToFile)(module, path.as_ptr()),
                 (None, _) => _ = (c.LLVMPrintModuleToFile)(module, path.as_ptr(), &mut null_mut()),
             }
-            if let Some(cxx) = &self.api.cxx {
-                (cxx.close_stream)(self.stream);
-            }
         }
+        self.flush();
     }
 
     fn sink_path(&self) -> CString {

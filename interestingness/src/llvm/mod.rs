@@ -3,6 +3,7 @@
 mod api;
 mod child;
 mod crash;
+mod desk;
 mod diagnostic;
 mod library;
 mod module;
@@ -13,11 +14,12 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use crate::protocol::{Compile, Refusal, Reply, Stream, Watch};
-use crate::worker::{Supervisor, huge_pages};
+use crate::worker::{Resident, Supervisor, huge_pages};
 use crate::{Ending, Rejection, Run, memory};
 use child::Child;
 use crash::Symbols;
 pub(crate) use crash::exit;
+use desk::{Clerk, Desk};
 use library::Library;
 use module::Context;
 use notes::{Note, Reached};
@@ -25,11 +27,14 @@ use warm::{Need, Warm};
 
 /// Warming something costs as much as making it twice, so it must have been needed this often.
 const WORTH_WARMING: u32 = 2;
+/// A larger module takes longer to free than a new child takes to start.
+const LARGEST_FOR_RESIDENT: usize = 256 << 10;
 const REHEARSAL_LIMIT: Duration = Duration::from_secs(10);
 
 pub(crate) struct Host {
-    /// `None` only in a child, which has taken it.
-    library: Option<Library>,
+    library: Library,
+    desk: Desk,
+    resident: Option<Resident>,
     context: Context,
     /// Whether the pipeline's `llvm_args`, which are the same for every job, have been parsed.
     has_flags: bool,
@@ -52,12 +57,36 @@ impl Host {
             Some(host) => host,
             None => slot.insert(Self::load(task)?),
         };
+        source.push(0);
+        let stays = may_stay(task, &source, watch);
+        if let Some(resident) = host.resident.take().filter(|_| stays) {
+            match host.run_in(resident, supervisor, (task, &source), watch) {
+                // It died of freeing the last candidate.
+                Err(Refusal::ServerLost) => {}
+                run => return host.conclude(run?, task, watch),
+            }
+        }
         if host.prepare(supervisor, task)? == Ending::Cancelled {
             return Ok(Run::ended(Ending::Cancelled));
         }
         huge_pages::before_fork(watch);
-        source.push(0);
-        host.compile(supervisor, task, &source, watch)
+        let Self { library, desk, warm, context, .. } = host;
+        let (context, mut spent) = (*context, None);
+        let run = if stays {
+            let resident = Resident::start(Clerk { desk, library, warm, context, spent })?;
+            host.run_in(resident, supervisor, (task, &source), watch)?
+        } else {
+            desk.clear()?;
+            let child =
+                Child { library, context, warm, task, notes: &desk.notes, spent: &mut spent };
+            supervisor.fork(watch, || child.run(&source, &desk.output, watch.symbolize))?
+        };
+        host.conclude(run, task, watch)
+    }
+
+    /// Makes way for a run of another kind.
+    pub fn evict(&mut self) {
+        self.resident = None;
     }
 
     fn load(task: &Compile) -> Result<Self, Refusal> {
@@ -65,7 +94,9 @@ impl Host {
         crash::load_unwinder();
         Ok(Self {
             context: Context::new(library.api, diagnostic::print),
-            library: Some(library),
+            library,
+            desk: Desk::new()?,
+            resident: None,
             has_flags: task.pipeline.llvm_args.is_empty(),
             warm: Warm::default(),
             times_needed: HashMap::new(),
@@ -77,7 +108,7 @@ impl Host {
     /// Does in the worker what every child would otherwise repeat. Whatever depends on the user's
     /// flags or target is rehearsed in a child first, since LLVM may exit or crash on it.
     fn prepare(&mut self, supervisor: &mut Supervisor, task: &Compile) -> Result<Ending, Refusal> {
-        let Self { library: Some(library), warm, .. } = self else { return Ok(Ending::Cancelled) };
+        let Self { library, warm, .. } = self;
         let stream = Stream { bound: 4096, log: None };
         let streams = [stream.clone(), stream];
         let watch = Watch { cpu_limit: Some(REHEARSAL_LIMIT), streams, ..Watch::default() };
@@ -111,28 +142,24 @@ impl Host {
         Ok(Ending::Exit(0))
     }
 
-    fn compile(
+    fn run_in(
         &mut self,
+        resident: Resident,
         supervisor: &mut Supervisor,
-        task: &Compile,
-        source: &[u8],
+        (task, source): (&Compile, &[u8]),
         watch: &Watch,
     ) -> Reply {
-        let notes = memory::file()?;
-        let output = task.product.map(|_| memory::file()).transpose()?;
-        let mut run = supervisor.fork(watch, || {
-            let Some(library) = self.library.take() else { return 1 };
-            let child =
-                Child { library, context: self.context, warm: &mut self.warm, task, notes: &notes };
-            let status = child.run(source, output.as_ref(), watch.symbolize);
-            // A check of validity runs little of what a test does.
-            if task.pipeline.passes.is_some() || task.pipeline.codegen.is_some() {
-                huge_pages::before_child_exits();
-            }
-            status
-        })?;
+        self.desk.clear()?;
+        self.desk.put(task, source)?;
+        let reply;
+        (reply, self.resident) = resident.run(supervisor, watch);
+        reply
+    }
+
+    /// Adds to a run what its child has left on the desk.
+    fn conclude(&mut self, mut run: Run, task: &Compile, watch: &Watch) -> Reply {
         let mut stage = Reached::Setup;
-        for note in notes::decode(&memory::contents(&notes)?) {
+        for note in notes::decode(&memory::contents(&self.desk.notes)?) {
             match note {
                 Note::Reached(reached) => stage = reached,
                 Note::Needed(need) => self.count(need),
@@ -150,7 +177,8 @@ impl Host {
                 run.ending = Ending::Invalid(Rejection::by_reader(&run.stderr));
             }
             (Ending::Exit(0), _) => {
-                run.output = output.as_ref().map(memory::contents).transpose()?
+                run.output =
+                    task.product.map(|_| memory::contents(&self.desk.output)).transpose()?
             }
             _ => {}
         }
@@ -164,6 +192,17 @@ impl Host {
             self.to_warm.push(need);
         }
     }
+}
+
+/// Flags and variables cannot be taken back, and the targets are registered only for passes.
+fn may_stay(task: &Compile, source: &[u8], watch: &Watch) -> bool {
+    task.reuses_process
+        && task.flags.is_empty()
+        && task.env.is_empty()
+        && (task.pipeline.passes.is_some() || task.pipeline.codegen.is_some())
+        && source.len() <= LARGEST_FOR_RESIDENT
+        && !watch.symbolize
+        && watch.has_memory_to_spare()
 }
 
 fn refusal(run: &Run) -> Refusal {

@@ -1,4 +1,4 @@
-//! A parsed module. Nothing here is ever freed, so no handle dangles: the process exits instead.
+//! A parsed module. It lives as long as its context.
 
 use std::ffi::{CString, c_uint};
 use std::ptr::{null_mut, slice_from_raw_parts};
@@ -36,6 +36,13 @@ impl Context {
             (api.c.LLVMContextSetDiagnosticHandler)(context, on_diagnostic, argument);
             Self(context)
         }
+    }
+
+    /// # Safety
+    /// Neither the context nor any of its modules may be used again.
+    pub unsafe fn dispose(self, api: &Api) {
+        // SAFETY: the caller vouches for it.
+        unsafe { (api.c.LLVMContextDispose)(self.0) }
     }
 }
 
@@ -90,9 +97,9 @@ impl Module {
     }
 
     /// The value of a module flag, if it is a string.
-    pub fn flag(self, name: &str) -> Option<&'static [u8]> {
+    pub fn flag(&self, name: &str) -> Option<&[u8]> {
         let (c, mut length) = (&self.api.c, 0);
-        // SAFETY: each result is checked for null, and the context keeps its strings for ever.
+        // SAFETY: each result is checked for null, and the context keeps its strings.
         unsafe {
             let flag = (c.LLVMGetModuleFlag)(self.raw, name.as_ptr(), name.len());
             let value = (!flag.is_null()).then(|| (c.LLVMMetadataAsValue)(self.context.0, flag))?;
@@ -119,9 +126,9 @@ impl Function {
         unsafe { (self.module.api.c.LLVMIsDeclaration)(self.raw) == 0 }
     }
 
-    pub fn attribute(self, key: &str) -> Option<&'static [u8]> {
+    pub fn attribute(&self, key: &str) -> Option<&[u8]> {
         let (c, mut length) = (&self.module.api.c, 0);
-        // SAFETY: each result is checked for null, and the context keeps attributes for ever.
+        // SAFETY: each result is checked for null, and the context keeps its attributes.
         unsafe {
             let (key, size) = (key.as_ptr(), key.len() as c_uint);
             let found = (c.LLVMGetStringAttributeAtIndex)(self.raw, FUNCTION_INDEX, key, size);

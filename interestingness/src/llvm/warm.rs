@@ -63,7 +63,8 @@ impl Warm {
         match need {
             Need::Machine(target) => _ = self.machine(library, target)?,
             Need::Codegen { target, emit, verify } => {
-                _ = self.codegen(library, target, *emit, *verify)?
+                let codegen = self.take_codegen(library, target, *emit, *verify)?;
+                self.codegens.insert((target.clone(), *emit, *verify), codegen);
             }
             Need::Subtarget(target, sample) => {
                 let machine = self.machine(library, target)?;
@@ -99,31 +100,29 @@ impl Warm {
         Ok(machine)
     }
 
-    pub fn codegen(
+    pub fn take_codegen(
         &mut self,
         library: &Library,
         target: &Target,
         emit: Emit,
         verify: bool,
     ) -> Result<Codegen, String> {
-        let key = (target.clone(), emit, verify);
-        if let Some(&codegen) = self.codegens.get(&key) {
-            return Ok(codegen);
+        match self.codegens.remove(&(target.clone(), emit, verify)) {
+            Some(codegen) => Ok(codegen),
+            None => library.schedule(self.machine(library, target)?, emit, verify),
         }
-        let codegen = library.schedule(self.machine(library, target)?, emit, verify)?;
-        self.codegens.insert(key, codegen);
-        Ok(codegen)
     }
 }
 
 /// The subtargets that the module's functions will ask `target` for.
 pub(super) fn subtargets(module: Module, target: &Target) -> impl Iterator<Item = Need> {
     let bodies = module.functions().filter(|function| function.has_body());
-    let kinds: BTreeSet<_> = bodies.map(|f| SUBTARGET_KEYS.map(|key| f.attribute(key))).collect();
+    let kinds: BTreeSet<_> =
+        bodies.map(|f| SUBTARGET_KEYS.map(|key| f.attribute(key).map(escape))).collect();
     kinds.into_iter().take(MOST_SUBTARGETS_PER_RUN).map(move |values| {
         let mut sample = "define void @sample()".to_owned();
         for (key, value) in SUBTARGET_KEYS.iter().zip(values) {
-            sample.extend(value.map(|value| format!(" \"{key}\"=\"{}\"", escape(value))));
+            sample.extend(value.map(|value| format!(" \"{key}\"=\"{value}\"")));
         }
         sample.push_str(" {\n  ret void\n}\n");
         // RISC-V and LoongArch build this flag into the subtarget that they cache.

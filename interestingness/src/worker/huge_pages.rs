@@ -4,8 +4,6 @@ use std::sync::LazyLock;
 
 use crate::protocol::Watch;
 
-/// The copy is tens of megabytes of each child's resident memory, which a tight limit would notice.
-const LEAST_MEMORY: u64 = 1 << 30;
 const SETTING: &str = "/sys/kernel/mm/transparent_hugepage/enabled";
 
 unsafe extern "C" {
@@ -16,7 +14,7 @@ unsafe extern "C" {
 pub(super) fn are_allowed(watch: &Watch) -> bool {
     static EXIST: LazyLock<bool> =
         LazyLock::new(|| std::fs::read_to_string(SETTING).is_ok_and(|it| !it.contains("[never]")));
-    *EXIST && watch.memory_limit.is_none_or(|limit| limit >= LEAST_MEMORY)
+    *EXIST && watch.has_memory_to_spare()
 }
 
 pub(crate) fn before_fork(watch: &Watch) {

@@ -2,6 +2,7 @@
 
 mod capture;
 pub(crate) mod huge_pages;
+mod resident;
 mod running;
 mod server;
 mod start;
@@ -17,6 +18,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::llvm::Host;
 use crate::protocol::{self, Job, Task};
+pub(crate) use resident::{Chore, Resident};
 use server::Server;
 pub(crate) use supervise::Supervisor;
 
@@ -51,7 +53,7 @@ fn serve() -> io::Error {
         rustix::stdio::dup2_stdin(std::fs::File::open("/dev/null")?)?;
         let _ = rustix::thread::set_name(c"llwhittle");
         let mut supervisor = Supervisor::new(&socket)?;
-        let (mut host, mut server) = (None, None);
+        let (mut host, mut server) = (None::<Host>, None);
         loop {
             let frame = protocol::receive(&socket)?;
             if frame.is_empty() {
@@ -60,6 +62,9 @@ fn serve() -> io::Error {
             }
             let Job { task, watch } = protocol::decode(&frame)?;
             let module = protocol::receive(&socket)?;
+            if !matches!(task, Task::Compile(_)) {
+                host.iter_mut().for_each(Host::evict);
+            }
             let reply = match task {
                 Task::Spawn(spawn) => supervisor.spawn(&spawn, &watch),
                 Task::Fork(task) => Server::serve(&mut server, &mut supervisor, &task, &watch),

@@ -10,6 +10,7 @@ use rustix::process::Pid;
 use super::capture::Capture;
 use super::server::{Link, Report};
 use crate::protocol::{Refusal, Watch};
+use crate::tree::Process;
 use crate::{Ending, Observed};
 
 pub(super) struct Running<'a> {
@@ -21,12 +22,15 @@ pub(super) struct Running<'a> {
     pub status: Option<Ending>,
     pub cancelled: bool,
     /// The CPU time of the processes that have been reaped.
-    pub reaped_cpu: Duration,
+    reaped_cpu: Duration,
+    /// What a resident had used before this run.
+    pub earlier_cpu: Duration,
     /// Whether any process may be left, other than a server.
     pub has_children: bool,
     pub observed: Vec<Observed>,
     pub peak_memory: u64,
-    /// The parent of the first process, while it lives. Or the first process, as it starts.
+    /// The parent of the first process, while it lives. Or the first process, if that is a
+    /// resident or a server that is starting.
     pub server: Option<&'a Link>,
     /// It died before it had told how the run ended.
     pub has_lost_server: bool,
@@ -43,21 +47,29 @@ impl<'a> Running<'a> {
         let (stdout, stdout_writer) = Capture::open(&watch.streams[0])?;
         let (stderr, stderr_writer) = Capture::open(&watch.streams[1])?;
         let start = Instant::now();
+        let first = start_first([stdout_writer, stderr_writer])?;
         Ok(Self {
-            first: start_first([stdout_writer, stderr_writer])?,
+            first,
             start,
             captures: [stdout, stderr],
             batch_until: start,
             status: None,
             cancelled: false,
             reaped_cpu: Duration::ZERO,
+            earlier_cpu: Duration::ZERO,
             has_children: true,
             observed: Vec::new(),
             peak_memory: 0,
             server,
             has_lost_server: false,
-            uncounted: server.map(|server| server.pid),
+            uncounted: server.map(|server| server.pid).filter(|pid| *pid != first),
         })
+    }
+
+    /// The CPU time so far, if these processes are left.
+    pub fn cpu_with(&self, living: &[Process]) -> Duration {
+        let living: Duration = living.iter().map(|process| process.cpu).sum();
+        (self.reaped_cpu + living).saturating_sub(self.earlier_cpu)
     }
 
     /// Reads what the server has sent.
@@ -68,10 +80,11 @@ impl<'a> Running<'a> {
             }
             Some(Report::Ended { status, cpu, has_orphans }) => {
                 (self.status, self.has_children) = (Some(ending(status)), has_orphans);
-                self.reaped_cpu += cpu;
+                self.reaped_cpu += self.earlier_cpu + cpu;
+                self.uncounted = self.server.map(|server| server.pid);
                 self.server.take_if(|_| has_orphans);
             }
-            Some(Report::Started(_)) | None => self.lose_server(),
+            Some(Report::Started(..)) | None => self.lose_server(),
         }
     }
 

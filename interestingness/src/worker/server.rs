@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{IoSlice, PipeWriter, Write};
+use std::io::{self, IoSlice, PipeWriter, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
@@ -42,13 +42,29 @@ pub(super) struct Link {
 /// `struct Report` in `preload.c`.
 pub(super) enum Report {
     Ready,
-    Started(Pid),
+    /// The run's process, and the CPU time that it has used already.
+    Started(Pid, Duration),
     /// A server exits after a run that leaves processes, so that the worker inherits them.
     Ended {
         status: ExitStatus,
         cpu: Duration,
         has_orphans: bool,
     },
+}
+
+impl Report {
+    pub fn send_start(socket: &OwnedFd, pid: Pid, cpu: Duration) -> io::Result<()> {
+        Self::send(socket, 1, pid.as_raw_pid(), cpu)
+    }
+
+    pub fn send_exit(socket: &OwnedFd, code: i32, cpu: Duration) -> io::Result<()> {
+        Self::send(socket, 2, code << 8, cpu)
+    }
+
+    fn send(socket: &OwnedFd, event: i64, value: i32, cpu: Duration) -> io::Result<()> {
+        let words = [event, value.into(), cpu.as_micros() as i64].map(i64::to_ne_bytes);
+        Ok(rustix::net::send(socket, words.as_flattened(), SendFlags::NOSIGNAL).map(drop)?)
+    }
 }
 
 impl Server {
@@ -102,8 +118,7 @@ impl Server {
         let env = [("LD_PRELOAD", preload), ("LD_BIND_NOW", "1".into()), (name, input.into())];
         spawn.env.extend(env.map(|(name, value)| (name.into(), value)));
 
-        let (socket, theirs) =
-            socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)?;
+        let (socket, theirs) = Link::sockets()?;
         let launch = |pipes| start::spawn(&spawn, pipes, Some((theirs, SOCKET)));
         let (opening, link) = supervisor.start_server(socket, watch, launch)?;
         match link {
@@ -134,12 +149,16 @@ fn obstacle(run: &Run) -> String {
 }
 
 impl Link {
+    pub fn sockets() -> rustix::io::Result<(OwnedFd, OwnedFd)> {
+        socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, SocketFlags::CLOEXEC, None)
+    }
+
     pub fn new(pid: Pid, socket: OwnedFd) -> Self {
         Self { pid, socket }
     }
 
     /// Has the server fork a run with these as its stdout and stderr.
-    pub fn fork(&self, pipes: [PipeWriter; 2], watch: &Watch) -> Result<Pid, Refusal> {
+    pub fn fork(&self, pipes: [PipeWriter; 2], watch: &Watch) -> Result<(Pid, Duration), Refusal> {
         let streams = pipes.each_ref().map(AsFd::as_fd);
         let mut room = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
         let mut control = SendAncillaryBuffer::new(&mut room);
@@ -148,7 +167,7 @@ impl Link {
         let sent =
             sendmsg(&self.socket, &[IoSlice::new(&request)], &mut control, SendFlags::NOSIGNAL);
         match sent.ok().and_then(|_| self.receive()) {
-            Some(Report::Started(pid)) => Ok(pid),
+            Some(Report::Started(pid, cpu)) => Ok((pid, cpu)),
             _ => Err(Refusal::ServerLost),
         }
     }
@@ -159,14 +178,13 @@ impl Link {
         let length = rustix::io::read(&self.socket, words.as_flattened_mut()).ok()?;
         let [event, value, cpu_micros] = words.map(i64::from_ne_bytes);
         let value = i32::try_from(value).ok().filter(|_| length == size_of_val(&words))?;
+        let cpu = Duration::from_micros(cpu_micros.try_into().ok()?);
         Some(match event {
             0 => Report::Ready,
-            1 => Report::Started(Pid::from_raw(value.max(0))?),
-            _ => Report::Ended {
-                status: ExitStatus::from_raw(value),
-                cpu: Duration::from_micros(cpu_micros.try_into().ok()?),
-                has_orphans: event == 3,
-            },
+            1 => Report::Started(Pid::from_raw(value.max(0))?, cpu),
+            _ => {
+                Report::Ended { status: ExitStatus::from_raw(value), cpu, has_orphans: event == 3 }
+            }
         })
     }
 }

@@ -64,7 +64,7 @@ pub(super) fn spawn(
 
 /// Runs `work` in a forked child, which exits with the status that it returns.
 pub(super) fn fork(
-    [stdout, stderr]: [PipeWriter; 2],
+    pipes: Option<[PipeWriter; 2]>,
     work: impl FnOnce() -> i32,
 ) -> Result<Pid, Refusal> {
     // SAFETY: a worker has one thread, so the child inherits no lock that is held.
@@ -78,7 +78,9 @@ pub(super) fn fork(
     // The child holds the pool's socket open, so it must not outlive the worker.
     let _ = process::set_parent_process_death_signal(Some(Signal::KILL));
     let _ = process::setsid();
-    let _ = rustix::stdio::dup2_stdout(&stdout).and(rustix::stdio::dup2_stderr(&stderr));
+    if let Some([stdout, stderr]) = &pipes {
+        let _ = rustix::stdio::dup2_stdout(stdout).and(rustix::stdio::dup2_stderr(stderr));
+    }
     set_blocked(&signal_set(&[]));
     // Unwinding would carry on with the worker's loop.
     crate::llvm::exit(catch_unwind(AssertUnwindSafe(work)).unwrap_or(101))

@@ -53,7 +53,7 @@ impl<'a> Supervisor<'a> {
 
     /// Runs `work` in a forked child, which exits with the status that it returns.
     pub fn fork(&mut self, watch: &Watch, work: impl FnOnce() -> i32) -> Reply {
-        self.supervise(watch, |pipes| start::fork(pipes, work))
+        self.supervise(watch, |pipes| start::fork(Some(pipes), work))
     }
 
     /// Starts a compiler that may become a fork server, and gives what it printed until then.
@@ -79,9 +79,15 @@ impl<'a> Supervisor<'a> {
         Ok((self.finish(run, ending, Duration::ZERO)?, is_ready.then_some(link)))
     }
 
-    /// Watches a run that `server` forks. Also says whether it can fork another.
+    /// Watches a run that `server` forks, or makes itself. Also says whether it can make another.
     pub(super) fn serve(&mut self, server: &Link, watch: &Watch) -> Result<(Run, bool), Refusal> {
-        let mut run = Running::start(watch, Some(server), |pipes| server.fork(pipes, watch))?;
+        let mut earlier_cpu = Duration::ZERO;
+        let mut run = Running::start(watch, Some(server), |pipes| {
+            let first;
+            (first, earlier_cpu) = server.fork(pipes, watch)?;
+            Ok(first)
+        })?;
+        run.earlier_cpu = earlier_cpu;
         let (ending, wall) = self.see_through(&mut run, watch);
         if run.has_lost_server {
             return Err(Refusal::ServerLost);
@@ -116,6 +122,7 @@ impl<'a> Supervisor<'a> {
     }
 
     fn finish(&mut self, run: Running, ending: Ending, wall: Duration) -> Reply {
+        let cpu = run.cpu_with(&[]);
         let [stdout, stderr] = run.captures.map(|mut capture| {
             // A process that we may not kill could write for ever.
             let _ = (0..32).find(|_| capture.read(&mut self.buffer) == 0);
@@ -124,7 +131,7 @@ impl<'a> Supervisor<'a> {
         let ((stdout, cut_stdout), (stderr, cut_stderr)) = (stdout?, stderr?);
         Ok(Run {
             ending,
-            cpu: run.reaped_cpu,
+            cpu,
             wall,
             stdout,
             stderr,
@@ -167,7 +174,7 @@ impl<'a> Supervisor<'a> {
             if watch.memory_limit.is_some_and(|limit| resident > limit) {
                 return Ending::OutOfMemory;
             }
-            cpu = run.reaped_cpu + processes.iter().map(|process| process.cpu).sum::<Duration>();
+            cpu = run.cpu_with(&processes);
             let is_late = |queued| {
                 let elapsed = run.start.elapsed();
                 watch.wall_limit.is_some_and(|limit| elapsed.saturating_sub(queued) >= limit)
@@ -183,7 +190,8 @@ impl<'a> Supervisor<'a> {
 
     fn processes(&mut self, run: &Running) -> Vec<Process> {
         let mut processes = self.tree.descendants();
-        processes.retain(|process| Some(process.pid) != run.server.map(|server| server.pid));
+        let server = run.server.map(|server| server.pid).filter(|pid| *pid != run.first);
+        processes.retain(|process| Some(process.pid) != server);
         processes
     }
 

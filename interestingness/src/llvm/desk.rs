@@ -1,0 +1,66 @@
+//! The files in memory through which a worker and its child exchange one job.
+
+use std::fs::File;
+use std::io::{self, Write};
+
+use super::child::Child;
+use super::diagnostic;
+use super::library::{Codegen, Library};
+use super::module::Context;
+use super::warm::Warm;
+use crate::memory;
+use crate::protocol::Compile;
+use crate::worker::Chore;
+
+pub(super) struct Desk {
+    /// For a resident, which was forked before there was such a job.
+    job: File,
+    pub notes: File,
+    pub output: File,
+}
+
+impl Desk {
+    pub fn new() -> io::Result<Self> {
+        Ok(Self { job: memory::file()?, notes: memory::file()?, output: memory::file()? })
+    }
+
+    pub fn clear(&self) -> io::Result<()> {
+        memory::empty(&self.job).and(memory::empty(&self.notes))
+    }
+
+    pub fn put(&self, task: &Compile, source: &[u8]) -> io::Result<()> {
+        let task = postcard::to_stdvec(task).map_err(io::Error::other)?;
+        (&self.job).write_all(&[&task, source].concat())
+    }
+}
+
+/// What a resident keeps from one job at the desk to the next.
+pub(super) struct Clerk<'a> {
+    pub desk: &'a Desk,
+    pub library: &'a mut Library,
+    pub warm: &'a mut Warm,
+    pub context: Context,
+    pub spent: Option<Codegen>,
+}
+
+impl Chore for Clerk<'_> {
+    fn run(&mut self) -> i32 {
+        let Self { desk: Desk { job, notes, output }, library, warm, context, spent } = self;
+        let job = memory::contents(job).unwrap_or_default();
+        let Ok((task, source)) = postcard::take_from_bytes(&job) else { return 1 };
+        Child { library, context: *context, warm, task: &task, notes, spent }
+            .run(source, output, false)
+    }
+
+    /// A context keeps the names of types and the uses of constants, so none sees two candidates.
+    fn tidy(&mut self) {
+        let api = self.library.api;
+        if let Some(codegen) = self.spent.take() {
+            self.library.close(codegen);
+        }
+        // SAFETY: the run that used the context and its module is over.
+        unsafe { self.context.dispose(api) };
+        self.context = Context::new(api, diagnostic::print);
+        diagnostic::forget();
+    }
+}
