@@ -36,10 +36,13 @@ impl<'a> Drift<'a> {
         if !bug.depends_on_processor() {
             return Ok(false);
         }
-        let wanted = self.processor.get_or_init(|| {
-            let input = self.setup.as_text(&self.setup.subject.case.input.bytes);
-            input.ok().and_then(|text| processor(text, bug)).unwrap_or_default()
-        });
+        let wanted = match self.processor.get() {
+            Some(known) => known,
+            None => {
+                let input = self.setup.as_text(&self.setup.subject.case.input.bytes)?;
+                self.processor.get_or_init(|| processor(input, bug).unwrap_or_default())
+            }
+        };
         let kept = || processor(text.to_vec(), &Failure::of(run)?);
         Ok(!wanted.is_empty() && kept().is_some_and(|kept| kept != *wanted))
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use interestingness::{Failure, Format, Oracle, Pool, Strictness, Test, Verdict};
+use interestingness::{Error, Failure, Format, Oracle, Pool, Strictness, Test, Verdict};
 use regex::bytes::Regex;
 
 use crate::cli::{Console, check_interrupt};
@@ -51,10 +51,12 @@ impl Bench<'_> {
         let mut texts = vec![shortest.clone(), self.scrubber.module(&text, Lengths::Kept)];
         texts.dedup();
         for text in texts {
-            let mut subject = self.alike(like, like.case.test.clone(), &text);
+            let mut subject = self.alike(like, like.case.test.clone(), &text)?;
             if subject.is_none() && is_bitcode {
-                let bitcode = self.pool.to_bitcode_like(toolchain()?, &text, module).ok();
-                subject = bitcode.and_then(|it| self.alike(like, like.case.test.clone(), &it));
+                subject = match self.pool.to_bitcode_like(toolchain()?, &text, module) {
+                    Err(Error::Llvm(_) | Error::NoLlvm(_)) => None,
+                    bitcode => self.alike(like, like.case.test.clone(), &bitcode?)?,
+                };
             }
             if let Some(subject) = subject {
                 return Ok(Specimen { subject, text, is_tested: true });
@@ -65,15 +67,17 @@ impl Bench<'_> {
     }
 
     /// `test` on `module`, if that shows the bug of `like`.
-    pub fn alike(&self, like: &Subject, test: Test, module: &[u8]) -> Option<Subject> {
-        let subject =
-            self.subject(like, test, module, like.limits.timeout, like.bug.oracle.pattern())?;
+    pub fn alike(&self, like: &Subject, test: Test, module: &[u8]) -> Result<Option<Subject>> {
+        let (timeout, pattern) = (like.limits.timeout, like.bug.oracle.pattern());
+        let Some(subject) = self.subject(like, test, module, timeout, pattern)? else {
+            return Ok(None);
+        };
         // The message may quote a path or a name that has since been scrubbed.
         let (old, new) = (&like.bug.failure, &subject.bug.failure);
         let scrubbed = old.message.as_deref().map(|message| self.scrubber.text(message));
-        (like.bug.oracle.judge(&subject.first.run, Strictness::AcrossBuilds) == Verdict::Shows
+        Ok((like.bug.oracle.judge(&subject.first.run, Strictness::AcrossBuilds) == Verdict::Shows
             || old.kind == new.kind && scrubbed.is_some() && scrubbed == new.message)
-            .then(|| about(old, subject))
+            .then(|| about(old, subject)))
     }
 
     /// `test` on `module`, if that shows what `oracle` looks for within `timeout`.
@@ -83,14 +87,16 @@ impl Bench<'_> {
         (test, module): (Test, &[u8]),
         oracle: &Oracle,
         timeout: Duration,
-    ) -> Option<Subject> {
-        let subject = self.subject(like, test, module, timeout, None)?;
+    ) -> Result<Option<Subject>> {
+        let Some(subject) = self.subject(like, test, module, timeout, None)? else {
+            return Ok(None);
+        };
         let run = &subject.first.run;
         // The user's pattern tells their bug from its neighbours, where the new command prints it.
         let pattern = like.bug.oracle.pattern().cloned().map(Oracle::Pattern);
         let own = pattern.filter(|it| it.is_shown_by(run)).unwrap_or(subject.bug.oracle.clone());
-        (oracle.judge(run, Strictness::AcrossBuilds) == Verdict::Shows)
-            .then(|| subject.with_bug(subject.bug.failure.clone(), own))
+        Ok((oracle.judge(run, Strictness::AcrossBuilds) == Verdict::Shows)
+            .then(|| subject.with_bug(subject.bug.failure.clone(), own)))
     }
 
     fn subject(
@@ -100,14 +106,20 @@ impl Bench<'_> {
         module: &[u8],
         timeout: Duration,
         pattern: Option<&Regex>,
-    ) -> Option<Subject> {
-        check_interrupt().ok()?;
+    ) -> Result<Option<Subject>> {
+        check_interrupt()?;
         let request =
             Request { pattern: pattern.cloned(), timeout: Some(timeout), ..self.request.clone() };
         let input = Input::new(&like.case.input.path, module.to_vec());
         let case = Case { input, test, toolchain: like.case.toolchain.clone() };
-        let subject = Subject::new(self.pool, case, &request);
-        subject.inspect_err(|error| self.console.detail(format_args!("{error:#}"))).ok()
+        match Subject::new(self.pool, case, &request) {
+            Err(error) if !error.downcast_ref().is_some_and(Error::is_own_trouble) => {
+                check_interrupt()?;
+                self.console.detail(format_args!("{error:#}"));
+                Ok(None)
+            }
+            subject => subject.map(Some),
+        }
     }
 }
 

@@ -79,7 +79,7 @@ fn prefer_tool(dossier: &mut Dossier) -> Result<()> {
             let failing = halves.first().map(Invocation::on_candidate_quietly);
             let test = failing.and_then(|it| Test::on_toolchain(&it, toolchain));
             test.filter(|test| *test != subject.case.test)
-                .and_then(|it| bench.alike(subject, it, &module))
+                .map_or(Ok(None), |it| bench.alike(subject, it, &module))?
         }
         (Test::Script(_), Some(command)) => {
             // The script's own limit is hidden, but a compiler that outlasts the script has met it.
@@ -88,10 +88,10 @@ fn prefer_tool(dossier: &mut Dossier) -> Result<()> {
             let timeout =
                 if bench.request.timeout.is_some() { subject.limits.timeout } else { waited };
             let test = Test::Command(command.clone());
-            let found = bench.failing(subject, (test, &module), &Oracle::AnyFailure, timeout);
+            let found = bench.failing(subject, (test, &module), &Oracle::AnyFailure, timeout)?;
             found.filter(|it| it.bug.failure.kind != Kind::Hang || it.first.outlasts_margin)
         }
-        (_, Some(command)) => bench.alike(subject, Test::Command(command.clone()), &module),
+        (_, Some(command)) => bench.alike(subject, Test::Command(command.clone()), &module)?,
         _ => None,
     };
     found.map_or(Ok(()), |subject| dossier.adopt(&subject, &module))
@@ -141,11 +141,11 @@ fn isolate(dossier: &mut Dossier, jobs: usize) -> Result<()> {
     // A script's verdict on the compiler's output cannot be had from the compiler alone.
     let reproducer =
         reproducer.filter(|it| ![Kind::WrongCode, Kind::Script].contains(&it.failure.kind));
-    let narrowed = reproducer.and_then(|it| {
-        let module = fs::read(&it.input).ok()?;
+    let narrowed = reproducer.map_or(Ok(None), |it| {
+        let module = fs::read(&it.input).context("cannot read the culprit's input")?;
         let oracle = Oracle::Signature(it.failure.clone());
         bench.failing(subject, (it.test.clone(), &module), &oracle, subject.limits.timeout)
-    });
+    })?;
     let (has_culprit, notes) = (finding.culprit.is_some(), finding.notes.join(" "));
     if let Some(culprit) = &finding.culprit {
         bench.console.note(format_args!("the culprit is {}", culprit.pass));
@@ -206,7 +206,7 @@ fn shorten_command(dossier: &mut Dossier) -> Result<()> {
     })?;
     let shorter = shortened.and_then(|it| test.with_invocation(&it.invocation));
     if let Some(test) = shorter.filter(|it| !same_words(it, test)) {
-        let shorter = bench.alike(subject, test, &subject.case.input.bytes);
+        let shorter = bench.alike(subject, test, &subject.case.input.bytes)?;
         let shorter = shorter.context("the failure did not recur with fewer flags")?;
         dossier.adopt(&shorter, &shorter.case.input.bytes)?;
     }
@@ -225,7 +225,8 @@ fn pin_target(dossier: &mut Dossier) -> Result<()> {
     let mut pinned = llc.with_arguments([]).and([format!("-mtriple={triple}")]);
     pinned.arguments.extend(llc.arguments);
     let pinned = subject.case.test.with_invocation(&pinned);
-    let pinned = pinned.and_then(|test| bench.alike(subject, test, &subject.case.input.bytes));
+    let pinned =
+        pinned.map_or(Ok(None), |test| bench.alike(subject, test, &subject.case.input.bytes))?;
     pinned.map_or(Ok(()), |subject| dossier.adopt(&subject, &subject.case.input.bytes))
 }
 

@@ -27,7 +27,7 @@ impl Subject {
             Some(test) => {
                 progress.timed(|| Self::new(pool, Case { input, test, toolchain }, request))?
             }
-            None => search(pool, &input, naming, request, progress)?,
+            None => search(pool, &input, (naming, toolchain), request, progress)?,
         };
         progress.note(subject.bug.failure.summary());
         if let Some(toolchain) = &subject.case.toolchain {
@@ -64,19 +64,24 @@ fn establish(pool: &Pool, request: &Request, case: Case, reading: Reading) -> Re
 fn search(
     pool: &Pool,
     input: &Input,
-    naming: &Naming,
+    (naming, asked): (&Naming, Option<Toolchain>),
     request: &Request,
     progress: impl Progress,
 ) -> Result<Subject> {
-    let (unnamed, asked) = (Unnamed::new(input, &naming.way)?, naming.toolchain()?);
+    let unnamed = Unnamed::new(input, &naming.way)?;
     let is_guess = !matches!(unnamed, Unnamed::Asked(_));
     let others = (is_guess && asked.is_none()).then_some(input).into_iter().flat_map(suitable);
     let first = unnamed.first_toolchain(pool, input, asked, request)?;
     let reader = Reader { pool, input, request, mir_flags: &unnamed.mir_flags() };
-    let accepting = |other: Toolchain| reader.first_to_accept([other]).ok().flatten();
+    let accepting = |other: Toolchain| match reader.check(&other) {
+        Ok(Reading::Invalid(_) | Reading::Unchecked) => None,
+        Err(error) if matches!(error.downcast_ref(), Some(Error::Library { .. })) => None,
+        reading => Some(reading.map(|reading| (other, reading))),
+    };
     let others = others.filter(|other| *other != first.0).filter_map(accepting);
     let (mut tried, mut refused) = (Vec::new(), None);
-    for (toolchain, reading) in [first.clone()].into_iter().chain(others) {
+    for next in [Ok(first.clone())].into_iter().chain(others) {
+        let (toolchain, reading) = next?;
         let tests = unnamed.permitted_tests(pool, input, &toolchain, request);
         let tests =
             tests.map_or_else(|error| vec![Err(error)], |it| it.into_iter().map(Ok).collect());
