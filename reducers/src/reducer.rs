@@ -71,6 +71,8 @@ pub enum Tactic<D: Document> {
     Named(fn(&D, &[u8]) -> Vec<D::Edit>),
     /// Like `Apart`. When all else is stuck, an edit may also grow the file, if that pays in the end.
     Detour(fn(&D) -> Vec<D::Edit>),
+    /// Edits that need not shrink. When all else is stuck, they stay if they lead to a gain.
+    Sideways(fn(&D) -> Vec<D::Edit>),
     /// Runs each of the plan's pipelines through the user's LLVM. It may be a detour too.
     Rewrite,
 }

@@ -40,6 +40,9 @@ pub use wrong_code::shrink_miscompile;
 /// Types and constants are read by recursion, as deep as `ir::MAX_NESTING`.
 const STACK_SIZE: usize = 8 << 20;
 
+/// Unless the test itself takes longer.
+const SAVE_WITHIN: Duration = Duration::from_secs(1);
+
 pub struct Reduction {
     pub before: Counts,
     pub after: Counts,
@@ -153,6 +156,7 @@ impl Setup<'_> {
             rewrites: cleaner.pipelines()?,
             deadline,
             most_sweeps,
+            save_within: SAVE_WITHIN.max(self.subject.first.run.wall),
             function: runner.failure().function.clone().map(String::into_bytes),
             reads_text: runner.stand_in.is_none() && runner.failure().kind == Kind::Script,
             is_script: self.is_script(),

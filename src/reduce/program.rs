@@ -7,14 +7,17 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use interestingness::{Format, Options, Pool, Toolchain};
+use ir::Cleanup;
 
 use super::args::Language;
 use super::selection::{self, Selection};
 use super::setup::{Destination, Settings, Setup};
 use super::{Args, STACK_SIZE, llvm_reduce, summary, wrong_code};
 use crate::cli::{self, Console, check_not_read, check_writable};
-use crate::subject::{DoesNotFail, Input, Request, Subject};
+use crate::subject::{DoesNotFail, Input, Request, Subject, joined};
 use crate::wrong_code::{REDUCERS, conclude};
+
+const LARGE: usize = 16 << 20;
 
 pub fn main() -> ExitCode {
     cli::main_with(llvm_reduce::with_double_dashes, run)
@@ -41,20 +44,34 @@ fn run(args: Args) -> Result<()> {
     let input = Input::read(path)?;
     let destination = destination(&args, &input)?;
     let settings = settings(&args, &destination, start)?;
-    let module = check_early(&args, &input, &settings)?;
+    check_early(&args, &input, &settings)?;
+    // LLVM's own parser overflows its stack on what is nested too deep, so ours goes first. On a
+    // large file it is quicker than LLVM's by more than that head start.
+    let reads_aside = settings.jobs > 1 && input.bytes.len() > LARGE && !args.wrong_code.wrong_code;
+    let module = if reads_aside { None } else { read(&input)? };
     let pool_settings = args.launcher.settings(&args.common)?;
     let pool = Pool::new(pool_settings)?;
     if args.wrong_code.wrong_code {
         return run_on_wrong_code((&pool, &input), &args, (&destination, &settings), start)
             .map_err(|error| conclude(error, start.elapsed(), console));
     }
-    let subject = std::thread::scope(|scope| {
-        // The first run leaves the other cores idle. If no thread starts, the search measures it.
-        if let Some(module) = module.as_ref().filter(|_| settings.jobs > 1) {
-            let thread = std::thread::Builder::new().stack_size(STACK_SIZE);
-            thread.spawn_scoped(scope, || module.size()).ok();
+    // The first run leaves the other cores idle.
+    let prepare = || {
+        let module = if reads_aside { read(&input) } else { Ok(module) };
+        match &module {
+            Ok(Some(module)) if settings.jobs > 1 => {
+                _ = (module.size(), module.orphans(Cleanup::Thorough))
+            }
+            Ok(_) => {}
+            Err(_) => cli::interrupt().cancel(),
         }
-        subject(&pool, &input, &args, &settings, console)
+        module
+    };
+    let (module, subject) = std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_SIZE);
+        let thread = thread.spawn_scoped(scope, prepare).context("cannot start a thread")?;
+        let subject = subject(&pool, &input, &args, &settings, console);
+        anyhow::Ok((joined(thread)?, subject?))
     })?;
     let setup = Setup {
         pool: &pool,
@@ -145,8 +162,8 @@ fn settings(args: &Args, destination: &Destination, start: Instant) -> Result<Se
     })
 }
 
-/// Refuses what can be refused before any test runs. Gives the module, if the input is IR text.
-fn check_early(args: &Args, input: &Input, settings: &Settings) -> Result<Option<ir::Module>> {
+/// Refuses what can be refused before any test runs.
+fn check_early(args: &Args, input: &Input, settings: &Settings) -> Result<()> {
     let (path, is_mir) = (input.path.display(), input.format == Format::Mir);
     let (found, other) = if is_mir { ("MIR", Language::Ir) } else { ("IR", Language::Mir) };
     ensure!(args.language != Some(other), "{path} holds {found}, which is not what -x says");
@@ -163,7 +180,11 @@ fn check_early(args: &Args, input: &Input, settings: &Settings) -> Result<Option
     } else {
         settings.selection.reducers_with(&REDUCERS)?;
     }
-    // LLVM's own parser overflows its stack on what is nested too deep, so ours goes first.
+    Ok(())
+}
+
+/// The module, if the input is IR text.
+fn read(input: &Input) -> Result<Option<ir::Module>> {
     let module = (input.format == Format::Text).then(|| ir::Module::read(input.bytes.clone()));
     module.transpose().map_err(|error| super::refusal(&input.path, &error))
 }

@@ -16,6 +16,7 @@ use super::{Case, DoesNotFail, Interrupted, Refused, Rehearsal, Request, Subject
 
 const SHORTEST_SCRIPT_TIMEOUT: Duration = Duration::from_secs(5);
 const QUICK: Duration = Duration::from_secs(1);
+const RUNS_FOR_COMPLAINT: u64 = 4;
 const SCRIPT_TIMEOUT_FACTOR: u32 = 10;
 
 #[derive(Clone, Copy)]
@@ -152,7 +153,7 @@ impl Baseline<'_> {
     }
 
     /// Broken IR may or may not crash a later pass before opt's verifier sees it. The complaint is
-    /// the steadier form of that bug, so a quick fault gets one more run in which to show it.
+    /// the steadier form of that bug, so where `-verify-each` finds one, it gets more runs to show.
     fn steadier(
         self,
         case: &Case,
@@ -160,14 +161,32 @@ impl Baseline<'_> {
         options: &Options,
         (run, count): (Run, u64),
     ) -> Result<(Run, u64)> {
-        let is_fault = |it: Failure| it.kind == Kind::Crash && it.message.is_none();
-        let is_open = matches!(oracle, Oracle::AnyFailure) && case.test.tool() == Some(Tool::Opt);
-        if !is_open || run.cpu > QUICK || !Failure::of(&run).is_some_and(is_fault) {
+        let is_opt = matches!(&case.test, Test::Command(it) if it.tool() == Some(Tool::Opt));
+        let is_open = matches!(oracle, Oracle::AnyFailure) && is_opt;
+        let is_one_pass = (case.test.invocation())
+            .is_some_and(|it| it.value("passes").is_some_and(|it| !it.contains([',', '<'])));
+        if !is_open
+            || is_one_pass
+            || run.cpu > QUICK
+            || !Failure::of(&run).is_some_and(|it| it.is_silent_fault())
+        {
             return Ok((run, count));
         }
-        let again = self.pool.run(&case.test, &case.input.bytes, options)?;
-        let complains = Failure::of(&again).is_some_and(|it| it.kind == Kind::BrokenIr);
-        Ok((if complains { again } else { run }, count + 1))
+        let complains = |run: &Run| Failure::of(run).is_some_and(|it| it.kind == Kind::BrokenIr);
+        let again = |options: &Options| self.pool.run(&case.test, &case.input.bytes, options);
+        let flags = vec!["-verify-each".into()];
+        let checked =
+            Options { flags, cpu_limit: Some(QUICK), symbolize: false, ..options.clone() };
+        let attempts = match again(&checked)? {
+            checked if complains(&checked) => RUNS_FOR_COMPLAINT,
+            checked => u64::from(checked.ending == Ending::TimedOut),
+        };
+        for attempt in 1..=attempts {
+            if let Some(steadier) = Some(again(options)?).filter(complains) {
+                return Ok((steadier, count + 1 + attempt));
+            }
+        }
+        Ok((run, count + 1 + attempts))
     }
 
     fn options(self, test: &Test, oracle: &Oracle) -> Options {
@@ -283,6 +302,6 @@ fn no_failure(case: &Case, oracle: &Oracle, run: &Run) -> anyhow::Error {
     DoesNotFail(format!("{path} does not fail: {test} {how}{wanted}. {printed}")).into()
 }
 
-fn joined<T>(thread: ScopedJoinHandle<T>) -> T {
+pub(crate) fn joined<T>(thread: ScopedJoinHandle<T>) -> T {
     thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

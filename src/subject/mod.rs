@@ -15,6 +15,7 @@ mod trust;
 mod twin;
 mod validity;
 
+pub(crate) use baseline::joined;
 pub use error::{DoesNotFail, Interrupted, Refused};
 pub use input::Input;
 pub use naming::{candidates, locate};

@@ -32,7 +32,9 @@ impl Reading {
     /// What a run of opt or llc says of its input, if it is seen to have got past its verifier.
     pub fn shown_by(run: &Run) -> Option<Self> {
         let said = String::from_utf8_lossy(&run.stderr);
-        let is_in_pass = said.contains(".\tRunning pass ") || said.contains("runPassPipeline");
+        let is_in_pass = said.contains(".\tRunning pass ")
+            || said.contains("runPassPipeline")
+            || said.contains("(in function: ");
         match rejection(&run.stderr) {
             _ if !run.success() && !is_in_pass => None,
             None => Some(Self::Valid),

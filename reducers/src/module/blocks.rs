@@ -150,12 +150,16 @@ fn exits_as_back_edges(module: &Module) -> Vec<Edit> {
             });
             let is_branch =
                 function.blocks[from].terminator().is_some_and(|it| it.opcode == Opcode::Br);
+            // So does an edge from an invoke to its own block, unless a phi there would need its value.
+            let is_invoke =
+                function.blocks[from].terminator().is_some_and(|it| it.opcode == Opcode::Invoke)
+                    && function.blocks[from].phis().next().is_none();
             edits.extend(
                 above
                     .take(NEAREST)
+                    .filter(|it| is_branch && is_in_loop(it))
+                    .chain(is_invoke.then_some(from))
                     .filter(is_ordinary)
-                    .filter(is_in_loop)
-                    .filter(|_| is_branch)
                     .map(|header| {
                         let (block, target) =
                             (function.blocks[exit].name, function.blocks[header].name);

@@ -15,6 +15,7 @@ pub(super) const REDUCER: IrReducer = Reducer {
         Tactic::Together(|module| each(module, splat)),
         Tactic::Together(|module| each(module, zero)),
         Tactic::Together(|module| each(module, unwrapped)),
+        Tactic::Together(|module| each(module, without_flags)),
     ],
 };
 
@@ -126,6 +127,17 @@ fn splat(it: &Constant) -> Option<Bytes> {
     let lanes = elements(&it.statement.text, it.element.span);
     let first = lanes.iter().find(|lane| lane.value != Value::Undefined)?;
     it.module.dialect.repeated(&it.element.ty, it.statement.at(first.span))
+}
+
+/// The words between an expression's opcode and its bracket, but for a comparison's predicate.
+fn without_flags(it: &Constant) -> Option<Bytes> {
+    const FLAGS: [&[u8]; 5] = [b"inbounds", b"nusw", b"nuw", b"nsw", b"exact"];
+    (it.element.value == Value::Expression).then_some(())?;
+    let text = it.statement.at(it.element.span);
+    let mut words = ir::lexer::tokens(text);
+    let opcode = words.next()?.span;
+    let last = words.take_while(|word| FLAGS.contains(&word.span.of(text))).last()?.span;
+    Some(ir::cat!(opcode.of(text), text[last.end as usize..]))
 }
 
 /// An expression gives way to an operand of the same type.

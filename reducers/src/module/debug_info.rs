@@ -19,7 +19,7 @@ pub(super) const RECORDS: IrReducer = Reducer {
     tactics: &[Tactic::Together(functions), Tactic::Together(records)],
 };
 
-fn everything(module: &Module) -> Vec<Edit> {
+pub(super) fn everything(module: &Module) -> Vec<Edit> {
     let has_units =
         module.items_of(ItemKind::NamedMetadata).any(|item| item.name() == b"!llvm.dbg.cu");
     let has_subprograms = || module.globals().any(|item| item.statement().part("!dbg").is_some());

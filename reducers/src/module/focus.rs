@@ -3,7 +3,7 @@
 use ir::{Edit, ItemKind, Module, Space, Symbol};
 use rustc_hash::FxHashSet;
 
-use super::IrReducer;
+use super::{IrReducer, debug_info};
 use crate::{Reducer, Stage, Tactic};
 
 pub(super) const REDUCER: IrReducer = Reducer {
@@ -32,7 +32,11 @@ fn propose(module: &Module, name: &[u8]) -> Vec<Edit> {
     let alone = keeping([named].into_iter().collect());
     let with_callees =
         keeping(reached_from(module, named)).filter(|edit| Some(edit) != alone.as_ref());
-    alone.into_iter().chain(with_callees).collect()
+    let narrowings = Vec::from_iter(alone.into_iter().chain(with_callees));
+    // A unit's debug info outlives its functions, and may be most of the file.
+    let stripping = debug_info::everything(module).pop();
+    let stripped = |edit: &Edit| Some(Edit::All(vec![edit.clone(), stripping.clone()?]));
+    narrowings.iter().filter_map(stripped).chain(narrowings.iter().cloned()).collect()
 }
 
 fn reached_from(module: &Module, start: Symbol) -> FxHashSet<Symbol> {

@@ -9,7 +9,7 @@ pub(super) const UNUSED: IrReducer = Reducer {
     name: "unused",
     about: "Removes declarations, variables, types, attributes and metadata that nothing uses",
     stage: Stage::Module,
-    tactics: &[Tactic::Apart(sweep), Tactic::Together(special)],
+    tactics: &[Tactic::Together(sweep), Tactic::Together(special)],
 };
 
 pub(super) const REDUCER: IrReducer = Reducer {

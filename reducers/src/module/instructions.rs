@@ -136,9 +136,6 @@ fn earlier(
     instruction: &Instruction,
     ty: &Type,
 ) -> Option<Replacement> {
-    let found = ty.is_plain().then(|| {
-        values::earlier(module, function, instruction, ty)
-            .or_else(|| values::parameter(function, ty))
-    });
-    found.flatten().map(Replacement::Local)
+    let found = values::available(module, function, instruction, ty).next();
+    found.filter(|_| ty.is_plain()).map(Replacement::Local)
 }

@@ -2,7 +2,10 @@
 
 use std::ops::Range;
 
-use ir::{Edit, Instruction, ItemKind, Module, Opcode, Statement, Type, Value, integer};
+use ir::{
+    Edit, Instruction, ItemKind, Module, Opcode, Place, Role, Statement, Type, Value, cat,
+    elements, integer,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{IrReducer, walk};
@@ -12,11 +15,13 @@ pub(super) const REDUCER: IrReducer = Reducer {
     name: "members",
     about: "Removes struct fields and array elements, from types and their constants alike",
     stage: Stage::Types,
-    tactics: &[Tactic::Together(propose)],
+    tactics: &[Tactic::Together(propose), Tactic::Apart(of_one_variable)],
 };
 
 /// A longer array loses runs of elements first.
 const MOST_EDITS_PER_TYPE: u64 = 1 << 12;
+
+const SHORT: u64 = 8;
 
 #[derive(Default)]
 struct Survey {
@@ -47,6 +52,31 @@ fn propose(module: &Module) -> Vec<Edit> {
         };
         let free = runs.into_iter().filter(|run| !picked.iter().any(|member| run.contains(member)));
         edits.extend(free.map(|members| Edit::RemoveMembers { ty: ty.clone(), members }));
+    }
+    edits
+}
+
+/// Two short tables of one type may each need other elements.
+fn of_one_variable(module: &Module) -> Vec<Edit> {
+    let tables = module.items_of(ItemKind::Variable).filter_map(|item| {
+        let value = item.statement().operands_in(Role::Initializer).next()?;
+        let is_short = matches!(value.ty, Type::Array { length: 2..=SHORT, .. });
+        (is_short && value.value == Value::Aggregate && module.dialect.opaque_pointers)
+            .then_some((item, value))
+    });
+    let tables: Vec<_> = tables.collect();
+    let mut counts = FxHashMap::<&Type, usize>::default();
+    tables.iter().for_each(|(_, value)| *counts.entry(&value.ty).or_default() += 1);
+    let mut edits = Vec::new();
+    for (item, value) in tables.iter().filter(|(_, value)| counts[&value.ty] > 1) {
+        let variable = item.statement();
+        let all = elements(&variable.text, value.span);
+        for (gone, element) in all.iter().enumerate() {
+            let kept = all.iter().enumerate().filter(|(at, _)| *at != gone);
+            let kept = bstr::join(", ", kept.map(|(_, it)| variable.at(it.whole)));
+            let text = cat!(format!("[{} x ", all.len() - 1), element.ty.text(), "] [", kept, "]");
+            edits.push(Edit::Splice { place: Place::Item(item.symbol), span: value.whole, text });
+        }
     }
     edits
 }

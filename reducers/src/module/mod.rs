@@ -27,6 +27,7 @@ mod operands;
 mod pads;
 mod returns;
 mod shuffles;
+mod sidesteps;
 mod sink;
 mod tail_calls;
 mod ties;
@@ -100,6 +101,7 @@ impl Document for Module {
         callees::REDUCER,
         opcodes::REDUCER,
         sink::REDUCER,
+        sidesteps::REDUCER,
         memory_types::REDUCER,
         members::REDUCER,
         types::CASTS,

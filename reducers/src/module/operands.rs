@@ -20,6 +20,7 @@ pub(super) const REDUCER: IrReducer = Reducer {
         Tactic::Together(|module| replaced(module, poison)),
         Tactic::Seldom(|module| replaced(module, ancestor)),
         Tactic::Seldom(|module| replaced(module, sibling)),
+        Tactic::Seldom(computed_for_parameters),
     ],
 };
 
@@ -105,6 +106,29 @@ fn new_argument(it: &Use) -> Option<Replacement> {
 
 fn ancestor(it: &Use) -> Option<Replacement> {
     values::ancestor(it.function, it.operand.local()?, &it.operand.ty).map(Replacement::Local)
+}
+
+/// A parameter goes if each of its uses can take a value that is there anyway.
+fn computed_for_parameters(module: &Module) -> Vec<Edit> {
+    let mut edits = Vec::new();
+    for function in module.definitions() {
+        for &parameter in &function.parameters {
+            let uses = function.users(parameter).flat_map(|user| {
+                let operands = user.operands.iter().enumerate();
+                operands.filter(|(_, it)| it.local() == Some(parameter)).map(move |it| (user, it))
+            });
+            let replaced = |(user, (index, operand)): (&Instruction, (usize, &Operand))| {
+                let is_free = user.opcode != Opcode::Phi && module.is_free(function, user, index);
+                let mut others = values::available(module, function, user, &operand.ty);
+                let new = others.find(|it| *it != parameter).filter(|_| is_free)?;
+                let edit = BodyEdit::SetOperand(user.id, index, Replacement::Local(new));
+                Some(Edit::Body(function.symbol, edit))
+            };
+            let all: Option<Vec<Edit>> = uses.map(replaced).collect();
+            edits.extend(all.filter(|all| !all.is_empty()).map(Edit::All));
+        }
+    }
+    edits
 }
 
 /// Another operand of the same instruction.

@@ -7,31 +7,36 @@ pub(super) const REACH: usize = 32;
 
 /// The first parameter of this type.
 pub(super) fn parameter(function: &Function, ty: &Type) -> Option<Symbol> {
-    let header = &function.header;
-    let mut fitting = (function.typed_parameters())
-        .filter(|(_, it)| it.ty == *ty && !header.is_marked(it, &["swifterror", "inalloca"]));
-    fitting.next().map(|(symbol, _)| symbol)
+    parameters(function, ty).next()
 }
 
-/// The nearest value of this type that is computed on every path to `instruction`.
-pub(super) fn earlier(
+fn parameters(function: &Function, ty: &Type) -> impl Iterator<Item = Symbol> {
+    let is_special = |it: &_| function.header.is_marked(it, &["swifterror", "inalloca"]);
+    let fitting =
+        function.typed_parameters().filter(move |(_, it)| it.ty == *ty && !is_special(it));
+    fitting.map(|(symbol, _)| symbol)
+}
+
+/// The values of this type that are computed on every path to `instruction`, nearest first, and
+/// then the parameters.
+pub(super) fn available(
     module: &Module,
     function: &Function,
     instruction: &Instruction,
     ty: &Type,
-) -> Option<Symbol> {
+) -> impl Iterator<Item = Symbol> {
     let analysis = function.analysis();
-    let at = analysis.position(instruction.id)?;
-    let own = function.blocks[at.block].instructions[..at.index].iter().rev();
-    let above = std::iter::successors(analysis.immediate_dominator(at.block), |it| {
-        analysis.immediate_dominator(*it)
+    let before = analysis.position(instruction.id).into_iter().flat_map(move |at| {
+        let own = function.blocks[at.block].instructions[..at.index].iter().rev();
+        let above = std::iter::successors(analysis.immediate_dominator(at.block), |it| {
+            analysis.immediate_dominator(*it)
+        });
+        own.chain(above.flat_map(|block| function.blocks[block].instructions.iter().rev()))
     });
-    let before =
-        own.chain(above.flat_map(|block| function.blocks[block].instructions.iter().rev()));
-    let fits = |it: &&std::sync::Arc<Instruction>| {
+    let fits = move |it: &&std::sync::Arc<Instruction>| {
         is_ordinary(it) && module.result_type(it).as_ref() == Some(ty)
     };
-    before.take(REACH).find(fits)?.result
+    before.take(REACH).filter(fits).filter_map(|it| it.result).chain(parameters(function, ty))
 }
 
 /// The nearest value of type `ty` that `value` is computed from.

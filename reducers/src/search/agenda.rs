@@ -14,6 +14,8 @@ pub struct Agenda<D: Document> {
     /// Stop with the best so far at this time, or after this many sweeps.
     pub deadline: Option<Instant>,
     pub most_sweeps: Option<usize>,
+    /// A guess is confirmed, and so saved, once it is this old.
+    pub save_within: Duration,
     /// The function that the input's failure names, without its `@`.
     pub function: Option<Vec<u8>>,
     /// The test may look at the text itself, comments included.
@@ -32,6 +34,7 @@ impl<D: Document> Agenda<D> {
             rewrites: Vec::new(),
             deadline: None,
             most_sweeps: None,
+            save_within: Duration::MAX,
             function: None,
             reads_text: true,
             is_script: false,

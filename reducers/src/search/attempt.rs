@@ -85,6 +85,7 @@ impl<'a, J: Judge> Bench<'a, J> {
                     candidate.size <= base.size
                         && candidate.document.print() != base.document.print()
                 }
+                Gain::Sideways => after <= before,
                 Gain::Detour => before < after && after <= 2 * before + 16,
             };
             if gains && tried.replace(candidate.size) != Some(candidate.size) {

@@ -8,7 +8,7 @@ use super::attempt::Attempt;
 use super::history::{Origin, Standing};
 use super::pass::Miss;
 use super::proposal::Version;
-use super::state::{Purpose, Search};
+use super::state::{Purpose, Running, Search};
 use super::terms::Phase;
 use super::trust::Trust;
 use crate::{Answer, Care, Cost, Course, Document, Judge, Proof, Ruling};
@@ -48,10 +48,14 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         self.observer.confirmed(&version.document.print(), version.counts)
     }
 
+    pub(super) fn is_confirmation_due(&self) -> bool {
+        self.history.is_due(self.bench.judge.cost(), self.agenda.save_within)
+    }
+
     /// Starts the user's test on the best version, if it is time to.
     pub(super) fn start_confirming(&mut self) -> bool {
         let is_running = self.running.iter().any(|job| matches!(job.purpose, Purpose::Confirm(_)));
-        if is_running || !self.history.is_due(self.bench.judge.cost()) {
+        if is_running || !self.is_confirmation_due() {
             return false;
         }
         self.history.noes = 0;
@@ -106,14 +110,24 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
 
     /// Makes sure of the best version, with nothing else running. False after a rollback.
     pub(super) fn prove_best(&mut self) -> Result<bool, J::Error> {
+        let best = self.history.best().id;
+        let confirms_best =
+            |job: &Running<D, _>| matches!(&job.purpose, Purpose::Confirm(it) if it.id == best);
+        while self.bench.judge.cost() == Cost::OneRun && self.running.iter().any(confirms_best) {
+            self.take_results()?;
+        }
+        if self.history.best().id != best {
+            return Ok(false);
+        }
         self.cancel_all();
         let at = self.history.steps.len() - 1;
         let standing = self.history.steps[at].standing;
         // Two ways of running that have never differed do not both say yes by chance.
-        let is_beyond_doubt = standing == Standing::Agreed
-            && self.trust == Trust::FULL
-            && self.bench.judge.cost() == Cost::OneRun;
-        if is_beyond_doubt || self.prove(at)? {
+        let is_trusted = self.trust == Trust::FULL && self.bench.judge.cost() == Cost::OneRun;
+        let agrees = is_trusted
+            && (standing == Standing::Agreed
+                || standing == Standing::Guessed && self.confirm(at)?);
+        if agrees || self.prove(at)? {
             return Ok(true);
         }
         if standing == Standing::Guessed {

@@ -1,14 +1,16 @@
 //! The versions found to show the bug, and how sure each is.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use super::proposal::{Key, Version};
 use crate::{Cost, Document};
 
 /// Older steps are thinned out beyond this, which bounds memory and makes a rollback coarser.
 const MOST_STEPS: usize = 96;
-/// Guessed steps between confirmations. Counting steps, not time, keeps `-j 1` repeatable.
-const FIRST_INTERVAL: usize = 1;
+/// Guessed steps between confirmations. Only a slow search also goes by the clock.
+const FIRST_INTERVAL: usize = 16;
+const INTERVAL_AFTER_ROLLBACK: usize = 1;
 const LONGEST_INTERVAL: usize = 64;
 /// After a false yes everything fails, so a long run of noes casts doubt on the last yes.
 const NOES_BEFORE_DOUBT: u64 = 24;
@@ -36,6 +38,7 @@ pub(super) struct Step<D: Document> {
     pub(super) standing: Standing,
     /// The timeouts that had been spent when it was found.
     found_at: f64,
+    found_when: Instant,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,8 +55,13 @@ pub(super) enum Standing {
 
 impl<D: Document> History<D> {
     pub(super) fn new(input: Arc<Version<D>>) -> Self {
-        let steps =
-            vec![Step { version: input, origin: None, standing: Standing::Proven, found_at: 0.0 }];
+        let steps = vec![Step {
+            version: input,
+            origin: None,
+            standing: Standing::Proven,
+            found_at: 0.0,
+            found_when: Instant::now(),
+        }];
         History { steps, published: None, interval: FIRST_INTERVAL, noes: 0, rollbacks: 0 }
     }
 
@@ -77,7 +85,7 @@ impl<D: Document> History<D> {
         standing: Standing,
         found_at: f64,
     ) {
-        self.steps.push(Step { version, origin, standing, found_at });
+        self.steps.push(Step { version, origin, standing, found_at, found_when: Instant::now() });
         self.noes = 0;
         if self.steps.len() > MOST_STEPS {
             let (confirmed, mut index) = (self.last_confirmed(), 0..);
@@ -89,12 +97,13 @@ impl<D: Document> History<D> {
     }
 
     /// Whether the best version should be confirmed now.
-    pub(super) fn is_due(&self, cost: Cost) -> bool {
+    pub(super) fn is_due(&self, cost: Cost, save_within: Duration) -> bool {
         let guessed = &self.steps[self.last_confirmed() + 1..];
         let Cost::Timeout { spent, is_finite, .. } = cost else {
             let is_doubted = self.noes >= NOES_BEFORE_DOUBT
                 && self.steps[self.steps.len() - 1].standing < Standing::TestedTwice;
-            return guessed.len() >= self.interval || is_doubted;
+            let is_old = guessed.first().is_some_and(|it| it.found_when.elapsed() >= save_within);
+            return guessed.len() >= self.interval || is_doubted || is_old;
         };
         let wait = TIMEOUTS_BEFORE_SAVING * if is_finite { 2.0 } else { 1.0 };
         guessed.first().is_some_and(|oldest| spent - oldest.found_at >= wait)
@@ -108,15 +117,14 @@ impl<D: Document> History<D> {
             Standing::Tested => Standing::TestedTwice,
             same => same,
         };
-        let growth = if self.rollbacks == 0 { 16 } else { 4 };
-        self.interval = (self.interval * growth).min(LONGEST_INTERVAL);
+        self.interval = (self.interval * 4).min(LONGEST_INTERVAL);
     }
 
     /// Drops this step and all after it.
     pub(super) fn roll_back(&mut self, bad: usize) {
         self.steps.truncate(bad);
         self.rollbacks += 1;
-        (self.noes, self.interval) = (0, FIRST_INTERVAL);
+        (self.noes, self.interval) = (0, INTERVAL_AFTER_ROLLBACK);
     }
 
     /// Drops the steps of a detour that did not pay.

@@ -105,7 +105,7 @@ impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
     }
 
     /// Waits for a job to end. Others that have ended count too, so new ones start from the latest.
-    fn take_results(&mut self) -> Result<(), J::Error> {
+    pub(super) fn take_results(&mut self) -> Result<(), J::Error> {
         let mut next = self.results.recv().ok();
         while let Some(finished) = next {
             self.take_result(finished)?;
@@ -186,6 +186,7 @@ impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
             }
             (Answer::NearMiss, _) => Miss::Forever,
             (_, Walk::Fresh | Walk::Screen) => Miss::Once,
+            (_, Walk::Sideways) => Miss::Forever,
             (_, Walk::Sweep) => Miss::Settled(base.id),
         };
         self.passes[pass].note_misses(if walk == Walk::Screen { 0 } else { attempt.tests });

@@ -169,6 +169,9 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
                 Purpose::Confirm(_) => false,
             };
             if is_obsolete {
+                if let Purpose::Edits { edits, .. } = &self.running[at].purpose {
+                    self.passes[edits.pass].note_lost(edits.keys.len());
+                }
                 self.running[at].ticket.cancel();
             }
         }

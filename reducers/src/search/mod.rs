@@ -1,6 +1,7 @@
 //! The one search that serves all reducers.
 //!
 //! - `schedule` picks which edits to try next, and knows when to stop.
+//! - `excursion` looks for a way out of a local minimum.
 //! - `pass` walks one tactic's edits in shrinking chunks.
 //! - `jobs` keeps the threads busy.
 //! - `merge` joins what they find at the same time.
@@ -12,6 +13,7 @@ mod agenda;
 mod attempt;
 mod budget;
 mod confirm;
+mod excursion;
 mod growth;
 mod history;
 mod jobs;

@@ -54,6 +54,8 @@ struct Level<D: Document> {
     /// Zero before the first level.
     chunk: usize,
     gained: bool,
+    /// How many edits were under test when a gain made them void.
+    lost: usize,
     /// The keys of all the edits that it began with.
     began_with: FxHashSet<Key>,
 }
@@ -82,6 +84,7 @@ impl<D: Document> Pass<D> {
 
     pub(super) fn gain(&self) -> Gain {
         match self.reducer.stage {
+            _ if matches!(self.tactic, Tactic::Sideways(_)) => Gain::Sideways,
             Stage::Layout | Stage::Names => Gain::NoLarger,
             _ => Gain::Smaller,
         }
@@ -106,6 +109,10 @@ impl<D: Document> Pass<D> {
     pub(super) fn note_gain(&mut self) {
         (self.level.gained, self.misses, self.near_misses) = (true, 0, 0);
         self.streak += 1;
+    }
+
+    pub(super) fn note_lost(&mut self, edits: usize) {
+        self.level.lost += edits;
     }
 
     pub(super) fn note_misses(&mut self, tests: u64) {
@@ -164,7 +171,12 @@ impl<D: Document> Pass<D> {
         misses: &FxHashMap<Key, Miss>,
         walk: Walk,
     ) -> Option<Chunk<D>> {
-        if self.is_spent() || walk == Walk::Fresh && matches!(self.tactic, Tactic::Seldom(_)) {
+        let has_turn = match self.tactic {
+            Tactic::Seldom(_) => walk != Walk::Fresh,
+            Tactic::Sideways(_) => walk == Walk::Sideways,
+            _ => true,
+        };
+        if self.is_spent() || !has_turn {
             return None;
         }
         let is_due = |proposal: &&Arc<Proposal<D>>| match misses.get(&proposal.key) {
@@ -191,8 +203,14 @@ impl<D: Document> Pass<D> {
             }
             self.streak = 0;
             let began_with = due.iter().map(|it| it.key).collect();
-            self.level =
-                Level { version: version.id, waiting: due, chunk, gained: false, began_with };
+            self.level = Level {
+                version: version.id,
+                waiting: due,
+                chunk,
+                gained: false,
+                lost: 0,
+                began_with,
+            };
         }
         // Where single edits keep holding, take several. Any that then fail come up in the next round.
         let combines = matches!(self.tactic, Tactic::Together(_) | Tactic::Seldom(_));
@@ -213,6 +231,7 @@ impl<D: Document> Level<D> {
             waiting: Vec::new(),
             chunk: 0,
             gained: false,
+            lost: 0,
             began_with: FxHashSet::default(),
         }
     }
@@ -236,8 +255,23 @@ impl<D: Document> Level<D> {
     /// Takes up a new version's edits at the place that the walk had reached.
     fn follow(&mut self, version: u64, mut due: Chunk<D>) {
         let places: FxHashMap<Key, usize> = due.iter().map(|it| it.key).zip(1..).collect();
-        let known = self.waiting.iter().rev().find_map(|it| places.get(&it.key));
-        due.truncate(known.copied().unwrap_or(self.waiting.len()));
+        let known = self
+            .waiting
+            .iter()
+            .rev()
+            .enumerate()
+            .find_map(|(passed, it)| Some((passed, *places.get(&it.key)?)));
+        let (passed, known) = known.unwrap_or((self.waiting.len(), 0));
+        // Removing an array's elements makes new edits of the rest, which take the old ones' place.
+        let is_new = |it: &&Arc<Proposal<D>>| !self.began_with.contains(&it.key);
+        let renamed = due[known..].iter().take_while(is_new).count();
+        let lost = std::mem::take(&mut self.lost);
+        let end = if known == 0 {
+            passed + lost.min(renamed)
+        } else {
+            known + renamed.min(passed + lost)
+        };
+        due.truncate(end);
         (self.version, self.waiting) = (version, due);
     }
 }

@@ -55,6 +55,8 @@ pub(super) enum Gain {
     NoLarger,
     /// More instructions, but not many more.
     Detour,
+    /// No more instructions.
+    Sideways,
 }
 
 /// Which edits a walk takes.
@@ -66,6 +68,8 @@ pub(super) enum Walk {
     Sweep,
     /// One at a time, only to learn which fail at once.
     Screen,
+    /// One at a time, those that need not shrink.
+    Sideways,
 }
 
 /// What tactics may ask besides the document.
@@ -80,6 +84,7 @@ pub(super) fn propose<D: Document>(tactic: &Tactic<D>, document: &D, hints: &Hin
         Tactic::Together(propose)
         | Tactic::Seldom(propose)
         | Tactic::Apart(propose)
+        | Tactic::Sideways(propose)
         | Tactic::Detour(propose) => propose(document),
         Tactic::Named(propose) => {
             hints.function.as_ref().map_or(Vec::new(), |it| propose(document, it))

@@ -141,7 +141,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
             self.accept(version.clone(), answer, (pass, None))?;
             self.move_head(version);
         }
-        if self.history.is_due(self.bench.judge.cost()) {
+        if self.is_confirmation_due() {
             self.confirm_best()?;
         }
         Ok(())

@@ -2,15 +2,13 @@
 
 use std::time::Instant;
 
-use ir::Cleanup;
-
 use super::agenda::Outcome;
 use super::growth::{Growth, Law};
 use super::pass::Pass;
-use super::proposal::{Gain, Walk};
+use super::proposal::Walk;
 use super::state::Search;
 use super::terms::Phase;
-use crate::{Answer, Care, Cost, Document, Judge, Stage, Tactic};
+use crate::{Answer, Cost, Document, Judge, Stage, Tactic};
 
 /// Tests in a row that a tactic may fail before the others of its stage have a turn.
 const FIRST_PATIENCE: u32 = 4;
@@ -18,7 +16,7 @@ const FIRST_PATIENCE: u32 = 4;
 const MOST_FAILED_ENDINGS: u32 = 8;
 const MOST_FAILED_SLOW_ENDINGS: u32 = 2;
 
-const STAGES: [Stage; 7] = [
+pub(super) const STAGES: [Stage; 7] = [
     Stage::Module,
     Stage::Code,
     Stage::Details,
@@ -104,7 +102,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
             if self.is_out_of_time() || self.agenda.most_sweeps.is_some_and(|most| sweeps >= most) {
                 break;
             }
-            if !self.sweep()? && !self.take_detours()? {
+            if !self.sweep()? && !self.take_excursions()? {
                 return Ok(!self.is_out_of_time() && !self.passes.iter().any(Pass::is_spent));
             }
         }
@@ -145,7 +143,10 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
             match open.iter().position(|pass| self.passes[*pass].misses < patience) {
                 Some(at) if !self.start_next(open[at], Walk::Fresh) => {
                     // Until these have ended, any other test would be of the whole input.
-                    if matches!(self.passes[open.remove(at)].tactic, Tactic::Named(_)) {
+                    let tactic = self.passes[open.remove(at)].tactic;
+                    if stage == Stage::Module
+                        && matches!(tactic, Tactic::Named(_) | Tactic::Apart(_))
+                    {
                         self.drain()?;
                     }
                 }
@@ -170,68 +171,28 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         chunk.map(|chunk| self.start_edits(pass, chunk, walk)).is_some()
     }
 
+    /// Starts all that the pass has to try.
+    pub(super) fn walk(&mut self, pass: usize, walk: Walk) -> Result<(), J::Error> {
+        self.passes[pass].restart();
+        loop {
+            self.wait_for_a_job()?;
+            if self.is_out_of_time() || !self.start_next(pass, walk) {
+                return Ok(());
+            }
+        }
+    }
+
     /// Tries each edit alone. False if none could be made.
     fn sweep(&mut self) -> Result<bool, J::Error> {
         let start = self.head.clone();
         self.is_unsettled = false;
         for pass in 0..self.passes.len() {
-            self.passes[pass].restart();
-            loop {
-                self.wait_for_a_job()?;
-                if self.is_out_of_time() || !self.start_next(pass, Walk::Sweep) {
-                    break;
-                }
-            }
+            self.walk(pass, Walk::Sweep)?;
             if self.head.counts.instructions != start.counts.instructions {
                 break;
             }
         }
         self.drain()?;
         Ok(self.head.id != start.id || self.is_unsettled)
-    }
-
-    /// Lets the file grow by one edit and shrinks it again. True if that paid.
-    fn take_detours(&mut self) -> Result<bool, J::Error> {
-        let (home, hints, rollbacks) = (self.head.clone(), self.hints(), self.history.rollbacks);
-        for pass in 0..self.passes.len() {
-            let may_grow = matches!(self.passes[pass].tactic, Tactic::Detour(_) | Tactic::Rewrite);
-            if !may_grow || self.passes[pass].care == Care::Uncut {
-                continue;
-            }
-            for proposal in self.passes[pass].proposals(&home, &hints).clone().into_iter().rev() {
-                if self.is_out_of_time() {
-                    return Ok(false);
-                }
-                let (start, ticket) = (Instant::now(), J::Ticket::default());
-                let attempt = self.bench.attempt(
-                    &home,
-                    &[proposal],
-                    &[Cleanup::Thorough],
-                    Gain::Detour,
-                    (&self.terms(Care::Quick), &ticket),
-                )?;
-                self.count(self.passes[pass].reducer.name, &attempt, start.elapsed())?;
-                let Some(grown) = attempt.candidate.filter(|_| attempt.answer.is_interesting())
-                else {
-                    continue;
-                };
-                let misses = std::mem::take(&mut self.misses);
-                self.accept(grown.clone(), attempt.answer, (pass, None))?;
-                self.move_head(grown);
-                self.run_stages(&STAGES)?;
-                if self.head.size < home.size {
-                    return Ok(true);
-                }
-                if self.history.rollbacks == rollbacks || self.head.id >= home.id {
-                    self.history.return_to(&home);
-                }
-                self.misses = misses;
-                self.return_to_best();
-                if self.head.id != home.id {
-                    return Ok(true);
-                }
-            }
-        }
-        Ok(false)
     }
 }

@@ -1,0 +1,92 @@
+//! Leaves a local minimum by steps that do not shrink it, and comes back unless they pay.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use ir::Cleanup;
+
+use super::proposal::{Gain, Proposal, Walk};
+use super::schedule::STAGES;
+use super::state::Search;
+use crate::{Care, Document, Judge, Stage, Tactic};
+
+/// A larger result has too many ways to step aside, and a few instructions less would not show.
+const MOST_INSTRUCTIONS_TO_SIDESTEP: usize = 64;
+
+impl<D: Document, J: Judge> Search<'_, '_, D, J> {
+    /// True if the search has a new version to go on from.
+    pub(super) fn take_excursions(&mut self) -> Result<bool, J::Error> {
+        for pass in 0..self.passes.len() {
+            let may_grow = matches!(self.passes[pass].tactic, Tactic::Detour(_) | Tactic::Rewrite);
+            if !may_grow || self.passes[pass].care == Care::Uncut {
+                continue;
+            }
+            let hints = self.hints();
+            for proposal in
+                self.passes[pass].proposals(&self.head, &hints).clone().into_iter().rev()
+            {
+                if self.excursion(&STAGES, |search| search.grow(pass, proposal))? {
+                    return Ok(true);
+                }
+            }
+        }
+        // Any change may shorten a hang, and only a timeout would tell.
+        let is_cheap = self.timeouts_spent().is_none()
+            && self.head.counts.instructions <= MOST_INSTRUCTIONS_TO_SIDESTEP;
+        Ok(is_cheap && self.excursion(&[Stage::Code, Stage::Details], Self::sidestep)?)
+    }
+
+    /// Lets `leave` move the head, and shrinks from there.
+    fn excursion(
+        &mut self,
+        stages: &[Stage],
+        leave: impl FnOnce(&mut Self) -> Result<(), J::Error>,
+    ) -> Result<bool, J::Error> {
+        let (home, rollbacks) = (self.head.clone(), self.history.rollbacks);
+        if !self.is_out_of_time() {
+            leave(self)?;
+        }
+        if self.head.id == home.id {
+            return Ok(false);
+        }
+        let misses = std::mem::take(&mut self.misses);
+        self.run_stages(stages)?;
+        if self.head.size < home.size {
+            return Ok(true);
+        }
+        if self.history.rollbacks == rollbacks || self.head.id >= home.id {
+            self.history.return_to(&home);
+        }
+        self.misses = misses;
+        self.return_to_best();
+        Ok(self.head.id != home.id)
+    }
+
+    fn grow(&mut self, pass: usize, proposal: Arc<Proposal<D>>) -> Result<(), J::Error> {
+        let (start, ticket) = (Instant::now(), J::Ticket::default());
+        let terms = (&self.terms(Care::Quick), &ticket);
+        let attempt = self.bench.attempt(
+            &self.head,
+            &[proposal],
+            &[Cleanup::Thorough],
+            Gain::Detour,
+            terms,
+        )?;
+        self.count(self.passes[pass].reducer.name, &attempt, start.elapsed())?;
+        if let Some(grown) = attempt.candidate.filter(|_| attempt.answer.is_interesting()) {
+            self.accept(grown.clone(), attempt.answer, (pass, None))?;
+            self.move_head(grown);
+        }
+        Ok(())
+    }
+
+    /// Takes every sidestep that holds, so that one search from there serves them all.
+    fn sidestep(&mut self) -> Result<(), J::Error> {
+        for pass in 0..self.passes.len() {
+            if self.passes[pass].gain() == Gain::Sideways {
+                self.walk(pass, Walk::Sideways)?;
+            }
+        }
+        self.drain()
+    }
+}
