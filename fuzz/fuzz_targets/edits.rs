@@ -33,6 +33,7 @@ fn proposals<D: Document>(document: &D) -> impl Iterator<Item = Vec<D::Edit>> {
         Tactic::Together(propose)
         | Tactic::Apart(propose)
         | Tactic::Seldom(propose)
+        | Tactic::Sideways(propose)
         | Tactic::Detour(propose) => propose(document),
         Tactic::Named(propose) => propose(document, b"f"),
         Tactic::Rewrite => Vec::new(),

@@ -59,6 +59,19 @@ impl Run {
         self.observed.iter().rev().find_map(Observed::compiler)
     }
 
+    /// The limit of a `timeout` around the last compiler, if the script has outlasted it.
+    pub fn observed_timeout(&self) -> Option<Duration> {
+        let compiler = self.observed.iter().rfind(|seen| seen.compiler().is_some())?;
+        let wrapper = self.observed.iter().rfind(|seen| {
+            Path::new(&seen.exe).ends_with("timeout") && seen.argv.ends_with(&compiler.argv)
+        })?;
+        let word = wrapper.argv[..wrapper.argv.len() - compiler.argv.len()].last()?.to_str()?;
+        let (number, unit) = word.split_at(word.trim_end_matches(['s', 'm', 'h']).len());
+        let unit = 60f64.powi(["", "m", "h"].iter().position(|it| *it == unit).unwrap_or(0) as i32);
+        let limit = Duration::try_from_secs_f64(number.parse::<f64>().ok()? * unit).ok()?;
+        (!limit.is_zero() && limit <= self.wall).then_some(limit)
+    }
+
     /// The LLVM that read the candidate, or else the first that ran at all.
     pub fn observed_toolchain(&self) -> Option<Toolchain> {
         let readers = self.observed.iter().rev().filter(|seen| seen.reads_candidate());

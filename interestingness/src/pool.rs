@@ -170,6 +170,7 @@ impl Pool {
             is_first: options.is_first,
             dump_on_timeout: options.dump_on_timeout,
             symbolize: options.symbolize || self.settings.preserve_debug_environment,
+            expires_on_cancel: options.expires_on_cancel,
             observe: options.observe,
             grace: options.grace,
             streams: [stream(&options.stdout), stream(&options.stderr)],

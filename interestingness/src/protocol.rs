@@ -106,6 +106,7 @@ pub(crate) struct Watch {
     pub memory_limit: Option<u64>,
     pub is_first: bool,
     pub dump_on_timeout: bool,
+    pub expires_on_cancel: bool,
     pub symbolize: bool,
     pub observe: bool,
     pub grace: Option<Duration>,

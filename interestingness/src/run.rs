@@ -31,6 +31,8 @@ pub struct Options {
     pub flags: Vec<String>,
     pub env: Vec<(OsString, OsString)>,
     pub cancel: Option<Cancel>,
+    /// A run that is cancelled once it has started ends as if at its limit.
+    pub expires_on_cancel: bool,
     /// Fills [`Run::observed`].
     pub observe: bool,
     /// Lets LLVM symbolize its backtrace, which triples the cost of a crash.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::{Failure, Kind, Run, Toolchain};
 
 /// Below this, starting up and a busy cache can make one build several times as slow as another.
-const FLOOR: Duration = Duration::from_millis(500);
+const FLOOR: Duration = Duration::from_millis(250);
 
 /// The other LLVM's time on one module.
 #[derive(Clone, Debug)]

@@ -81,6 +81,8 @@ pub enum Care {
     Screen,
     /// A run that is still in the pass that hangs after this long counts as the hang.
     Outlast(Duration),
+    /// Like `Uncut`, on the input: no candidate need take longer than it does.
+    Gauge,
 }
 
 /// How sure a confirmation must be.

@@ -14,6 +14,6 @@ mod search;
 
 pub use judge::{Answer, Care, Cost, Course, Judge, Observer, Proof, Rewriter, Ruling, Ticket};
 pub use minimize::minimize;
-pub use reducer::{Counts, Document, Reducer, Stage, Tactic};
+pub use reducer::{Counts, Document, Number, Reducer, Stage, Tactic};
 pub use referee::{Fidelity, Limit, Measurement, Pace, Profile, Referee, Runner, Seen};
-pub use search::{Agenda, Growth, Law, Outcome, Tally, reduce};
+pub use search::{Agenda, Growth, Law, Outcome, Sample, Tally, reduce};

@@ -1,8 +1,9 @@
 //! What the search needs to know of a file format and its reducers.
 
-use std::hash::Hash;
+use std::hash::{BuildHasher, Hash};
 
 use ir::Cleanup;
+use rustc_hash::FxBuildHasher;
 
 /// A file that can be edited. Editing makes a new one and leaves the old one as it is.
 pub trait Document: Sized + Send + Sync + 'static {
@@ -19,9 +20,15 @@ pub trait Document: Sized + Send + Sync + 'static {
     fn size(&self) -> Self::Size;
     fn counts(&self) -> Counts;
 
-    /// Equal for the edits of one tactic that do the same thing to different links of a chain.
-    fn kind_of(&self, _edit: &Self::Edit) -> usize {
-        0
+    /// Keys, from coarse to fine, that are equal for the edits of one tactic that do the same thing
+    /// to different links of a chain. The last is equal only for edits of the same place.
+    fn kinds_of(&self, edit: &Self::Edit) -> Vec<u64> {
+        vec![FxBuildHasher.hash_one(edit)]
+    }
+
+    /// The constants that a hang's time may follow.
+    fn numbers(&self) -> Vec<Number<Self::Edit>> {
+        Vec::new()
     }
 
     /// Reads what a [`Rewriter`](crate::Rewriter) made of this document.
@@ -36,6 +43,14 @@ pub struct Counts {
     pub functions: usize,
     pub instructions: usize,
     pub bytes: usize,
+}
+
+pub struct Number<E> {
+    /// How to point a reader to it.
+    pub name: String,
+    /// Without its sign.
+    pub value: u64,
+    pub set: Box<dyn Fn(u64) -> E>,
 }
 
 pub struct Reducer<D: Document> {

@@ -156,7 +156,7 @@ impl Setup<'_> {
             rewrites: cleaner.pipelines()?,
             deadline,
             most_sweeps,
-            save_within: SAVE_WITHIN.max(self.subject.first.run.wall),
+            save_within: (jobs > 1).then(|| SAVE_WITHIN.max(self.subject.first.run.wall)),
             function: runner.failure().function.clone().map(String::into_bytes),
             reads_text: runner.stand_in.is_none() && runner.failure().kind == Kind::Script,
             is_script: self.is_script(),

@@ -77,7 +77,12 @@ impl<'a> PoolRunner<'a> {
     fn timeout(&self) -> Duration {
         let subject = self.setup.subject;
         let hangs_inside = self.inner_failure().is_some_and(|it| it.kind == Kind::Hang);
-        if hangs_inside { subject.first.run.wall } else { subject.limits.timeout }
+        let script = &subject.first.run;
+        if hangs_inside {
+            script.observed_timeout().unwrap_or(script.wall)
+        } else {
+            subject.limits.timeout
+        }
     }
 
     pub(super) fn profile(&self) -> Profile<'a> {

@@ -29,7 +29,7 @@ const LATER_STAGES: [Milestone; 6] = [
     Milestone::Test,
     Milestone::Confirm,
 ];
-const STOPPED: &str = "repro was stopped before it got that far";
+pub(super) const STOPPED: &str = "repro was stopped before it got that far";
 
 type Files = Vec<(String, Vec<u8>)>;
 
@@ -250,7 +250,7 @@ impl<'a> Dossier<'a> {
             );
         }
         if let Some(growth) = &self.growth {
-            notes.push(format!("How the time grows: {growth}."));
+            notes.push(scrubber.text(&format!("How the time grows: {growth}.")));
             notes.extend(
                 growth.functions().map(|it| format!("Stopped runs were most often in {it}.")),
             );

@@ -1,5 +1,6 @@
 //! The first run: checks that the input is valid and fails, and learns how.
 
+use std::sync::mpsc;
 use std::thread::ScopedJoinHandle;
 use std::time::Duration;
 
@@ -114,11 +115,19 @@ impl Baseline<'_> {
                     checked
                 })
             });
-            let early = (self.rehearses(case) && request.has_spare_job)
-                .then(|| scope.spawn(|| Rehearsal::beside_script(pool, input, &ended, &cancel)));
+            let (rehearsing, rehearsed) = mpsc::channel::<()>();
+            let early = (self.rehearses(case) && request.has_spare_job).then(|| {
+                scope.spawn(|| {
+                    let _until_done = rehearsing;
+                    Rehearsal::beside_script(pool, input, &ended, &cancel)
+                })
+            });
             let tried = self.run(case, oracle, &cancel);
             ended.cancel();
-            if self.rehearses(case) && !tried.as_ref().is_ok_and(|(run, _)| run.success()) {
+            if early.is_some() {
+                if let Some((run, _)) = tried.as_ref().ok().filter(|(run, _)| run.success()) {
+                    let _ = rehearsed.recv_timeout(Rehearsal::overtime(input, run));
+                }
                 cancel.cancel();
             }
             (tried, check.map(joined), early.map(joined))

@@ -20,17 +20,34 @@ pub struct Rehearsal {
 }
 
 impl Rehearsal {
-    /// Rehearses the first compiler that a script is seen to start before `script_ended`.
+    /// Rehearses the first compiler that a script is seen to start before `script_ended`. It
+    /// goes on until `cancel`.
     pub(super) fn beside_script(
         pool: &Pool,
         input: &Input,
         script_ended: &Cancel,
         cancel: &Cancel,
     ) -> Result<Option<Self>> {
-        let limit = SHORTEST_REHEARSAL + PER_BYTE.mul_f64(input.bytes.len() as f64);
-        let options = Options { cancel: Some(cancel.clone()), ..Options::timeout(limit) };
+        let cancel = Some(cancel.clone());
+        let options = Options {
+            cancel,
+            expires_on_cancel: true,
+            dump_on_timeout: true,
+            ..Options::default()
+        };
         let twin = pool.await_compiler(script_ended).and_then(|it| Twin::of(&it, input));
         twin.map_or(Ok(None), |twin| Self::of(pool, input, twin, options))
+    }
+
+    /// How long a rehearsal that began with `script` may go on after it.
+    pub(super) fn overtime(input: &Input, script: &Run) -> Duration {
+        match script.observed_timeout() {
+            Some(_) if script.wall >= SHORTEST_HANG => Duration::ZERO,
+            _ => {
+                let least = SHORTEST_REHEARSAL + PER_BYTE.mul_f64(input.bytes.len() as f64);
+                (limit_after(script).max(least) * 9 / 8).saturating_sub(script.wall)
+            }
+        }
     }
 
     /// The run for the compiler that `script` tried last: `early` if that will do, or else a new one.
@@ -45,6 +62,7 @@ impl Rehearsal {
         let options = Options { allow_broken_debug_info, ..options_after(script) };
         let will_do = |early: &Self| {
             early.twin.invocation.command() == command
+                && early.run.ending != Ending::Cancelled
                 && (early.run.ending != Ending::TimedOut
                     || Some(early.run.cpu) >= options.cpu_limit)
         };
@@ -70,6 +88,14 @@ impl Rehearsal {
 }
 
 fn options_after(script: &Run) -> Options {
-    let is_prompt = script.wall < SHORTEST_HANG;
-    Options::timeout(if is_prompt { SHORTEST_REHEARSAL } else { script.wall * 3 / 2 })
+    Options::timeout(limit_after(script))
+}
+
+/// A compile that takes this long is one that the script has not waited for.
+fn limit_after(script: &Run) -> Duration {
+    match script.observed_timeout() {
+        _ if script.wall < SHORTEST_HANG => SHORTEST_REHEARSAL,
+        Some(timeout) => timeout.min(script.cpu).max(SHORTEST_HANG) * 4 / 5,
+        None => script.wall * 3 / 2,
+    }
 }

@@ -1,6 +1,6 @@
 //! What results look like.
 
-use crate::common::Case;
+use crate::common::{Case, assert_contains};
 use crate::{BOTH_NEEDLES, Folder, haystack};
 
 #[test]
@@ -74,4 +74,21 @@ fn only_and_skip_choose_reducers() {
         String::from_utf8_lossy(&folder.reduce(&["--list-reducers"]).stdout)
             .contains("vector-lengths")
     );
+}
+
+#[test]
+fn a_sidestep_stays_only_if_it_leads_to_a_gain() {
+    let input = "define i8 @f(i8 %x, i8 %y, ptr %p) {\n  store i8 0, ptr %p\n  \
+                 %r = sub i8 %x, %y\n  ret i8 %r\n}\n";
+    for (swapped_needs, left) in [("sub", "sub i8 %y, %x"), ("store", "sub i8 %x, %y")] {
+        let test = format!(
+            "grep -q 'ret i8 %r' \"$1\" || exit 1\n\
+             grep -q 'sub i8 %y, %x' \"$1\" && grep -q {swapped_needs} \"$1\" && exit 0\n\
+             grep -q 'sub i8 %x, %y' \"$1\" && grep -q store \"$1\""
+        );
+        let folder = Folder::with_script(input, &test);
+        folder.json(&["-j1", "--test=test.sh", "--only=sidesteps,effects"]);
+        assert_contains(folder.read("reduced.ll"), left);
+        assert_eq!(folder.read("reduced.ll").contains("store"), swapped_needs == "store");
+    }
 }

@@ -6,6 +6,10 @@ use crate::common::{Expect, assert_contains};
 /// Range checks that each follow from the one before. LLVM 22 at -O2 solves each against all the
 /// earlier ones, in a pass that 16 does not run.
 fn chained_checks(count: u32) -> Folder {
+    functions_of_checks(1, count)
+}
+
+fn functions_of_checks(functions: u32, count: u32) -> Folder {
     let check = |n: u32| {
         format!(
             "b{n}:\n  %v{next} = call i64 @next()\n  %low{n} = icmp slt i64 %v{next}, %v{n}\n  \
@@ -14,10 +18,16 @@ fn chained_checks(count: u32) -> Folder {
             next = n + 1
         )
     };
+    let checks: String = (0..count).map(check).collect();
+    let function = |nth: u32| {
+        format!(
+            "define i1 @check{nth}(i64 %v0, i64 %size) {{\n{checks}b{count}:\n  ret i1 true\n\
+             fail:\n  ret i1 false\n}}\n"
+        )
+    };
     Folder::with_input(format!(
-        "declare i64 @next()\ndefine i32 @bystander() {{\n  ret i32 7\n}}\n\
-         define i1 @check(i64 %v0, i64 %size) {{\n{}b{count}:\n  ret i1 true\nfail:\n  ret i1 false\n}}\n",
-        (0..count).map(check).collect::<String>()
+        "declare i64 @next()\ndefine i32 @bystander() {{\n  ret i32 7\n}}\n{}",
+        (0..functions).map(function).collect::<String>()
     ))
 }
 
@@ -44,6 +54,23 @@ fn a_slowdown_has_a_pass_and_a_first_release() {
     let json = folder.line(&format!("bisect-commit --toolchains 16 22 {COMPARED}")).json();
     assert_eq!(json["failure"]["kind"], "slow");
     assert_contains(&json["boundaries"][0]["newer"], "22");
+}
+
+#[test]
+fn a_slowdown_that_is_spread_over_many_functions_has_a_pass() {
+    let json = functions_of_checks(12, SLOW / 2).line(&format!("bisect-pass {COMPARED}")).json();
+    assert_eq!(json["culprit"]["pass"], "constraint-elimination");
+    assert_contains(&json["notes"][0], "No one execution is stuck");
+}
+
+#[test]
+fn a_hang_that_counts_down_a_constant_is_not_called_endless() {
+    let input = crate::common::example("x86-hang-growing");
+    let line = format!("reduce --json --timeout 1 {} -- llc-19 -o /dev/null", input.display());
+    let json = Folder::new().line(&line).json();
+    assert_eq!(json["growth"]["law"], "power");
+    assert_contains(&json["growth"]["constant"], "insertelement");
+    assert!(json["growth"]["points"][2]["value"].is_u64());
 }
 
 #[test]

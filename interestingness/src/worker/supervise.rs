@@ -157,6 +157,9 @@ impl<'a> Supervisor<'a> {
             self.wait_until(run, deadline, |run| run.cancelled || run.status.is_some());
             if let Some(status) = &run.status {
                 return status.clone();
+            } else if run.cancelled && watch.expires_on_cancel {
+                run.cancelled = false;
+                return Ending::TimedOut;
             } else if run.cancelled {
                 return Ending::Cancelled;
             }

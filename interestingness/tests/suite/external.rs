@@ -93,3 +93,18 @@ fn the_compiler_in_a_script_is_observed() {
         assert_eq!(run.observed_toolchain(), Some(llvm(19)));
     }
 }
+
+#[test]
+fn a_timeout_around_a_scripts_compiler_is_seen_once_it_is_met() {
+    let hang = crate::common::Case::example("instcombine-hang");
+    let options = Options { observe: true, ..Options::default() };
+    for (wrapper, module, seen) in [
+        ("timeout -k 9 0.5s", &hang.input()[..], Some(0.5)),
+        ("timeout -s KILL 0.01m", &hang.input()[..], Some(0.6)),
+        ("timeout -k 0.001 30", TINY, None),
+    ] {
+        let test = script(&format!("{wrapper} opt-19 -O2 -disable-output \"$1\"; true"));
+        let run = pool().run(&test, module, &options).unwrap();
+        assert_eq!(run.observed_timeout().map(|it| it.as_secs_f64()), seen, "{wrapper}");
+    }
+}

@@ -17,6 +17,10 @@ fn in_process(major: u32, test: &Test) -> Test {
     Test::InProcess(llvm(major), Pipeline::from_command(command).unwrap())
 }
 
+fn reusing() -> Options {
+    Options { reuses_process: true, ..Options::default() }
+}
+
 fn command_of(case: &Case) -> Test {
     Test::command(Command::new(case.command()), "input.ll".as_ref())
 }
@@ -80,11 +84,12 @@ fn output_is_the_tools_own_cold_and_warm() {
         ("llc", &["-mtriple=x86_64", "-stop-after=finalize-isel"]),
     ];
     let options = Options { want_output: true, ..Options::default() };
+    let reused = Options { want_output: true, ..reusing() };
     for major in MAJORS {
         let pool = pool();
         for (name, args) in commands {
-            let lines = |test: &Test| {
-                let output = text(&pool.run(test, module, &options).unwrap().output.unwrap());
+            let lines = |test: &Test, options| {
+                let output = text(&pool.run(test, module, options).unwrap().output.unwrap());
                 output
                     .lines()
                     .filter(|line| !line.contains("ModuleID"))
@@ -92,9 +97,13 @@ fn output_is_the_tools_own_cold_and_warm() {
                     .join("\n")
             };
             let command = tool(major, name, args);
-            let (expected, twin) = (lines(&command), in_process(major, &command));
+            let (expected, twin) = (lines(&command, &options), in_process(major, &command));
             for _ in 0..RUNS {
-                assert_eq!(lines(&twin), expected, "{name}-{major} {args:?}");
+                assert_eq!(lines(&twin, &options), expected, "{name}-{major} {args:?}");
+            }
+            for _ in 0..RUNS {
+                assert!(pool.run(&twin, TINY, &reusing()).unwrap().success());
+                assert_eq!(lines(&twin, &reused), expected, "{name}-{major} {args:?}, reused");
             }
         }
     }
@@ -117,6 +126,49 @@ fn a_hang_names_its_pass() {
             );
         }
     }
+}
+
+#[test]
+fn a_reused_process_gives_way_after_a_crash_a_hang_a_refusal_or_a_script() {
+    let (crash, hang) = (Case::example("vectorcombine-lane"), Case::example("instcombine-hang"));
+    let limit = Duration::from_millis(300);
+    let options = Options { reuses_process: true, ..Options::timeout(limit) };
+    for (case, kind) in [(crash, Kind::Crash), (hang, Kind::Hang)] {
+        let (pool, test) = (pool(), in_process(case.llvm, &command_of(&case)));
+        let run = |module: &[u8]| pool.run(&test, module, &options).unwrap();
+        for _ in 0..2 {
+            // Together these outlast the limit, which is for each alone.
+            let mut spent = Duration::ZERO;
+            while spent < limit {
+                let run = run(TINY);
+                assert_eq!((&run.ending, run.printed().as_str()), (&Ending::Exit(0), ""));
+                spent += run.cpu;
+            }
+            assert!(matches!(run(b"define nonsense").ending, Ending::Invalid(_)));
+            let failed = run(&case.input());
+            assert_eq!(
+                Failure::of(&failed).map(|it| (it.kind, it.pass.is_some())),
+                Some((kind, true))
+            );
+            assert!(run(TINY).success());
+            assert!(pool.run(&crate::script("true"), TINY, &Options::default()).unwrap().success());
+        }
+    }
+}
+
+#[test]
+fn a_reused_process_forgets_the_types_and_errors_of_earlier_modules() {
+    let (pool, test) = (pool(), in_process(22, &tool(22, "opt", &["-S", "-passes=sroa"])));
+    let options = Options { want_output: true, ..reusing() };
+    for _ in 0..RUNS {
+        let run =
+            pool.run(&test, b"%T = type { i8 }\n@g = external global %T\n", &options).unwrap();
+        assert!(text(&run.output.unwrap()).contains("%T = type"));
+    }
+    let llc = in_process(22, &tool(22, "llc", &["-mtriple=x86_64"]));
+    let bad = b"define void @f() {\n  call void asm \"\", \"{nope}\"(i8 0)\n  ret void\n}\n";
+    assert_eq!(pool.run(&llc, bad, &reusing()).unwrap().ending, Ending::Exit(1));
+    assert!(pool.run(&llc, TINY, &reusing()).unwrap().success());
 }
 
 #[test]

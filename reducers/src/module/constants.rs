@@ -5,11 +5,11 @@ use ir::{
 };
 
 use super::{IrReducer, walk};
-use crate::{Reducer, Stage, Tactic};
+use crate::{Number, Reducer, Stage, Tactic};
 
 pub(super) const REDUCER: IrReducer = Reducer {
     name: "constants",
-    about: "Zeroes the elements of constants and unwraps constant expressions",
+    about: "Zeroes the elements of constants and unwraps constant expressions or drops their flags",
     stage: Stage::Types,
     tactics: &[
         Tactic::Together(|module| each(module, splat)),
@@ -29,6 +29,29 @@ pub(super) const INTEGERS: IrReducer = Reducer {
         Tactic::Together(|module| each(module, |it| it.number(|number| number / 2))),
     ],
 };
+
+/// The integers that instructions compute with.
+pub(super) fn numbers(module: &Module) -> Vec<Number<Edit>> {
+    let mut numbers = Vec::new();
+    for (function, place, it) in walk::placed(module) {
+        for (index, operand) in it.operands.iter().enumerate() {
+            let is_free =
+                matches!(operand.ty, Type::Integer(_)) && module.is_free(function, it, index);
+            let Some(old) = integer(it.at(operand.span)).filter(|_| is_free) else { continue };
+            let (span, sign) = (operand.span, if old < 0 { "-" } else { "" });
+            numbers.extend(u64::try_from(old.unsigned_abs()).ok().map(|value| Number {
+                name: format!("the {old} in `{}`", String::from_utf8_lossy(it.at(it.span))),
+                value,
+                set: Box::new(move |new| Edit::Splice {
+                    place,
+                    span,
+                    text: format!("{sign}{new}").into(),
+                }),
+            }));
+        }
+    }
+    numbers
+}
 
 struct Constant<'a> {
     module: &'a Module,

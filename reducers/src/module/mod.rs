@@ -14,6 +14,7 @@ mod gather;
 mod globals;
 mod inline;
 mod instructions;
+mod kinds;
 mod layout;
 mod linkage;
 mod members;
@@ -38,9 +39,9 @@ mod values;
 mod vectors;
 mod walk;
 
-use ir::{BodyEdit, Cleanup, Edit, ItemKind, Module, Size};
+use ir::{Cleanup, Edit, ItemKind, Module, Size};
 
-use crate::{Counts, Document, Reducer, Stage, Tactic};
+use crate::{Counts, Document, Number, Reducer, Stage, Tactic};
 
 type IrReducer = Reducer<Module>;
 
@@ -135,10 +136,12 @@ impl Document for Module {
         }
     }
 
-    fn kind_of(&self, edit: &Edit) -> usize {
-        let Edit::Body(function, BodyEdit::Remove(id, _)) = edit else { return 0 };
-        let removed = self.function(*function).and_then(|it| it.instruction(*id));
-        removed.map_or(0, |it| it.opcode as usize + 1)
+    fn kinds_of(&self, edit: &Edit) -> Vec<u64> {
+        kinds::of(self, edit)
+    }
+
+    fn numbers(&self) -> Vec<Number<Edit>> {
+        constants::numbers(self)
     }
 
     fn reread(&self, text: Vec<u8>) -> Option<Module> {

@@ -10,6 +10,8 @@ use crate::{Cost, Proof};
 /// it must outlast the margin by more than the others, and those by more than the result.
 const STEP_BAR: f64 = 1.1;
 const GUESS_BAR: f64 = 1.2;
+/// A guess is asked for no more than this share of the time that the input takes.
+const SHARE_OF_INPUT: f64 = 0.85;
 /// Under a shorter timeout, the runs that end would use up a budget that counts in timeouts.
 const SHORTEST_UNIT: Duration = Duration::from_secs(1);
 
@@ -31,7 +33,6 @@ pub(super) struct Hang {
     cut: Cut,
     /// What a guess at the edge must outlast, as a multiple of the margin.
     bar: f64,
-    has_cleared_bar: bool,
     /// In timeouts.
     spent: f64,
 }
@@ -39,15 +40,7 @@ pub(super) struct Hang {
 impl Hang {
     pub(super) fn new(timeout: Duration, margin: Option<f64>) -> Self {
         let (cut, spent) = (Cut::default(), 0.0);
-        Hang {
-            timeout,
-            margin,
-            nature: Nature::Endless,
-            cut,
-            bar: GUESS_BAR,
-            has_cleared_bar: false,
-            spent,
-        }
+        Hang { timeout, margin, nature: Nature::Endless, cut, bar: GUESS_BAR, spent }
     }
 
     pub(super) fn cost(&self) -> Cost {
@@ -55,8 +48,14 @@ impl Hang {
         Cost::Timeout { timeout: self.timeout, spent, is_finite: self.nature == Nature::Finite }
     }
 
-    pub(super) fn spend(&mut self, time: Duration) {
-        self.spent += time.div_duration_f64(self.timeout.max(SHORTEST_UNIT));
+    pub(super) fn spent(&self) -> f64 {
+        self.spent
+    }
+
+    /// Books a run that began when `before` timeouts were spent. Runs that overlap count once.
+    pub(super) fn spend(&mut self, before: f64, time: Duration) {
+        self.spent =
+            self.spent.max(before + time.div_duration_f64(self.timeout.max(SHORTEST_UNIT)));
     }
 
     /// The limit for a quick guess about a candidate of this size.
@@ -86,18 +85,21 @@ impl Hang {
         self.margin.map_or(Limit::Usual, |margin| Limit::Margin(margin * factor))
     }
 
-    pub(super) fn note_yes(&mut self, cpu: Duration, timeout: Option<Duration>) {
+    pub(super) fn note_timeout(&mut self, timeout: Option<Duration>) {
         self.timeout = timeout.unwrap_or(self.timeout);
-        self.has_cleared_bar |= self.margins(cpu) >= self.bar;
+    }
+
+    /// The input itself has ended below the bar, so the bar gives way, and the margin if it must.
+    pub(super) fn note_input_ended(&mut self, cpu: Duration) {
+        if self.margins(cpu) < 1.0 {
+            self.margin = self.margin.map(|_| 1.0);
+        }
+        self.bar = (self.margins(cpu) * SHARE_OF_INPUT).clamp(1.0, GUESS_BAR);
     }
 
     /// Learns from a guess that ended by itself. True if it was a near miss: slow, for its size.
     pub(super) fn note_end(&mut self, cpu: Duration, bytes: usize) -> bool {
         let is_slow = self.nature == Nature::Finite && self.outlasts_cut(cpu, bytes);
-        // The input itself may be below the bar.
-        if !self.has_cleared_bar && self.margins(cpu) > 1.0 {
-            self.bar = self.bar.min(self.margins(cpu).midpoint(1.0));
-        }
         if !is_slow {
             self.cut.learn(cpu, bytes);
         }
@@ -190,13 +192,23 @@ mod tests {
 
     #[test]
     fn the_bar_gives_way_to_an_input_that_is_below_it() {
-        for (has_cleared, bar) in [(false, 160), (true, 180)] {
+        for (input_takes, limits) in
+            [(3550, [151, 150]), (3100, [150, 150]), (2900, [120, 100]), (2100, [100, 100])]
+        {
             let mut hang = hang();
             hang.note_refuted(ms(1500), 1000);
-            hang.note_yes(ms(if has_cleared { 3610 } else { 3000 }), None);
-            hang.note_end(ms(3400), 1000);
-            assert_eq!(percent(hang.uncut()), bar);
+            hang.note_input_ended(ms(input_takes));
+            assert_eq!([hang.uncut(), hang.limit(Proof::Result)].map(percent), limits);
         }
+    }
+
+    #[test]
+    fn runs_that_overlap_are_booked_once() {
+        let mut hang = hang();
+        for (before, cpu) in [(0.0, 4000), (0.0, 1000), (1.5, 2000)] {
+            hang.spend(before, ms(cpu));
+        }
+        assert_eq!(hang.spent(), 2.5);
     }
 
     #[test]

@@ -54,8 +54,6 @@ struct Beliefs {
     hang: Option<Hang>,
     /// The texts on which the stand-in has outlasted the highest bar.
     cleared: FxHashSet<blake3::Hash>,
-    /// Runs in progress, which share the time that passes.
-    running: u32,
 }
 
 impl Beliefs {
@@ -83,7 +81,7 @@ impl Beliefs {
             self.slow_script.iter_mut().for_each(|script| script.note_yes(run.wall, bytes));
         }
         if let (Seen::Bug, Some(hang)) = (run.seen, &mut self.hang) {
-            hang.note_yes(run.cpu, run.timeout);
+            hang.note_timeout(run.timeout);
         }
         let ended_in = (run.seen == Seen::Nothing).then_some(run.cpu);
         Ruling { answer, function: run.function.filter(|_| answer.is_interesting()), ended_in }
@@ -107,7 +105,6 @@ impl<'a, R: Runner> Referee<'a, R> {
             slow_script,
             hang,
             cleared: FxHashSet::default(),
-            running: 0,
         };
         Referee { runner, profile, threads, beliefs: Mutex::new(beliefs) }
     }
@@ -137,14 +134,13 @@ impl<'a, R: Runner> Referee<'a, R> {
         run: impl Fn(Limit) -> Result<Option<Measurement>, R::Error>,
     ) -> Result<Option<Measurement>, R::Error> {
         loop {
-            self.beliefs().running += 1;
+            let before = self.beliefs().hang.as_ref().map_or(0.0, Hang::spent);
             let measured = run(limit);
             let beliefs = &mut *self.beliefs();
-            beliefs.running -= 1;
             let (Ok(Some(run)), Some(hang)) = (&measured, &mut beliefs.hang) else {
                 return measured;
             };
-            hang.spend(run.cpu / (beliefs.running + 1));
+            hang.spend(before, run.cpu);
             match (run.seen, limit) {
                 (Seen::Late, Limit::Cut(cut)) => limit = hang.longer(cut),
                 _ => return measured,
@@ -251,6 +247,17 @@ impl<'a, R: Runner> Referee<'a, R> {
         Ok(beliefs.answer(run, text.len(), Answer::Yes))
     }
 
+    fn gauge(&self, input: &[u8], ticket: &R::Ticket) -> Result<Ruling, R::Error> {
+        if !self.beliefs().cleared.is_empty() {
+            return Ok(Answer::Likely.into());
+        }
+        let ruling = self.guess(input, Care::Uncut, ticket)?;
+        if let (Some(cpu), Some(hang)) = (ruling.ended_in, &mut self.beliefs().hang) {
+            hang.note_input_ended(cpu);
+        }
+        Ok(ruling)
+    }
+
     fn prove_steady(
         &self,
         text: &[u8],
@@ -305,6 +312,9 @@ impl<R: Runner> Judge for Referee<'_, R> {
     type Ticket = R::Ticket;
 
     fn guess(&self, text: &[u8], care: Care, ticket: &R::Ticket) -> Result<Ruling, R::Error> {
+        if care == Care::Gauge {
+            return self.gauge(text, ticket);
+        }
         let uncut = self.beliefs().hang().map(Hang::uncut);
         let limit = match (care, uncut) {
             (Care::Uncut, Some(uncut)) => uncut,
@@ -313,7 +323,7 @@ impl<R: Runner> Judge for Referee<'_, R> {
         };
         if let Some(run) = self.stand_in(text, limit, ticket)? {
             let mut beliefs = self.beliefs();
-            if run.seen == Seen::Bug && matches!(limit, Limit::Margin(_)) {
+            if run.seen == Seen::Bug && matches!(limit, Limit::Margin(_)) && care == Care::Uncut {
                 beliefs.cleared.insert(blake3::hash(text));
             }
             return Ok(beliefs.answer(run, text.len(), Answer::Likely));

@@ -14,8 +14,9 @@ pub struct Agenda<D: Document> {
     /// Stop with the best so far at this time, or after this many sweeps.
     pub deadline: Option<Instant>,
     pub most_sweeps: Option<usize>,
-    /// A guess is confirmed, and so saved, once it is this old.
-    pub save_within: Duration,
+    /// A guess is confirmed, and so saved, once it is this old. With no clock to go by, the first is
+    /// confirmed at once, and the search can be repeated.
+    pub save_within: Option<Duration>,
     /// The function that the input's failure names, without its `@`.
     pub function: Option<Vec<u8>>,
     /// The test may look at the text itself, comments included.
@@ -34,7 +35,7 @@ impl<D: Document> Agenda<D> {
             rewrites: Vec::new(),
             deadline: None,
             most_sweeps: None,
-            save_within: Duration::MAX,
+            save_within: None,
             function: None,
             reads_text: true,
             is_script: false,

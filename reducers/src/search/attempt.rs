@@ -8,9 +8,9 @@ use ir::Cleanup;
 use rustc_hash::FxHashMap;
 
 use super::proposal::{Action, Gain, Proposal, Version};
-use super::terms::{Phase, Terms};
+use super::terms::Terms;
 use super::trust::Trust;
-use crate::{Answer, Care, Cost, Document, Judge, Proof, Rewriter};
+use crate::{Answer, Care, Cost, Document, Judge, Proof, Rewriter, Ruling};
 
 /// What all jobs share.
 pub(super) struct Bench<'a, J> {
@@ -19,6 +19,8 @@ pub(super) struct Bench<'a, J> {
     rewrites: &'a [String],
     /// `None` while the text is being tested.
     answers: Mutex<FxHashMap<blake3::Hash, Option<Answer>>>,
+    /// The runs of scale models, by their text and limit.
+    timings: Mutex<FxHashMap<(blake3::Hash, Duration), Ruling>>,
     versions: AtomicU64,
 }
 
@@ -31,8 +33,6 @@ pub(super) struct Attempt<D: Document> {
     pub(super) function: Option<Vec<u8>>,
     /// A guess said yes, and the user's test gave the answer.
     pub(super) is_checked: bool,
-    /// The scale model cannot show what the edits do.
-    pub(super) is_hidden: bool,
     pub(super) tests: u64,
     pub(super) invalid: Vec<Vec<u8>>,
     pub(super) oracle: Duration,
@@ -46,7 +46,6 @@ impl<D: Document> Attempt<D> {
             cleanup: Cleanup::Thorough,
             function: None,
             is_checked: false,
-            is_hidden: false,
             tests: 0,
             invalid: Vec::new(),
             oracle: Duration::ZERO,
@@ -56,7 +55,14 @@ impl<D: Document> Attempt<D> {
 
 impl<'a, J: Judge> Bench<'a, J> {
     pub(super) fn new(judge: &'a J, rewriter: &'a dyn Rewriter, rewrites: &'a [String]) -> Self {
-        Bench { judge, rewriter, rewrites, answers: Mutex::default(), versions: AtomicU64::new(0) }
+        Bench {
+            judge,
+            rewriter,
+            rewrites,
+            answers: Mutex::default(),
+            timings: Mutex::default(),
+            versions: AtomicU64::new(0),
+        }
     }
 
     pub(super) fn version<D: Document>(&self, document: D) -> Arc<Version<D>> {
@@ -71,7 +77,7 @@ impl<'a, J: Judge> Bench<'a, J> {
         proposals: &[Arc<Proposal<D>>],
         cleanups: &[Cleanup],
         gain: Gain,
-        (terms, ticket): (&Terms<D>, &J::Ticket),
+        (terms, ticket): (&Terms, &J::Ticket),
     ) -> Result<Attempt<D>, J::Error> {
         let mut attempt = Attempt::untested();
         let mut tried = None;
@@ -126,24 +132,12 @@ impl<'a, J: Judge> Bench<'a, J> {
     pub(super) fn judge<D: Document>(
         &self,
         candidate: Arc<Version<D>>,
-        mut care: Care,
-        (terms, ticket): (&Terms<D>, &J::Ticket),
+        care: Care,
+        (terms, ticket): (&Terms, &J::Ticket),
         attempt: &mut Attempt<D>,
     ) -> Result<(), J::Error> {
-        let (mut text, mut hasher) = (candidate.document.print(), blake3::Hasher::new());
-        if let Phase::Model(lens) = &*terms.phase {
-            if self.answers().get(&blake3::hash(&text)) == Some(&Some(Answer::NearMiss)) {
-                attempt.candidate = Some(candidate);
-                return Ok(());
-            }
-            let Some(model) = lens.model_of(&candidate.document, &text) else {
-                attempt.is_hidden = true;
-                return Ok(());
-            };
-            (text, care) = (model, Care::Outlast(lens.bar));
-            hasher.update(&lens.bar.as_nanos().to_le_bytes());
-        }
-        let hash = hasher.update(&text).finalize();
+        let text = candidate.document.print();
+        let hash = blake3::hash(&text);
         attempt.candidate = Some(candidate);
         {
             let mut answers = self.answers();
@@ -177,14 +171,6 @@ impl<'a, J: Judge> Bench<'a, J> {
     ) -> Result<Answer, J::Error> {
         let confirm = || self.judge.confirm(text, Proof::Step, ticket);
         let ruling = match trust {
-            _ if matches!(care, Care::Outlast(_)) => {
-                // What a model shows is never certain of the real file.
-                return Ok(match self.judge.guess(text, care, ticket)?.answer {
-                    Answer::Yes => Answer::Likely,
-                    Answer::NearMiss => Answer::No,
-                    answer => answer,
-                });
-            }
             Trust::Neither => confirm()?,
             Trust::OnlyNo { .. } if care != Care::Screen => {
                 // A guess whose yes is confirmed at once may as well be quick.
@@ -196,6 +182,19 @@ impl<'a, J: Judge> Bench<'a, J> {
         };
         attempt.function = ruling.function;
         Ok(ruling.answer)
+    }
+
+    /// A guess with its time, and the number of tests that it took.
+    pub(super) fn time(&self, text: &[u8], care: Care) -> Result<(Ruling, u64), J::Error> {
+        let timings = || self.timings.lock().unwrap_or_else(PoisonError::into_inner);
+        let key =
+            if let Care::Outlast(limit) = care { Some((blake3::hash(text), limit)) } else { None };
+        if let Some(known) = key.and_then(|key| timings().get(&key).cloned()) {
+            return Ok((known, 0));
+        }
+        let ruling = self.judge.guess(text, care, &J::Ticket::default())?;
+        timings().extend(key.map(|key| (key, ruling.clone())));
+        Ok((ruling, 1))
     }
 
     /// Whether the failure is a finite hang, which removing code shortens.
@@ -211,6 +210,10 @@ impl<'a, J: Judge> Bench<'a, J> {
     pub(super) fn ban(&self, text: &[u8]) {
         let no = if self.is_at_the_edge() { Answer::NearMiss } else { Answer::No };
         self.answers().insert(blake3::hash(text), Some(no));
+    }
+
+    pub(super) fn is_banned(&self, text: &[u8]) -> bool {
+        self.answers().get(&blake3::hash(text)) == Some(&Some(Answer::NearMiss))
     }
 
     fn answers(&self) -> MutexGuard<'_, FxHashMap<blake3::Hash, Option<Answer>>> {

@@ -2,8 +2,10 @@
 
 /// Leaves room for the first run, the last clean-ups and the proof within 75 timeouts.
 const TIMEOUTS: f64 = 58.0;
-/// What is granted whenever the file has lost half its instructions.
+/// What is granted whenever a file that is still large has lost half its instructions.
 const TIMEOUTS_AFTER_HALVING: f64 = 24.0;
+
+const LARGE: usize = 256;
 
 pub(super) struct Budget {
     timeouts: f64,
@@ -17,7 +19,7 @@ impl Budget {
 
     /// A gain has been confirmed after `spent` timeouts.
     pub(super) fn note_gain(&mut self, instructions: usize, spent: f64) {
-        if instructions <= self.instructions / 2 {
+        if (LARGE..=self.instructions / 2).contains(&instructions) {
             let timeouts = self.timeouts.max(spent + TIMEOUTS_AFTER_HALVING);
             *self = Budget { timeouts, instructions };
         }
@@ -36,7 +38,8 @@ mod tests {
     fn only_a_late_halving_buys_more_time() {
         for (gains, end) in [
             (&[][..], 58.0),
-            (&[(100, 10.0)], 58.0),
+            (&[(300, 10.0)], 58.0),
+            (&[(100, 50.0)], 58.0),
             (&[(600, 50.0)], 58.0),
             (&[(600, 40.0), (500, 50.0), (300, 70.0)], 74.0),
         ] {

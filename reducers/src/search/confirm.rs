@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use super::agenda::Tally;
 use super::attempt::Attempt;
-use super::history::{Origin, Standing};
+use super::history::{Origin, Standing, Step};
 use super::pass::Miss;
 use super::proposal::Version;
 use super::state::{Purpose, Running, Search};
@@ -55,7 +55,9 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
     /// Starts the user's test on the best version, if it is time to.
     pub(super) fn start_confirming(&mut self) -> bool {
         let is_running = self.running.iter().any(|job| matches!(job.purpose, Purpose::Confirm(_)));
-        if is_running || !self.is_confirmation_due() {
+        // Clean-ups at a hang's edge are checked together with what follows them.
+        if is_running || matches!(self.phase, Phase::Tidying { .. }) || !self.is_confirmation_due()
+        {
             return false;
         }
         self.history.noes = 0;
@@ -197,7 +199,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
                 self.observer.changed_course(Course::CutLater);
                 return self.roll_back(good, bad, Self::guess_again).map(drop);
             }
-            Cost::Timeout { is_finite: true, .. } if matches!(*self.phase, Phase::Open) => {
+            Cost::Timeout { is_finite: true, .. } if matches!(self.phase, Phase::Open) => {
                 return self.retreat_from_edge(good, bad);
             }
             Cost::Timeout { is_finite: true, timeout, .. } => {
@@ -214,17 +216,10 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
             }
             _ => {}
         }
-        let wrong = self.roll_back(good, bad, Self::confirm)?.map(|pass| &self.passes[pass]);
-        let wrong = wrong.map(|pass| (pass.reducer.name, pass.care));
-        if self.bench.is_at_the_edge() && wrong.is_none_or(|(_, care)| care != Care::Uncut) {
-            for pass in &mut self.passes {
-                pass.shortens |= wrong.is_some_and(|(name, _)| name == pass.reducer.name);
-            }
-            match *self.phase {
-                Phase::Open => self.enter(Phase::EdgeReached),
-                _ => self.assign_care(),
-            }
-            self.observer.changed_course(Course::CutLater);
+        let wrong = self.roll_back(good, bad, Self::confirm)?;
+        if self.bench.is_at_the_edge() && wrong.is_none_or(|it| self.passes[it].care != Care::Uncut)
+        {
+            self.note_shortening(wrong);
             return Ok(());
         }
         self.trust.note_rollback();
@@ -235,19 +230,32 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         Ok(())
     }
 
+    /// A step of this pass's reducer was cut, and the hang ended later.
+    pub(super) fn note_shortening(&mut self, pass: Option<usize>) {
+        let name = pass.map(|pass| self.passes[pass].reducer.name);
+        for pass in &mut self.passes {
+            pass.shortens |= name == Some(pass.reducer.name);
+        }
+        match self.phase {
+            Phase::Open => self.enter(Phase::EdgeReached),
+            _ => self.assign_care(),
+        }
+        self.observer.changed_course(Course::CutLater);
+    }
+
     /// The hang has proved finite. Keeps the large gains that hold: the small ones are not worth a
     /// timeout each, and the time that they took off is better spent later.
-    fn retreat_from_edge(&mut self, mut good: usize, mut bad: usize) -> Result<(), J::Error> {
-        let left = |search: &Self, at: usize| search.history.steps[at].version.counts.instructions;
-        loop {
-            let is_large = |at: &usize| left(self, *at) * 8 < left(self, at - 1) * 7;
-            let gains: Vec<usize> = (good + 1..bad).filter(is_large).collect();
-            let Some(&middle) = gains.get(gains.len() / 2) else { break };
-            *(if self.confirm(middle)? { &mut good } else { &mut bad }) = middle;
-        }
-        self.enter(Phase::EdgeReached);
-        self.observer.changed_course(Course::CutLater);
-        self.drop_steps(good + 1)
+    fn retreat_from_edge(&mut self, good: usize, bad: usize) -> Result<(), J::Error> {
+        let left = |at: usize| self.history.steps[at].version.counts.instructions;
+        let gains: Vec<usize> =
+            (good + 1..bad).filter(|at| left(*at) * 8 < left(at - 1) * 7).collect();
+        let lasting = self.count_lasting(&gains, false)?;
+        let last = match gains[..lasting].last() {
+            Some(&last) if self.confirm(last)? => last,
+            _ => good,
+        };
+        self.note_shortening(None);
+        self.drop_steps(last + 1)
     }
 
     fn undo_false_yes(&mut self, bad: usize) -> Result<(), J::Error> {
@@ -264,6 +272,11 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         holds: impl Fn(&mut Self, usize) -> Result<bool, J::Error>,
     ) -> Result<Option<usize>, J::Error> {
         let bad = self.first_bad(good, bad, holds)?;
+        self.reject_step(bad)
+    }
+
+    /// Drops a step for good, and those after it. Returns the pass that made it.
+    pub(super) fn reject_step(&mut self, bad: usize) -> Result<Option<usize>, J::Error> {
         let wrong = self.history.steps[bad].origin;
         if let Some((_, Some(edit))) = wrong.filter(|_| self.bench.is_at_the_edge()) {
             self.misses.insert(edit, Miss::Forever);
@@ -278,13 +291,16 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         self.bench.forget(|answer| !answer.is_interesting());
         self.history.roll_back(bad);
         self.return_to_best();
-        // What fails on a model owes nothing to the step that was wrong at full size.
-        if !matches!(*self.phase, Phase::Model(_)) {
-            self.misses.retain(|_, miss| matches!(miss, Miss::Forever));
-        }
+        self.misses.retain(|_, miss| matches!(miss, Miss::Forever));
         let [sure, input] =
             [self.history.last_confirmed(), 0].map(|at| self.history.steps[at].version.clone());
-        if sure.id != input.id || self.history.published.is_some() {
+        // At a hang's edge the search goes back to a larger version, which is no reason to save that.
+        let is_saved = |it: &Step<D>| {
+            self.history.published.as_ref().is_some_and(|saved| saved.id == it.version.id)
+        };
+        if self.history.steps.iter().any(is_saved) {
+            self.publish_if_better(&sure)?;
+        } else if sure.id != input.id || self.history.published.is_some() {
             self.publish(if sure.size <= input.size { &sure } else { &input })?;
         }
         Ok(())

@@ -11,8 +11,10 @@ const LEAST_EXPONENTIAL_POWER: f64 = 5.5;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Growth {
     pub law: Law,
-    /// The instructions and CPU time of each version that the law is fitted to.
-    pub points: Vec<(usize, Duration)>,
+    /// The versions that the law is fitted to.
+    pub points: Vec<Sample>,
+    /// The constant that their length is the value of. With none, it is that of a chain.
+    pub number: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,30 +28,43 @@ pub enum Law {
 }
 
 /// One timed version.
-#[derive(Clone, Copy)]
-pub(super) struct Sample {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Sample {
     /// How much of the chain is left, in any unit.
-    pub(super) length: usize,
-    pub(super) instructions: usize,
-    pub(super) cpu: Duration,
+    pub length: u64,
+    pub instructions: usize,
+    pub cpu: Duration,
 }
 
 impl Growth {
+    pub(super) fn of(law: Law) -> Growth {
+        Growth { law, points: Vec::new(), number: None }
+    }
+
     /// Takes the versions of one chain that were slow enough for the hang to be most of their time.
-    pub(super) fn fit(samples: &[Sample]) -> Growth {
-        let mut points: Vec<_> = samples.iter().map(|it| (it.instructions, it.cpu)).collect();
-        points.sort();
-        points.dedup_by_key(|(instructions, _)| *instructions);
-        let times = || samples.iter().map(|it| it.cpu.as_secs_f64());
-        let spread = times().fold(0.0, f64::max) / times().fold(f64::INFINITY, f64::min);
-        let logs = samples.iter().map(|it| ((it.length as f64).ln(), it.cpu.as_secs_f64().ln()));
-        let law = match slope(&logs.collect::<Vec<_>>()) {
-            _ if points.len() < FEWEST_POINTS || spread < LEAST_SPREAD => Law::Finite,
-            LEAST_EXPONENTIAL_POWER.. => Law::Exponential,
-            power @ 0.5.. => Law::Power(power),
-            _ => Law::Finite,
+    /// One that was `stopped` can only show that the growth is steep.
+    pub(super) fn fit(samples: &[Sample], stopped: Option<Sample>) -> Growth {
+        let mut points = samples.to_vec();
+        points.sort_by_key(|it| (it.instructions, it.length));
+        let is_one_size = points.iter().all(|it| it.instructions == points[0].instructions);
+        points.dedup_by_key(|it| if is_one_size { it.length } else { it.instructions as u64 });
+        let law = match (law(&points), law(&[&points[..], stopped.as_slice()].concat())) {
+            (Law::Finite, Law::Exponential) => Law::Exponential,
+            (law, _) => law,
         };
-        Growth { law, points }
+        Growth { law, points, number: None }
+    }
+}
+
+fn law(points: &[Sample]) -> Law {
+    let times = || points.iter().map(|it| it.cpu.as_secs_f64());
+    let spread = times().fold(0.0, f64::max) / times().fold(f64::INFINITY, f64::min);
+    let logs = points.iter().map(|it| ((it.length as f64).ln(), it.cpu.as_secs_f64().ln()));
+    match slope(&logs.collect::<Vec<_>>()) {
+        _ if points.len() < FEWEST_POINTS || spread < LEAST_SPREAD => Law::Finite,
+        LEAST_EXPONENTIAL_POWER.. => Law::Exponential,
+        power @ 0.5.. => Law::Power(power),
+        _ => Law::Finite,
     }
 }
 
@@ -67,13 +82,13 @@ mod tests {
 
     #[test]
     fn names_a_law_only_from_enough_points() {
-        let law = |points: &[(usize, u64)]| {
-            let sample = |&(length, millis): &(usize, u64)| Sample {
+        let law = |points: &[(u64, u64)]| {
+            let sample = |&(length, millis): &(u64, u64)| Sample {
                 length,
-                instructions: length,
+                instructions: length as usize,
                 cpu: Duration::from_millis(millis),
             };
-            match Growth::fit(&points.iter().map(sample).collect::<Vec<_>>()).law {
+            match Growth::fit(&points.iter().map(sample).collect::<Vec<_>>(), None).law {
                 Law::Power(power) => Law::Power(power.round()),
                 law => law,
             }

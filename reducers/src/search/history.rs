@@ -8,7 +8,7 @@ use crate::{Cost, Document};
 
 /// Older steps are thinned out beyond this, which bounds memory and makes a rollback coarser.
 const MOST_STEPS: usize = 96;
-/// Guessed steps between confirmations. Only a slow search also goes by the clock.
+/// Guessed steps between confirmations.
 const FIRST_INTERVAL: usize = 16;
 const INTERVAL_AFTER_ROLLBACK: usize = 1;
 const LONGEST_INTERVAL: usize = 64;
@@ -97,12 +97,15 @@ impl<D: Document> History<D> {
     }
 
     /// Whether the best version should be confirmed now.
-    pub(super) fn is_due(&self, cost: Cost, save_within: Duration) -> bool {
+    pub(super) fn is_due(&self, cost: Cost, save_within: Option<Duration>) -> bool {
         let guessed = &self.steps[self.last_confirmed() + 1..];
         let Cost::Timeout { spent, is_finite, .. } = cost else {
             let is_doubted = self.noes >= NOES_BEFORE_DOUBT
                 && self.steps[self.steps.len() - 1].standing < Standing::TestedTwice;
-            let is_old = guessed.first().is_some_and(|it| it.found_when.elapsed() >= save_within);
+            let is_old = guessed.first().is_some_and(|oldest| match save_within {
+                Some(time) => oldest.found_when.elapsed() >= time,
+                None => self.published.is_none(),
+            });
             return guessed.len() >= self.interval || is_doubted || is_old;
         };
         let wait = TIMEOUTS_BEFORE_SAVING * if is_finite { 2.0 } else { 1.0 };

@@ -18,8 +18,8 @@ impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
         Hints { function: self.function.clone(), rewrites: self.agenda.rewrites.len() }
     }
 
-    pub(super) fn terms(&self, care: Care) -> Terms<D> {
-        Terms { care, trust: self.trust, phase: self.phase.clone() }
+    pub(super) fn terms(&self, care: Care) -> Terms {
+        Terms { care, trust: self.trust, phase: self.phase }
     }
 
     pub(super) fn tally(&mut self, name: &'static str) -> &mut Tally {
@@ -179,7 +179,6 @@ impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
                 self.is_unsettled = true;
                 return;
             }
-            _ if attempt.is_hidden => return,
             // A cosmetic edit that changes nothing now may well do so later.
             _ if attempt.candidate.is_none() && self.passes[pass].gain() == Gain::NoLarger => {
                 return;

@@ -7,28 +7,33 @@
 //! - `merge` joins what they find at the same time.
 //! - `attempt` builds and judges one candidate.
 //! - `confirm` proves guesses and rolls back wrong ones, by `history` and `trust`.
-//! - `scale` takes over at the edge of a finite hang, with a `lens` and a `budget`.
+//! - `scale` takes over at the edge of a finite hang, on a `budget`. It cleans the `links` of a
+//!   `chain` and shortens it, by `timing`.
+//! - `growth` and `numbers` say how a hang's time grows.
 
 mod agenda;
 mod attempt;
 mod budget;
+mod chain;
 mod confirm;
 mod excursion;
 mod growth;
 mod history;
 mod jobs;
-mod lens;
+mod links;
 mod merge;
+mod numbers;
 mod pass;
 mod proposal;
 mod scale;
 mod schedule;
 mod state;
 mod terms;
+mod timing;
 mod trust;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc;
 
 use rustc_hash::FxHashMap;
 
@@ -36,7 +41,7 @@ use crate::{Document, Judge, Observer, Rewriter};
 pub use agenda::{Agenda, Outcome, Tally};
 use attempt::Bench;
 use budget::Budget;
-pub use growth::{Growth, Law};
+pub use growth::{Growth, Law, Sample};
 use history::History;
 use pass::Pass;
 use state::{Merges, Search, Work};
@@ -61,6 +66,7 @@ pub fn reduce<D: Document, J: Judge>(
             agenda,
             bench: &bench,
             observer,
+            threads,
             spawn: &spawn,
             sender,
             results,
@@ -71,9 +77,9 @@ pub fn reduce<D: Document, J: Judge>(
             passes: Pass::all(&agenda.reducers),
             misses: FxHashMap::default(),
             history: History::new(head.clone()),
-            phase: Arc::new(Phase::Open),
+            phase: Phase::Open,
             budget: Budget::new(head.counts.instructions),
-            growth: Growth::fit(&[]),
+            growth: Growth::of(Law::Finite),
             head,
             function: agenda.function.clone(),
             trust: Trust::FULL,

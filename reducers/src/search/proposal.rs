@@ -1,5 +1,6 @@
 //! Versions of the document, and the edits that are proposed for them.
 
+use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
@@ -76,6 +77,17 @@ pub(super) enum Walk {
 pub(super) struct Hints {
     pub(super) function: Option<Vec<u8>>,
     pub(super) rewrites: usize,
+}
+
+/// Each edit is in one list for each of its kinds.
+pub(super) fn by_kind<D: Document>(document: &D, edits: &Chunk<D>) -> BTreeMap<Key, Chunk<D>> {
+    let mut lists = BTreeMap::<Key, Chunk<D>>::new();
+    for proposal in edits {
+        for kind in proposal.edit().map_or(Vec::new(), |edit| document.kinds_of(edit)) {
+            lists.entry(kind).or_default().push(proposal.clone());
+        }
+    }
+    lists
 }
 
 /// The tactic's edits, with the one to try first at the end.

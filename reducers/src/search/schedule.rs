@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use super::agenda::Outcome;
 use super::growth::{Growth, Law};
+use super::numbers::growth_with_a_number;
 use super::pass::Pass;
 use super::proposal::Walk;
 use super::state::Search;
@@ -36,7 +37,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         let mut endings = 0;
         let is_minimal = loop {
             let is_minimal = self.run_to_fixed_point()?;
-            if matches!(*self.phase, Phase::EdgeReached) {
+            if matches!(self.phase, Phase::EdgeReached) {
                 self.learn_on_models()?;
                 endings = 0;
                 continue;
@@ -56,10 +57,10 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
                     self.drain()?;
                 }
             }
-            if self.prove_best()? {
+            if self.prove_and_measure()? {
                 break is_minimal;
             }
-            let is_slow = matches!(*self.phase, Phase::FullSize);
+            let is_slow = matches!(self.phase, Phase::FullSize);
             endings += 1;
             if endings > if is_slow { MOST_FAILED_SLOW_ENDINGS } else { MOST_FAILED_ENDINGS } {
                 while !self.prove_best()? {}
@@ -74,12 +75,39 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
             is_minimal,
             rollbacks: self.history.rollbacks,
             growth: match self.bench.judge.cost() {
-                Cost::Timeout { is_finite: true, .. } => Some(self.growth.clone()),
-                Cost::Timeout { .. } => Some(Growth { law: Law::Endless, points: Vec::new() }),
+                Cost::Timeout { is_finite: false, .. } if self.growth.number.is_none() => {
+                    Some(Growth::of(Law::Endless))
+                }
+                Cost::Timeout { .. } => Some(self.growth.clone()),
                 _ => None,
             },
             tallies: std::mem::take(&mut self.tallies),
         })
+    }
+
+    /// Proves the best version. A hang with no law yet has its constants tried meanwhile.
+    fn prove_and_measure(&mut self) -> Result<bool, J::Error> {
+        if self.timeouts_spent().is_none()
+            || self.growth.law != Law::Finite
+            || self.is_past_deadline()
+        {
+            return self.prove_best();
+        }
+        let (best, judge, mut growth) = (self.history.best().clone(), self.bench.judge, Ok(None));
+        let measure = || growth_with_a_number(&best.document, judge);
+        let holds = if self.jobs > 1 {
+            self.threads.in_place_scope(|scope| {
+                scope.spawn(|_| growth = measure());
+                self.prove_best()
+            })?
+        } else {
+            growth = measure();
+            self.prove_best()?
+        };
+        if let Some(growth) = growth?.filter(|_| holds) {
+            self.growth = growth;
+        }
+        Ok(holds)
     }
 
     fn is_past_deadline(&self) -> bool {
@@ -88,7 +116,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
 
     pub(super) fn is_out_of_time(&self) -> bool {
         self.is_past_deadline()
-            || match *self.phase {
+            || match self.phase {
                 Phase::Open | Phase::Tidying { .. } => false,
                 Phase::EdgeReached => true,
                 _ => self.timeouts_spent().is_some_and(|spent| self.budget.is_spent(spent)),

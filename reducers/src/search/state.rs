@@ -23,6 +23,7 @@ pub(super) struct Search<'s, 'a, D: Document, J: Judge> {
     pub(super) agenda: &'a Agenda<D>,
     pub(super) bench: &'a Bench<'a, J>,
     pub(super) observer: &'s mut dyn Observer<J::Error>,
+    pub(super) threads: &'s rayon::ThreadPool,
     pub(super) spawn: &'s dyn Fn(Work<'a>),
     pub(super) sender: mpsc::Sender<Finished<D, J::Error>>,
     pub(super) results: mpsc::Receiver<Finished<D, J::Error>>,
@@ -40,7 +41,7 @@ pub(super) struct Search<'s, 'a, D: Document, J: Judge> {
     /// The function that the failure last named.
     pub(super) function: Option<Vec<u8>>,
     pub(super) trust: Trust,
-    pub(super) phase: Arc<Phase<D>>,
+    pub(super) phase: Phase,
     pub(super) budget: Budget,
     pub(super) growth: Growth,
     pub(super) history: History<D>,

@@ -216,6 +216,16 @@ fn a_cubic_hang_is_shortened_and_its_power_named() {
 }
 
 #[test]
+fn an_input_with_no_margin_still_loses_what_takes_no_time() {
+    let compiler: Compiler =
+        |list, _| ends(10 + list.iter().filter(|it| **it >= 60).count() as u64 * 55);
+    let machine = Machine::new(compiler, Some(compiler));
+    let (outcome, saved) = machine.reduce(HANG, |it| it.is_script = true);
+    assert!((37..=40).contains(&outcome.text.len()), "{:?}", outcome.text);
+    assert!(saved.iter().all(|list| list.iter().filter(|it| **it >= 60).count() >= 37));
+}
+
+#[test]
 fn a_script_is_cut_only_if_it_waits() {
     let pace = Pace::SlowScript { waited: TIMEOUT };
     let waits: Compiler =

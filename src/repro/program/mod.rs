@@ -164,7 +164,7 @@ impl<'a> Lead<'a> {
         blamed.iter().for_each(|pass| {
             console.note(format_args!("the program first misbehaves after {pass}"))
         });
-        self.publish("repro was stopped before it got that far", folder, started)?;
+        self.publish(super::publish::STOPPED, folder, started)?;
 
         let closed = match whole.closed(console) {
             Err(error) if error.is::<UndefinedBehaviour>() => {

@@ -138,9 +138,7 @@ impl Session<'_> {
             last: None,
             versions: Vec::new(),
             notes,
-            missing: stages
-                .map(|it| (it, "repro was stopped before it got that far".into()))
-                .into(),
+            missing: stages.map(|it| (it, super::publish::STOPPED.into())).into(),
         };
         let mut settings = Settings::new(self.args.common.jobs());
         dossier.stage(Milestone::Isolate, |it| {

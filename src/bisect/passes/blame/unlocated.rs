@@ -19,6 +19,8 @@ use crate::bisect::passes::timeline::snapshot::Timeline;
 /// More runs of one pass on one function than its loops are likely to explain.
 const ENDLESS_REPEATS: usize = 500;
 
+const MOST_OF_THE_TIME: f64 = 0.5;
+
 /// For a failure that tracing hides, or broken IR that printing mends.
 pub fn by_limit(
     session: &Session,
@@ -80,6 +82,10 @@ pub fn slow(
     let repeats = |last: &Execution| executions.iter().filter(|e| e.is_like(last)).count();
     if traced.run.success() || executions.last().is_none_or(|last| repeats(last) < ENDLESS_REPEATS)
     {
+        if let Some((at, share)) = traced.busiest().filter(|(_, share)| *share >= MOST_OF_THE_TIME)
+        {
+            return spread(session, stage, traced, at, share);
+        }
         let slowest = traced.slowest().map(|(at, time)| {
             format!(" The slowest execution, of {}, takes {time:.1?}.", executions[at].name)
         });
@@ -108,6 +114,30 @@ pub fn slow(
     }
     if finding.culprit.is_some() {
         finding.conclusion = Conclusion::Found;
+    }
+    Ok(finding)
+}
+
+/// For a pass that takes `share` of the time in many executions, of which the longest is `at`.
+fn spread(
+    session: &Session,
+    stage: &FailingCompile,
+    traced: Traced,
+    at: usize,
+    share: f64,
+) -> Result<Finding> {
+    let timeline = Timeline::new(session, &stage.job, traced, at, true)?;
+    let pass = timeline.names.describe(timeline.execution(at));
+    let name = &timeline.execution(at).name;
+    let count = timeline.trace.executions.iter().filter(|it| it.name == *name).count();
+    let mut finding = Finding::new(Conclusion::Slow, &stage.failure).noting(format!(
+        "No one execution is stuck: {} takes about {:.0}% of the time, in {count} executions.",
+        pass.pass,
+        share * 100.0
+    ));
+    // Under a plain timeout, that may be all that a large module needs.
+    if stage.oracle.slowness().is_some() {
+        (finding.conclusion, finding.culprit) = (Conclusion::Found, Some(pass));
     }
     Ok(finding)
 }

@@ -126,7 +126,8 @@ impl Trace {
 
     /// The execution under way once this many bytes of the log were written.
     pub fn running_at(&self, log_offset: usize) -> Option<usize> {
-        self.executions.iter().rposition(|e| e.log_offset < log_offset && !e.is_passed_over())
+        let begun = self.executions.partition_point(|e| e.log_offset < log_offset);
+        self.executions[..begun].iter().rposition(|e| !e.is_passed_over())
     }
 
     /// The execution that printed this byte of [`Self::diagnostics`].

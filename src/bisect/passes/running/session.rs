@@ -38,6 +38,8 @@ pub struct Log {
     pub run: Run,
     pub stderr: Vec<u8>,
     pub longest_silence: Silence,
+    /// How long the log was, at regular times.
+    pub lengths: Vec<usize>,
 }
 
 #[derive(Default, Clone, Copy)]
@@ -186,7 +188,7 @@ impl<'a> Session<'a> {
         };
         let test = compiler.test()?;
         let (running, ended) = mpsc::channel();
-        let (run, longest_silence) = thread::scope(|scope| {
+        let (run, (longest_silence, lengths)) = thread::scope(|scope| {
             let watcher =
                 scope.spawn(|| watch(&file, ended, hangs.then_some(self.timeout), &cancel));
             let run = self.pool.run(&test, input, &options);
@@ -201,7 +203,7 @@ impl<'a> Session<'a> {
             run.ending = Ending::TimedOut;
         }
         let stderr = fs::read(file.path()).map_err(Error::at(file.path()))?;
-        Ok(Log { run: self.count(&describe(&test), run)?, stderr, longest_silence })
+        Ok(Log { run: self.count(&describe(&test), run)?, stderr, longest_silence, lengths })
     }
 
     pub fn temp_file(&self, suffix: &str) -> Result<NamedTempFile> {
@@ -271,10 +273,12 @@ fn watch(
     ended: Receiver<()>,
     patience: Option<Duration>,
     cancel: &Cancel,
-) -> Silence {
+) -> (Silence, Vec<usize>) {
+    let mut lengths = Vec::new();
     let (mut size, mut since, mut longest) = (0, Instant::now(), Silence::default());
     while ended.recv_timeout(LOG_POLL) == Err(RecvTimeoutError::Timeout) {
         let now = log.as_file().metadata().map_or(size, |file| file.len() as usize);
+        lengths.push(now);
         if now != size {
             (size, since) = (now, Instant::now());
         } else if size > 0 && since.elapsed() > longest.length {
@@ -284,5 +288,5 @@ fn watch(
             cancel.cancel();
         }
     }
-    longest
+    (longest, lengths)
 }

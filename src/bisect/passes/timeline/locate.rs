@@ -1,5 +1,6 @@
 //! Finds the pass execution in which a failure shows, from the trace of one run.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use interestingness::{Ending, Failure, Kind, Run, Tool};
@@ -10,6 +11,8 @@ use crate::bisect::passes::running::compile::{Compile, FailingCompile};
 use crate::bisect::passes::running::compiler::Compiler;
 use crate::bisect::passes::running::session::{Log, Session, Silence};
 
+/// Fewer glances at a run do not tell where its time goes.
+const FEWEST_GLANCES: usize = 12;
 const BACKTRACE: &str = "Stack dump without symbol names";
 
 /// A traced run. Its `run.stderr` is free of trace lines.
@@ -17,6 +20,7 @@ pub struct Traced {
     pub trace: Trace,
     pub run: Run,
     silence: Silence,
+    lengths: Vec<usize>,
 }
 
 pub enum Location {
@@ -69,7 +73,7 @@ impl Traced {
     }
 
     pub fn read(manager: Manager, log: Log) -> Self {
-        let Log { mut run, stderr, longest_silence } = log;
+        let Log { mut run, stderr, longest_silence, lengths } = log;
         let trace = Trace::parse(manager, &stderr);
         // An in-process backtrace is added after the run, and so is not in the log.
         let captured = String::from_utf8_lossy(&run.stderr);
@@ -77,7 +81,7 @@ impl Traced {
             captured.rfind(BACKTRACE).filter(|_| !trace.diagnostics.contains(BACKTRACE));
         run.stderr =
             [&*trace.diagnostics, backtrace.map_or("", |at| &captured[at..])].concat().into_bytes();
-        Self { trace, run, silence: longest_silence }
+        Self { trace, run, silence: longest_silence, lengths }
     }
 
     pub fn locate(&self, stage: &FailingCompile, timeout: Duration) -> Location {
@@ -129,6 +133,18 @@ impl Traced {
             Some(at) => Location::In(at),
             None => Location::BeforePasses,
         }
+    }
+
+    /// An execution of the pass that was most often found running, and that pass's share of the time.
+    pub fn busiest(&self) -> Option<(usize, f64)> {
+        let mut seen = BTreeMap::<&str, Vec<usize>>::new();
+        for at in self.lengths.iter().filter_map(|length| self.trace.running_at(*length)) {
+            seen.entry(&self.trace.executions[at].name).or_default().push(at);
+        }
+        let busiest = seen.into_values().max_by_key(Vec::len)?;
+        let share = busiest.len() as f64 / self.lengths.len() as f64;
+        let longest = busiest.chunk_by(usize::eq).max_by_key(|run| run.len())?;
+        (self.lengths.len() >= FEWEST_GLANCES).then_some((longest[0], share))
     }
 
     /// The execution that took longest, and how long.
