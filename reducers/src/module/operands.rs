@@ -118,9 +118,11 @@ fn computed_for_parameters(module: &Module) -> Vec<Edit> {
                 operands.filter(|(_, it)| it.local() == Some(parameter)).map(move |it| (user, it))
             });
             let replaced = |(user, (index, operand)): (&Instruction, (usize, &Operand))| {
-                let is_free = user.opcode != Opcode::Phi && module.is_free(function, user, index);
-                let mut others = values::available(module, function, user, &operand.ty);
-                let new = others.find(|it| *it != parameter).filter(|_| is_free)?;
+                let place = values::place_of_use(function, user, index)?;
+                let mut others = values::available(module, function, place, &operand.ty);
+                let new = others
+                    .find(|it| *it != parameter)
+                    .filter(|_| module.is_free(function, user, index))?;
                 let edit = BodyEdit::SetOperand(user.id, index, Replacement::Local(new));
                 Some(Edit::Body(function.symbol, edit))
             };

@@ -17,8 +17,9 @@ fn other_values(module: &Module) -> Vec<Edit> {
     walk::instructions(module, |function, user| {
         let other = |(index, operand): (usize, &ir::Operand)| {
             let old = operand.local().filter(|_| is_open(module, function, user, index))?;
+            let place = values::place_of_use(function, user, index)?;
             let new =
-                values::available(module, function, user, &operand.ty).find(|it| *it != old)?;
+                values::available(module, function, place, &operand.ty).find(|it| *it != old)?;
             Some(BodyEdit::SetOperand(user.id, index, Replacement::Local(new)))
         };
         user.operands.iter().enumerate().filter_map(other).collect::<Vec<_>>()
@@ -31,6 +32,7 @@ fn swapped_operands(module: &Module) -> Vec<Edit> {
         let can_swap = left.ty == right.ty
             && it.at(left.span) != it.at(right.span)
             && it.callee().is_none()
+            && it.opcode != Opcode::Phi
             && (0..2).all(|index| is_open(module, function, it, index));
         let set = |index, new| {
             Edit::Body(
@@ -43,9 +45,6 @@ fn swapped_operands(module: &Module) -> Vec<Edit> {
     walk::placed(module).filter_map(swap).collect()
 }
 
-/// What precedes a phi need not be available on its edges.
 fn is_open(module: &Module, function: &Function, user: &Instruction, index: usize) -> bool {
-    user.opcode != Opcode::Phi
-        && user.operands[index].ty.is_plain()
-        && module.is_free(function, user, index)
+    user.operands[index].ty.is_plain() && module.is_free(function, user, index)
 }

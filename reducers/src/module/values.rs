@@ -17,6 +17,21 @@ fn parameters(function: &Function, ty: &Type) -> impl Iterator<Item = Symbol> {
     fitting.map(|(symbol, _)| symbol)
 }
 
+/// Before what an operand must be computed: for a phi's, that is the end of the block beside it.
+/// `None` if the phi lists that block twice, as both values must then be the same.
+pub(super) fn place_of_use<'a>(
+    function: &'a Function,
+    user: &'a Instruction,
+    index: usize,
+) -> Option<&'a Instruction> {
+    if user.opcode != Opcode::Phi {
+        return Some(user);
+    }
+    let from = user.operands.get(index + 1)?.local()?;
+    let is_once = user.operands.iter().filter(|it| it.local() == Some(from)).count() == 1;
+    function.blocks[function.analysis().block(from)?].terminator().filter(|_| is_once)
+}
+
 /// The values of this type that are computed on every path to `instruction`, nearest first, and
 /// then the parameters.
 pub(super) fn available(
