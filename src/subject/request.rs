@@ -2,7 +2,8 @@
 
 use std::ffi::OsString;
 use std::fmt::Display;
-use std::io::BufRead;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -10,6 +11,9 @@ use interestingness::{Command, Invocation, Pipeline, Test, Toolchain};
 use regex::bytes::Regex;
 
 use super::slower::Comparison;
+
+/// A test that is longer than this is a program, which may have gigabytes.
+const LONGEST_SCRIPT: u64 = 1 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Naming {
@@ -76,7 +80,10 @@ impl Naming {
         let mut files = [Invocation::parse(command), Invocation::read(command)]
             .map(|it| it.named_files())
             .concat();
-        if let (Way::Script(_), Ok(script)) = (&self.way, std::fs::read(command.program())) {
+        if matches!(self.way, Way::Script(_))
+            && let Ok(script) = File::open(command.program())
+        {
+            let script = BufReader::new(script.take(LONGEST_SCRIPT));
             let code =
                 script.lines().map_while(Result::ok).filter(|it| !it.trim_start().starts_with('#'));
             // A script may well look at the result so far, under its usual name.
