@@ -99,6 +99,10 @@ impl Hang {
 
     /// Learns from a guess that ended by itself. True if it was a near miss: slow, for its size.
     pub(super) fn note_end(&mut self, cpu: Duration, bytes: usize) -> bool {
+        // By the user's own measure this was the hang, and it has ended.
+        if cpu >= self.timeout {
+            self.nature = Nature::Finite;
+        }
         let is_slow = self.nature == Nature::Finite && self.outlasts_cut(cpu, bytes);
         if !is_slow {
             self.cut.learn(cpu, bytes);
@@ -108,7 +112,8 @@ impl Hang {
 
     /// Learns from a candidate that was taken for the hang, and ended when it was run on.
     pub(super) fn note_refuted(&mut self, cpu: Duration, bytes: usize) {
-        if !self.outlasts_cut(cpu, bytes) {
+        // Where the time grows slowly, the runs that end have taught the cut to wait as long.
+        if !self.outlasts_cut(cpu, bytes) && cpu <= self.timeout / 2 {
             return;
         }
         // A cut that was lengthened shrinks with the file, so outlasting it again may be no news.
@@ -178,6 +183,19 @@ mod tests {
                 (nature, Limit::Cut(ms(cut))),
                 "{ended_in:?}"
             );
+        }
+    }
+
+    #[test]
+    fn slow_runs_that_end_do_not_hide_that_a_hang_is_finite() {
+        for (guess_ends_in, refuted_in, nature) in
+            [(1900, 900, Endless), (2100, 900, Finite), (1900, 1100, Finite)]
+        {
+            let mut hang = hang();
+            (0..8).for_each(|_| _ = hang.note_end(ms(800), 1000));
+            hang.note_end(ms(guess_ends_in), 1000);
+            hang.note_refuted(ms(refuted_in), 1000);
+            assert_eq!(hang.nature, nature, "{guess_ends_in}, {refuted_in}");
         }
     }
 

@@ -5,6 +5,7 @@ const TIMEOUTS: f64 = 58.0;
 /// What is granted whenever a file that is still large has lost half its instructions.
 const TIMEOUTS_AFTER_HALVING: f64 = 24.0;
 
+const TIMEOUTS_TO_SHORTEN: f64 = 14.0;
 const LARGE: usize = 256;
 
 pub(super) struct Budget {
@@ -23,6 +24,11 @@ impl Budget {
             let timeouts = self.timeouts.max(spent + TIMEOUTS_AFTER_HALVING);
             *self = Budget { timeouts, instructions };
         }
+    }
+
+    /// What is left is needed to shorten the chain.
+    pub(super) fn is_short(&self, spent: f64) -> bool {
+        self.is_spent(spent + TIMEOUTS_TO_SHORTEN)
     }
 
     pub(super) fn is_spent(&self, spent: f64) -> bool {

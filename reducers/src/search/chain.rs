@@ -41,6 +41,8 @@ pub(super) struct Chain<D: Document> {
     places: FxHashSet<Option<Key>>,
     pub(super) model: Arc<Version<D>>,
     pub(super) model_time: Duration,
+    /// The model's time goes where the hang's does.
+    pub(super) is_alike: bool,
     samples: Vec<Sample>,
 }
 
@@ -69,11 +71,14 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
     pub(super) fn find_chain(&mut self, ends: &[End]) -> Result<Option<Chain<D>>, J::Error> {
         let mut found = Vec::new();
         for (pass, end, edits) in self.cuts(ends).into_iter().take(MOST_CUTS) {
-            if found.len() < MOST_MODELS {
+            // One that is not alike counts as half.
+            if found.iter().map(|it: &Chain<D>| 1 + usize::from(it.is_alike)).sum::<usize>()
+                < 2 * MOST_MODELS
+            {
                 found.extend(self.search_for_model(pass, end, edits)?);
             }
         }
-        Ok(found.into_iter().min_by_key(|chain| chain.model.size))
+        Ok(found.into_iter().min_by_key(|chain| (!chain.is_alike, chain.model.size)))
     }
 
     /// Lists of edits of which each removes about as much as the last, with the most first. Edits
@@ -141,12 +146,12 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
             }
         }
         let Some((cut, model, model_time)) = best else { return Ok(None) };
-        // Its time must go where the hang's does.
         let is_alike = self.lasts(pass, &model, Care::Outlast(model_time * 3 / 5))?;
         let tactic = self.passes[pass].tactic;
         let cutting = edits[..cut].iter().flat_map(|it| it.edit());
         let places = cutting.map(|edit| place(&self.head.document, edit)).collect();
-        Ok(is_alike.then_some(Chain {
+        Ok(Some(Chain {
+            is_alike,
             pass,
             end,
             tactic,

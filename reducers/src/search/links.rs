@@ -10,9 +10,9 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 use super::chain::Chain;
 use super::proposal::{Chunk, Gain, Key, Version, by_kind};
 use super::state::Search;
-use crate::{Answer, Care, Document, Judge, Stage, Tactic};
+use crate::{Answer, Care, Document, Judge, Ruling, Stage, Tactic};
 
-/// The share of its time for each instruction that a model must keep, besides half of all its time.
+/// The share of its time for each instruction that a model must keep.
 const KEPT_PACE: f64 = 0.8;
 /// What many edits must leave of the part that the model lacks. A few must leave all of it, or they
 /// are cutting the chain.
@@ -33,7 +33,16 @@ struct Group<D: Document> {
 /// The groups that have been applied, with the id of the version that each made.
 pub(super) type Applied = Vec<(Key, u64)>;
 
+/// A group, what it makes of the head, and the model of that. With no chain a version is its own.
+struct Trial<D: Document> {
+    group: Group<D>,
+    version: Arc<Version<D>>,
+    model: Arc<Version<D>>,
+    hash: blake3::Hash,
+}
+
 impl<D: Document, J: Judge> Search<'_, '_, D, J> {
+    /// Leaves out the groups that have `failed`.
     pub(super) fn clean_links(
         &mut self,
         chain: Option<&Chain<D>>,
@@ -42,56 +51,30 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         let mut pace = chain.map_or(0.0, |it| it.model_time.as_secs_f64() / length(&it.model));
         let (mut applied, mut seen) = (Vec::new(), FxHashSet::default());
         'gained: loop {
-            let model_of = |search: &Self, version: &Arc<Version<D>>| match chain {
-                Some(chain) => search.bench.version(chain.model_of(&version.document)),
-                None => version.clone(),
-            };
-            let base = model_of(self, &self.head);
-            seen.insert(blake3::hash(&base.document.print()));
+            let base = self.model_of(chain, &self.head);
+            let longest = Duration::from_secs_f64(pace * length(&base) / KEPT_PACE);
+            let care = chain.map_or(Care::Uncut, |it| Care::Outlast(longest.max(it.model_time)));
             let mut waiting = self.groups(chain.is_some(), &failed).into_iter();
-            while !self.is_out_of_time() {
-                // What only changes the part that the model lacks cannot be judged by it.
-                let unseen = waiting.by_ref().filter_map(|group| {
-                    let version = self.edited(&group.edits);
-                    let model = model_of(self, &version);
-                    let hash = blake3::hash(&model.document.print());
-                    let unseen_part = |whole, model| length(whole) - length(model);
-                    let kept = unseen_part(&version, &model) / unseen_part(&self.head, &base);
-                    let least = if group.edits.len() < MANY { 1.0 } else { KEPT_BY_MANY };
-                    let is_new =
-                        seen.insert(hash) && !self.bench.is_banned(&version.document.print());
-                    (is_new && (chain.is_none() || kept >= least && model.size < base.size))
-                        .then_some(((group, version, hash), model))
-                });
-                let (batch, models): (Vec<_>, Vec<_>) = unseen.take(self.jobs).unzip();
-                let Some(&(Group { pass, .. }, ..)) = batch.first() else { break };
-                let longest = Duration::from_secs_f64(pace * length(&base) * 1.25);
-                let longest = longest.max(chain.map_or(longest, |it| it.model_time));
-                let care = if chain.is_some() { Care::Outlast(longest) } else { Care::Uncut };
-                let rulings = self.time_all(pass, &models, care)?;
+            while !self.is_short_of_time() {
+                let trials = waiting.by_ref().filter_map(|group| self.trial(group, chain, &base));
+                let batch: Vec<_> =
+                    trials.filter(|it| seen.insert(it.hash)).take(self.jobs).collect();
+                let Some(first) = batch.first() else { break };
+                let models: Vec<_> = batch.iter().map(|it| it.model.clone()).collect();
+                let rulings = self.time_all(first.group.pass, &models, care)?;
                 let mut gain = None;
-                for (((group, version, hash), model), ruling) in
-                    batch.into_iter().zip(models).zip(rulings)
-                {
-                    let took = if ruling.answer.is_interesting() {
-                        Some(longest)
-                    } else {
-                        ruling.ended_in
-                    };
-                    let new_pace = took.unwrap_or_default().as_secs_f64() / length(&model);
-                    let holds = match chain {
-                        Some(chain) => {
-                            new_pace >= pace * KEPT_PACE && took >= Some(chain.model_time / 2)
+                for (trial, ruling) in batch.into_iter().zip(rulings) {
+                    let new_pace =
+                        pace_of(&trial, &ruling, care, chain).filter(|it| *it >= pace * KEPT_PACE);
+                    match new_pace {
+                        Some(_) if gain.is_some() => _ = seen.remove(&trial.hash),
+                        Some(new_pace) if self.outlasts_model(&trial, chain)? => {
+                            gain = Some((trial, new_pace))
                         }
-                        None => ruling.answer.is_interesting(),
-                    };
-                    match gain {
-                        _ if !holds => _ = failed.insert(group.key),
-                        None => gain = Some((group, version, new_pace)),
-                        Some(_) => _ = seen.remove(&hash),
+                        _ => _ = failed.insert(trial.group.key),
                     }
                 }
-                if let Some((group, version, new_pace)) = gain {
+                if let Some((Trial { group, version, .. }, new_pace)) = gain {
                     pace = pace.max(new_pace * KEPT_PACE);
                     applied.push((group.key, version.id));
                     self.keep(group.pass, version, Answer::Likely)?;
@@ -100,6 +83,44 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
             }
             return Ok(applied);
         }
+    }
+
+    fn model_of(&self, chain: Option<&Chain<D>>, version: &Arc<Version<D>>) -> Arc<Version<D>> {
+        chain.map_or(version.clone(), |it| self.bench.version(it.model_of(&version.document)))
+    }
+
+    /// `None` if `base`, the head's model, cannot show what the group does.
+    fn trial(
+        &self,
+        group: Group<D>,
+        chain: Option<&Chain<D>>,
+        base: &Version<D>,
+    ) -> Option<Trial<D>> {
+        let version = self.edited(&group.edits);
+        let model = self.model_of(chain, &version);
+        let kept = (length(&version) - length(&model)) / (length(&self.head) - length(base));
+        let least = if group.edits.len() < MANY { 1.0 } else { KEPT_BY_MANY };
+        let is_shown = chain.is_none() || kept >= least && model.size < base.size;
+        (is_shown && !self.bench.is_banned(&version.document.print())).then(|| Trial {
+            hash: blake3::hash(&model.document.print()),
+            group,
+            version,
+            model,
+        })
+    }
+
+    /// The cut that makes the model may hide that the whole has lost its hang.
+    fn outlasts_model(
+        &mut self,
+        trial: &Trial<D>,
+        chain: Option<&Chain<D>>,
+    ) -> Result<bool, J::Error> {
+        let Some(chain) = chain else { return Ok(true) };
+        let whole = std::slice::from_ref(&trial.version);
+        let rulings =
+            self.time_all(trial.group.pass, whole, Care::Outlast(chain.model_time * 3 / 2))?;
+        let is_stopped = |it: &Ruling| it.answer == Answer::NearMiss && it.ended_in.is_none();
+        Ok(rulings.iter().all(|it| it.answer.is_interesting() || is_stopped(it)))
     }
 
     /// Those that shrink the head, with the greatest gain first.
@@ -145,6 +166,20 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         sized.sort_by_key(|(order, _)| *order);
         sized.into_iter().map(|(_, group)| group).collect()
     }
+}
+
+/// The model's seconds for each instruction. `None` if it has lost half its time.
+fn pace_of<D: Document>(
+    trial: &Trial<D>,
+    ruling: &Ruling,
+    care: Care,
+    chain: Option<&Chain<D>>,
+) -> Option<f64> {
+    let (Some(chain), Care::Outlast(limit)) = (chain, care) else {
+        return ruling.answer.is_interesting().then_some(0.0);
+    };
+    let took = if ruling.answer.is_interesting() { limit } else { ruling.ended_in? };
+    (took >= chain.model_time / 2).then(|| took.as_secs_f64() / length(&trial.model))
 }
 
 fn length<D: Document>(version: &Version<D>) -> f64 {

@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::chain::End;
+use super::chain::{Chain, End};
 use super::history::Standing;
 use super::pass::Miss;
+use super::proposal::Key;
 use super::state::Search;
 use super::terms::Phase;
 use crate::{Care, Document, Judge, Stage};
@@ -17,6 +18,8 @@ use crate::{Care, Document, Judge, Stage};
 const RETREAT: usize = 4;
 /// How often a round of guesses goes on after a rollback.
 const MOST_TRIES: usize = 3;
+/// On more instructions the cut is hardly early, so details wait until the chain is short.
+const MOST_TO_TIDY_EARLY: usize = 1000;
 
 impl<D: Document, J: Judge> Search<'_, '_, D, J> {
     pub(super) fn enter(&mut self, phase: Phase) {
@@ -39,24 +42,8 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         self.regain_time()?;
         let (mut ends, mut harmful) = (vec![End::Front, End::Back], FxHashSet::default());
         for round in 0.. {
-            let (before, mut unspent) = (self.head.counts.instructions, None);
-            for _ in 0..MOST_TRIES {
-                let start = self.head.id;
-                if round == 0 {
-                    self.tidy()?;
-                }
-                let chain = self.find_chain(&ends)?;
-                let applied = self.clean_links(chain.as_ref(), harmful.clone())?;
-                let wrong = self.check_at_full_size(start)?;
-                harmful.extend(
-                    applied.iter().filter(|(_, id)| Some(*id) == wrong).map(|(key, _)| key),
-                );
-                if wrong.is_none() && applied.is_empty() {
-                    unspent = Some(chain);
-                    break;
-                }
-            }
-            let chain = unspent.map_or_else(|| self.find_chain(&ends), Ok)?;
+            let before = self.head.counts.instructions;
+            let chain = self.clean(round == 0, &ends, &mut harmful)?;
             let last_end = chain.as_ref().map(|it| it.end);
             if let Some(chain) = chain {
                 self.shorten(chain)?;
@@ -74,7 +61,53 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
             self.return_to_best();
         }
         self.misses.retain(|_, miss| matches!(miss, Miss::Forever));
-        Ok(())
+        // They come before any dearer edit, on which the budget may run out.
+        let start = self.head.id;
+        self.tidy()?;
+        self.check_at_full_size(start).map(drop)
+    }
+
+    pub(super) fn is_short_of_time(&self) -> bool {
+        self.is_out_of_time() || self.timeouts_spent().is_some_and(|it| self.budget.is_short(it))
+    }
+
+    /// Makes and checks the edits that keep the chain's length. Gives the chain that is left.
+    fn clean(
+        &mut self,
+        is_first: bool,
+        ends: &[End],
+        harmful: &mut FxHashSet<Key>,
+    ) -> Result<Option<Chain<D>>, J::Error> {
+        for tries in 0..MOST_TRIES {
+            if tries > 0 && self.is_short_of_time() {
+                break;
+            }
+            let start = self.head.id;
+            if is_first && self.head.counts.instructions <= MOST_TO_TIDY_EARLY {
+                self.tidy()?;
+            } else if is_first {
+                self.tidy_up(&[Stage::Module])?;
+            }
+            let chain = self.find_chain(ends)?;
+            let applied =
+                self.clean_links(chain.as_ref().filter(|it| it.is_alike), harmful.clone())?;
+            let wrong = self.check_at_full_size(start)?;
+            harmful.extend(applied.iter().filter(|(_, id)| Some(*id) == wrong).map(|(key, _)| key));
+            match wrong {
+                None if applied.is_empty() => return Ok(chain),
+                None if !self.may_find_better(chain.as_ref()) => break,
+                _ => {}
+            }
+        }
+        self.find_chain(ends)
+    }
+
+    /// A model that has lost most of its instructions may now be cut in a better way.
+    fn may_find_better(&self, chain: Option<&Chain<D>>) -> bool {
+        chain.is_none_or(|it| {
+            it.model_of(&self.head.document).counts().instructions * 2
+                < it.model.counts.instructions
+        })
     }
 
     /// The last steps before the edge used up what time the hang had to spare, on whatever came first.
@@ -100,8 +133,12 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
 
     /// Guesses at the clean-ups that seldom change the time.
     pub(super) fn tidy(&mut self) -> Result<(), J::Error> {
+        self.tidy_up(&[Stage::Module, Stage::Details, Stage::Names, Stage::Layout])
+    }
+
+    fn tidy_up(&mut self, stages: &[Stage]) -> Result<(), J::Error> {
         self.enter(Phase::Tidying { may_remove_code: !self.is_out_of_time() });
-        self.run_stages(&[Stage::Module, Stage::Details, Stage::Names, Stage::Layout])?;
+        self.run_stages(stages)?;
         self.cancel_all();
         self.enter(Phase::FullSize);
         Ok(())

@@ -37,7 +37,9 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         let mut endings = 0;
         let is_minimal = loop {
             let is_minimal = self.run_to_fixed_point()?;
-            if matches!(self.phase, Phase::EdgeReached) {
+            if matches!(self.phase, Phase::Open | Phase::EdgeReached) && self.bench.is_at_the_edge()
+            {
+                self.confirm_best()?;
                 self.learn_on_models()?;
                 endings = 0;
                 continue;
@@ -49,7 +51,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
                 self.misses.clear();
                 continue;
             }
-            if !is_minimal && self.bench.is_at_the_edge() {
+            if !is_minimal && matches!(self.phase, Phase::FullSize) {
                 self.tidy()?;
             } else if !is_minimal {
                 for stage in [Stage::Names, Stage::Layout] {
@@ -117,7 +119,8 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
     pub(super) fn is_out_of_time(&self) -> bool {
         self.is_past_deadline()
             || match self.phase {
-                Phase::Open | Phase::Tidying { .. } => false,
+                Phase::Open => self.bench.is_at_the_edge(),
+                Phase::Tidying { .. } => false,
                 Phase::EdgeReached => true,
                 _ => self.timeouts_spent().is_some_and(|spent| self.budget.is_spent(spent)),
             }

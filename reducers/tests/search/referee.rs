@@ -216,6 +216,16 @@ fn a_cubic_hang_is_shortened_and_its_power_named() {
 }
 
 #[test]
+fn a_hang_that_grows_slowly_is_known_to_be_finite() {
+    let compiler: Compiler = |list, _| ends(10 + (list.len() as u64).pow(2) * 2 / 3);
+    let machine = Machine::new(compiler, Some(compiler));
+    let (outcome, _) = machine.reduce(HANG, |_| {});
+    assert!((68..=76).contains(&outcome.text.len()), "{}", outcome.text.len());
+    assert!(matches!(outcome.growth.map(|it| it.law), Some(Law::Power(1.7..2.3))));
+    assert!(machine.timeouts() < 75.0, "{}", machine.timeouts());
+}
+
+#[test]
 fn an_input_with_no_margin_still_loses_what_takes_no_time() {
     let compiler: Compiler =
         |list, _| ends(10 + list.iter().filter(|it| **it >= 60).count() as u64 * 55);
