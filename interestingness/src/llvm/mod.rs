@@ -178,7 +178,8 @@ impl Host {
             }
             (Ending::Exit(0), _) => {
                 run.output =
-                    task.product.map(|_| memory::contents(&self.desk.output)).transpose()?
+                    task.product.map(|_| memory::contents(&self.desk.output)).transpose()?;
+                memory::empty(&self.desk.output)?;
             }
             _ => {}
         }
@@ -199,10 +200,17 @@ fn may_stay(task: &Compile, source: &[u8], watch: &Watch) -> bool {
     task.reuses_process
         && task.flags.is_empty()
         && task.env.is_empty()
+        && !task.pipeline.llvm_args.iter().any(|flag| may_count(flag))
         && (task.pipeline.passes.is_some() || task.pipeline.codegen.is_some())
         && source.len() <= LARGEST_FOR_RESIDENT
         && !watch.symbolize
         && watch.has_memory_to_spare()
+}
+
+/// LLVM compares flags such as `-opt-bisect-limit=9` with counters that it never resets.
+fn may_count(flag: &str) -> bool {
+    let value = flag.split_once('=').map_or(flag, |(_, value)| value);
+    flag.contains("counter") || value.trim_start_matches('-').starts_with(char::is_numeric)
 }
 
 fn refusal(run: &Run) -> Refusal {

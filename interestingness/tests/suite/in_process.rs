@@ -185,18 +185,16 @@ fn flags_of_one_run_do_not_reach_the_next() {
 }
 
 #[test]
-fn warming_does_not_use_up_a_bisect_limit() {
+fn neither_warming_nor_an_earlier_run_uses_up_a_bisect_limit() {
     for major in [13, 22] {
         let pool = pool();
         let args = ["-passes=sroa,gvn", "-mtriple=x86_64", "-opt-bisect-limit=1"];
         let test = in_process(major, &tool(major, "opt", &args));
-        for _ in 0..RUNS {
-            assert!(
-                pool.run(&test, TINY, &Options::default())
-                    .unwrap()
-                    .printed()
-                    .contains(": running pass (1)")
-            );
+        for options in [Options::default(), reusing()] {
+            for _ in 0..RUNS {
+                let printed = pool.run(&test, TINY, &options).unwrap().printed().to_owned();
+                assert!(printed.contains(": running pass (1)"), "{printed}");
+            }
         }
     }
 }
