@@ -1,6 +1,6 @@
 //! Finds out whether a hang's time follows one of its constants, such as a loop's bound.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ir::Cleanup;
 
@@ -15,6 +15,8 @@ const MOST_NUMBERS: usize = 24;
 const PATIENCE: u32 = 2;
 const SLOW: u32 = 64;
 const MOST_POINTS: usize = 6;
+/// No further number is tried after this many timeouts' time.
+const BUDGET: u32 = 4;
 
 /// `None` unless the runs end slowly when one number is lowered, and the slower the less it is.
 pub(super) fn growth_with_a_number<D: Document, J: Judge>(
@@ -24,9 +26,13 @@ pub(super) fn growth_with_a_number<D: Document, J: Judge>(
     let Cost::Timeout { timeout, .. } = judge.cost() else { return Ok(None) };
     let mut numbers = document.numbers();
     numbers.retain(|number| number.value > LEAST);
-    for number in numbers.iter().take(if numbers.len() > MOST_NUMBERS { 0 } else { MOST_NUMBERS }) {
+    if numbers.len() > MOST_NUMBERS {
+        return Ok(None);
+    }
+    let started = Instant::now();
+    for number in numbers.iter().take_while(|_| started.elapsed() / BUDGET < timeout) {
         let growth = Dial { document, judge, number }.growth(timeout / PATIENCE)?;
-        if growth.law != Law::Finite {
+        if growth.law != Law::Finite && growth.points.is_sorted_by_key(|it| it.cpu) {
             return Ok(Some(Growth { number: Some(number.name.clone()), ..growth }));
         }
     }
