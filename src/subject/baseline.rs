@@ -18,6 +18,7 @@ use super::{Case, DoesNotFail, Interrupted, Refused, Rehearsal, Request, Subject
 const SHORTEST_SCRIPT_TIMEOUT: Duration = Duration::from_secs(5);
 const QUICK: Duration = Duration::from_secs(1);
 const RUNS_FOR_COMPLAINT: u64 = 4;
+const RUNS_OF_A_QUICK_SCRIPT: u64 = 4;
 const SCRIPT_TIMEOUT_FACTOR: u32 = 10;
 
 #[derive(Clone, Copy)]
@@ -155,10 +156,17 @@ impl Baseline<'_> {
             let run = self.pool.run(&case.test, &case.input.bytes, &options)?;
             count += 1;
             let is_final = matches!(run.ending, Ending::Cancelled | Ending::Invalid(_));
-            if is_final || count >= self.request.attempts as u64 || oracle.is_shown_by(&run) {
+            let is_spent = count >= self.attempts(&case.test, &run);
+            if is_final || is_spent || oracle.is_shown_by(&run) {
                 return self.steadier(case, oracle, &options, (run, count));
             }
         }
+    }
+
+    /// A script looks for one form of its compiler's failure, and the heap's layout may give another.
+    fn attempts(self, test: &Test, run: &Run) -> u64 {
+        let may_vary = test.is_script() && run.wall < QUICK && run.observed_command().is_some();
+        (self.request.attempts as u64).max(if may_vary { RUNS_OF_A_QUICK_SCRIPT } else { 1 })
     }
 
     /// Broken IR may or may not crash a later pass before opt's verifier sees it. The complaint is

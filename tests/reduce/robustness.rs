@@ -20,6 +20,13 @@ fn repeat_serves_a_failure_that_shows_every_third_time() {
 }
 
 #[test]
+fn a_quick_script_that_runs_llvm_may_miss_the_bug_at_first() {
+    let opt = crate::common::tool(22, "opt");
+    let test = format!("{opt} -S \"$1\" -o /dev/null\n! mkdir once 2>/dev/null && {BOTH_NEEDLES}");
+    assert!(has_just_the_needles(&Folder::with_script(haystack(), &test).by_script(&[])));
+}
+
+#[test]
 fn a_script_with_one_scratch_file_falls_back_to_one_job() {
     let test = "cp \"$1\" scratch.ll; sleep 0.03; [ \"$(grep -c udiv scratch.ll)\" = 2 ]";
     let folder = Folder::with_script(haystack(), test);
