@@ -60,7 +60,9 @@ impl Hang {
 
     /// The limit for a quick guess about a candidate of this size.
     pub(super) fn cut(&self, bytes: usize) -> Limit {
-        self.cut.for_size(bytes).map_or(self.uncut(), |cut| self.cut_at(cut))
+        // At the edge, whether a run lasts the whole time is a matter of noise.
+        let longest = if self.nature == Nature::Finite { self.timeout / 2 } else { Duration::MAX };
+        self.cut.for_size(bytes).map_or(self.uncut(), |cut| self.cut_at(cut.min(longest)))
     }
 
     /// The next limit for a run that was cut outside the pass that hangs.
@@ -206,6 +208,15 @@ mod tests {
         assert_eq!(hang.longer(ms(600)), Limit::Margin(1.5));
         assert_eq!(hang.cut(10_000_000), Limit::Margin(1.5));
         assert_eq!(Hang::new(ms(2000), None).cut(1000), Limit::Usual);
+    }
+
+    #[test]
+    fn at_the_edge_the_cut_stays_early() {
+        let mut hang = hang();
+        (0..8).for_each(|_| _ = hang.note_end(ms(800), 1000));
+        assert_eq!(hang.cut(1000), Limit::Margin(1.5));
+        hang.note_refuted(ms(1500), 1000);
+        assert_eq!(hang.cut(1000), Limit::Cut(ms(1000)));
     }
 
     #[test]

@@ -6,8 +6,10 @@ const TIMEOUTS: f64 = 58.0;
 const TIMEOUTS_AFTER_HALVING: f64 = 24.0;
 
 const TIMEOUTS_TO_SHORTEN: f64 = 14.0;
+const TIMEOUTS_TO_TIDY: f64 = 8.0;
 const LARGE: usize = 256;
 
+#[derive(Clone, Copy)]
 pub(super) struct Budget {
     timeouts: f64,
     instructions: usize,
@@ -16,6 +18,11 @@ pub(super) struct Budget {
 impl Budget {
     pub(super) fn new(instructions: usize) -> Self {
         Budget { timeouts: TIMEOUTS, instructions }
+    }
+
+    /// For clean-ups that begin after `spent` timeouts.
+    pub(super) fn to_tidy(spent: f64) -> Self {
+        Budget { timeouts: spent + TIMEOUTS_TO_TIDY, instructions: 0 }
     }
 
     /// A gain has been confirmed after `spent` timeouts.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
+use super::budget::Budget;
 use super::chain::{Chain, End};
 use super::history::Standing;
 use super::pass::Miss;
@@ -137,7 +138,8 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
     }
 
     fn tidy_up(&mut self, stages: &[Stage]) -> Result<(), J::Error> {
-        self.enter(Phase::Tidying { may_remove_code: !self.is_out_of_time() });
+        let budget = Budget::to_tidy(self.timeouts_spent().unwrap_or_default());
+        self.enter(Phase::Tidying { may_remove_code: !self.is_out_of_time(), budget });
         self.run_stages(stages)?;
         self.cancel_all();
         self.enter(Phase::FullSize);

@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use super::agenda::Outcome;
+use super::budget::Budget;
 use super::growth::{Growth, Law};
 use super::numbers::growth_with_a_number;
 use super::pass::Pass;
@@ -117,12 +118,13 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
     }
 
     pub(super) fn is_out_of_time(&self) -> bool {
+        let is_spent = |budget: Budget| self.timeouts_spent().is_some_and(|it| budget.is_spent(it));
         self.is_past_deadline()
             || match self.phase {
                 Phase::Open => self.bench.is_at_the_edge(),
-                Phase::Tidying { .. } => false,
+                Phase::Tidying { budget, .. } => is_spent(budget),
                 Phase::EdgeReached => true,
-                _ => self.timeouts_spent().is_some_and(|spent| self.budget.is_spent(spent)),
+                Phase::FullSize => is_spent(self.budget),
             }
     }
 

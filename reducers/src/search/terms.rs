@@ -1,5 +1,6 @@
 //! The terms on which a candidate is judged.
 
+use super::budget::Budget;
 use super::proposal::Version;
 use super::trust::Trust;
 use crate::{Care, Document};
@@ -10,9 +11,10 @@ pub(super) enum Phase {
     Open,
     /// The hang has just proved finite, and the search is on its way out of the first phase.
     EdgeReached,
-    /// Clean-ups are guessed by the cut, however much time has been spent.
+    /// Clean-ups are guessed by the cut. They have a budget of their own.
     Tidying {
         may_remove_code: bool,
+        budget: Budget,
     },
     FullSize,
 }
@@ -32,7 +34,7 @@ impl Terms {
     ) -> Option<Care> {
         let removes_code = candidate.counts.instructions < base.counts.instructions;
         match self.phase {
-            Phase::Tidying { may_remove_code: false } if removes_code => None,
+            Phase::Tidying { may_remove_code: false, .. } if removes_code => None,
             // Removing code is what shortens a finite hang.
             Phase::FullSize if removes_code && self.care == Care::Quick => Some(Care::Uncut),
             _ => Some(self.care),
