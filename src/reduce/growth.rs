@@ -53,6 +53,11 @@ impl Growth {
     }
 }
 
+/// The frames from the innermost pass inwards. Passes that only run others are on every stack.
+pub(super) fn within_pass(frames: &[String]) -> &[String] {
+    frames.split_inclusive(|name| name.ends_with("Pass::run")).next().unwrap_or_default()
+}
+
 impl fmt::Display for Growth {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match (self.law, self.power) {

@@ -14,6 +14,7 @@ use interestingness::{
 use reducers::{Fidelity, Limit, Measurement, Pace, Profile, Runner, Seen, Ticket};
 
 use super::drift::Drift;
+use super::growth::within_pass;
 use super::other_failures::OtherFailures;
 use super::setup::Setup;
 use super::stand_in::StandIn;
@@ -193,7 +194,9 @@ impl<'a> PoolRunner<'a> {
         let failure = matches!(seen, Seen::Bug | Seen::Cut).then(|| Failure::of(&run)).flatten();
         if let Some(stop) = stop.filter(|_| failure.is_some()) {
             let mut sightings = self.sightings.lock().unwrap_or_else(PoisonError::into_inner);
-            stop.frames.into_iter().for_each(|name| *sightings.entry(name).or_default() += 1);
+            for name in within_pass(&stop.frames) {
+                *sightings.entry(name.clone()).or_default() += 1;
+            }
         }
         let function = failure.and_then(|it| it.function).map(String::into_bytes);
         Ok(Measurement { seen, cpu: run.cpu, wall: run.wall, timeout: None, function })

@@ -41,6 +41,7 @@ fn a_slowdown_is_reduced_and_both_times_are_stated() {
     assert_eq!(json["failure"]["kind"], "slow");
     assert_contains(&json["failure"]["summary"], "s of CPU, against 0.");
     assert_contains(&json["growth"]["functions"], "Constraint");
+    assert!(!json["growth"]["functions"].to_string().contains("Inliner"));
     assert_eq!(json["after"]["functions"], 1);
 }
 
