@@ -27,6 +27,8 @@ pub(super) struct History<D: Document> {
     /// Failed tests since the last step.
     pub(super) noes: u64,
     pub(super) rollbacks: u64,
+    /// The rollbacks that doubled the code or more. After one, coarse edits come first again.
+    pub(super) setbacks: u64,
 }
 
 /// The pass that made a step, and its edit if there was only one.
@@ -62,7 +64,14 @@ impl<D: Document> History<D> {
             found_at: 0.0,
             found_when: Instant::now(),
         }];
-        History { steps, published: None, interval: FIRST_INTERVAL, noes: 0, rollbacks: 0 }
+        History {
+            steps,
+            published: None,
+            interval: FIRST_INTERVAL,
+            noes: 0,
+            rollbacks: 0,
+            setbacks: 0,
+        }
     }
 
     pub(super) fn best(&self) -> &Arc<Version<D>> {
@@ -125,8 +134,10 @@ impl<D: Document> History<D> {
 
     /// Drops this step and all after it.
     pub(super) fn roll_back(&mut self, bad: usize) {
+        let reached = self.best().counts.instructions;
         self.steps.truncate(bad);
         self.rollbacks += 1;
+        self.setbacks += u64::from(self.best().counts.instructions > reached * 2);
         (self.noes, self.interval) = (0, INTERVAL_AFTER_ROLLBACK);
     }
 

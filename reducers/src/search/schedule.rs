@@ -145,17 +145,18 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
     /// Tries edits that have not failed before, until there are none.
     pub(super) fn run_stages(&mut self, stages: &[Stage]) -> Result<(), J::Error> {
         loop {
-            let start = self.head.id;
+            let (start, setbacks) = (self.head.id, self.history.setbacks);
             for &stage in stages {
                 let before = self.head.counts.instructions;
                 self.run_stage(stage)?;
                 // Finer edits are wasted on what coarser ones can now remove.
-                if stage > Stage::Module && self.head.counts.instructions < before {
+                let has_gained = stage > Stage::Module && self.head.counts.instructions < before;
+                if has_gained || self.history.setbacks != setbacks {
                     break;
                 }
             }
             self.drain()?;
-            if self.head.id == start || self.is_out_of_time() {
+            if (self.head.id, self.history.setbacks) == (start, setbacks) || self.is_out_of_time() {
                 return Ok(());
             }
         }
@@ -165,12 +166,13 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         let mut open: Vec<usize> =
             (0..self.passes.len()).filter(|it| self.passes[*it].reducer.stage == stage).collect();
         open.iter().for_each(|pass| self.passes[*pass].restart());
-        let mut patience = FIRST_PATIENCE;
+        let (mut patience, setbacks) = (FIRST_PATIENCE, self.history.setbacks);
         while !open.is_empty() {
             self.wait_for_a_job()?;
             // However long the search was, its result should still be readable.
             let is_cosmetic = matches!(stage, Stage::Names | Stage::Layout);
-            if self.is_past_deadline() || !is_cosmetic && self.is_out_of_time() {
+            let is_over = self.is_out_of_time() || self.history.setbacks != setbacks;
+            if self.is_past_deadline() || !is_cosmetic && is_over {
                 break;
             }
             match open.iter().position(|pass| self.passes[*pass].misses < patience) {
@@ -207,9 +209,13 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
     /// Starts all that the pass has to try.
     pub(super) fn walk(&mut self, pass: usize, walk: Walk) -> Result<(), J::Error> {
         self.passes[pass].restart();
+        let setbacks = self.history.setbacks;
         loop {
             self.wait_for_a_job()?;
-            if self.is_out_of_time() || !self.start_next(pass, walk) {
+            if self.is_out_of_time()
+                || self.history.setbacks != setbacks
+                || !self.start_next(pass, walk)
+            {
                 return Ok(());
             }
         }

@@ -1,6 +1,7 @@
 //! Properties of the search, on lists of numbers in place of IR.
 
 mod referee;
+mod setback;
 mod tables;
 
 use std::collections::{BTreeSet, HashSet};
