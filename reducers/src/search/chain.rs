@@ -205,9 +205,8 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
             }
         }
         let growth = Growth::fit(&chain.samples, None);
-        // A later chain has less that takes no time, so its law is the truer one.
-        let merit = |it: &Growth| if it.law == Law::Finite { it.points.len() } else { usize::MAX };
-        if merit(&growth) >= merit(&self.growth) {
+        // A later chain has less that takes no time, so it wins a tie.
+        if growth.merit() >= self.growth.merit() {
             self.growth = growth;
         }
         Ok(())

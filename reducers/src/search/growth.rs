@@ -7,6 +7,8 @@ const FEWEST_POINTS: usize = 3;
 const LEAST_SPREAD: f64 = 4.0;
 /// No algorithm in LLVM is of this degree.
 const LEAST_EXPONENTIAL_POWER: f64 = 5.5;
+/// Where whole links are cut, the code grows with at least this power of the length.
+const WHOLE_LINKS: f64 = 0.7;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Growth {
@@ -39,6 +41,19 @@ pub struct Sample {
 impl Growth {
     pub(super) fn of(law: Law) -> Growth {
         Growth { law, points: Vec::new(), number: None }
+    }
+
+    /// Orders the findings from several chains. One whose cuts leave most instructions in place
+    /// takes out only part of each link, which follows another law than the whole.
+    pub(super) fn merit(&self) -> (bool, usize) {
+        let (Some(short), Some(long), true) =
+            (self.points.first(), self.points.last(), self.law != Law::Finite)
+        else {
+            return (false, self.points.len());
+        };
+        let code = (long.instructions as f64 / short.instructions as f64).ln();
+        let length = (long.length as f64 / short.length as f64).ln();
+        (true, usize::from(code >= length * WHOLE_LINKS))
     }
 
     /// Takes the versions of one chain that were slow enough for the hang to be most of their time.
@@ -79,6 +94,20 @@ fn slope(points: &[(f64, f64)]) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_law_of_whole_links_is_worth_most() {
+        let merit = |sizes: &[usize]| {
+            let sample = |(&instructions, length): (&usize, u64)| Sample {
+                length,
+                instructions,
+                cpu: Duration::from_millis(length.pow(3)),
+            };
+            Growth::fit(&Vec::from_iter(sizes.iter().zip([10, 20, 40]).map(sample)), None).merit()
+        };
+        assert!(merit(&[55, 105, 205]) > merit(&[600, 650, 750]));
+        assert!(merit(&[600, 650, 750]) > merit(&[55, 105]));
+    }
 
     #[test]
     fn names_a_law_only_from_enough_points() {
