@@ -63,9 +63,9 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         }
         self.misses.retain(|_, miss| matches!(miss, Miss::Forever));
         // They come before any dearer edit, on which the budget may run out.
-        let start = self.head.id;
         self.tidy()?;
-        self.check_at_full_size(start).map(drop)
+        // The chain only just clears a guess's bar, so noise would fail them at that one.
+        self.confirm_best().map(drop)
     }
 
     pub(super) fn is_short_of_time(&self) -> bool {
