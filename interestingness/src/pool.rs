@@ -278,7 +278,7 @@ impl Workers {
         self.most_busy = self.most_busy.max(self.busy);
     }
 
-    /// Returns a worker to retire. Each caller may take turns with a verifier, a stand-in and the
+    /// Returns a worker to retire. Each caller may take turns with a verifier, a fast test and the
     /// test, and none of them should have to start afresh.
     fn give_back(&mut self, worker: Worker) -> Option<Worker> {
         self.idle.push(worker);

@@ -7,17 +7,22 @@ use crate::Counts;
 /// Decides whether a text shows the bug. It is called from several threads at once.
 pub trait Judge: Sync {
     type Error: Send;
-    type Ticket: Ticket;
+    type CancelToken: CancelToken;
 
     /// The cheapest answer that is worth acting on.
-    fn guess(&self, text: &[u8], care: Care, ticket: &Self::Ticket) -> Result<Ruling, Self::Error>;
+    fn guess(
+        &self,
+        text: &[u8],
+        care: Care,
+        token: &Self::CancelToken,
+    ) -> Result<Ruling, Self::Error>;
 
     /// Runs the user's own test.
     fn confirm(
         &self,
         text: &[u8],
         proof: Proof,
-        ticket: &Self::Ticket,
+        token: &Self::CancelToken,
     ) -> Result<Ruling, Self::Error>;
 
     /// What a yes from `confirm` costs, as far as is known by now.
@@ -27,12 +32,12 @@ pub trait Judge: Sync {
 }
 
 /// Identifies one test, so that it can be cancelled.
-pub trait Ticket: Clone + Default + Send + Sync {
+pub trait CancelToken: Clone + Default + Send + Sync {
     fn cancel(&self);
 }
 
 /// For tests that always run to their end.
-impl Ticket for () {
+impl CancelToken for () {
     fn cancel(&self) {}
 }
 

@@ -23,7 +23,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use interestingness::{Failure, Format, Invocation, Kind, Pool, Test, Tool, Toolchain};
 use ir::Bytes;
-use reducers::{Agenda, Counts, Document, Fidelity, Judge, Pace, Proof, Referee, Tally};
+use reducers::{Agenda, Counts, Document, Fidelity, Judge, Pace, Proof, Tally, TestPolicy};
 
 use crate::cli::Console;
 use crate::subject::Subject;
@@ -135,9 +135,9 @@ impl Setup<'_> {
         let (runner, input) = threads.join(|| PoolRunner::new(self), measured);
         let (runner, (before, mut input)) = (runner?, input?);
         let profile = runner.profile();
-        let referee = Referee::new(&runner, profile, &threads);
+        let policy = TestPolicy::new(&runner, profile, &threads);
         if self.subject.case.input.format != Format::Mir {
-            referee.calibrate()?;
+            policy.calibrate()?;
         }
         let mut reducers = self.settings.selection.reducers()?;
         if self.takes_backend_from_module() {
@@ -162,7 +162,7 @@ impl Setup<'_> {
             is_script: self.is_script(),
         };
         let holds = |text: &[u8]| {
-            referee
+            policy
                 .confirm(text, Proof::Step, &Token::default())
                 .map(|it| it.answer.is_interesting())
         };
@@ -184,10 +184,10 @@ impl Setup<'_> {
 
         let tests = || runner.tests();
         let mut output = Output::new(self, &tests, before);
-        let outcome = reducers::reduce(input, &agenda, &referee, &cleaner, &mut output, &threads);
+        let outcome = reducers::reduce(input, &agenda, &policy, &cleaner, &mut output, &threads);
         let bytes = output.finish()?;
         let outcome = outcome?;
-        if runner.stand_in.is_some() && referee.fidelity() == Fidelity::Useless {
+        if runner.stand_in.is_some() && policy.fidelity() == Fidelity::Useless {
             self.console.detail("only a new process shows the failure, so the command itself ran");
         }
         if outcome.text.trim_ascii().is_empty() {

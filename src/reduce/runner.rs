@@ -1,4 +1,4 @@
-//! Runs the user's test or its stand-in for the referee, and keeps count.
+//! Runs the user's test or its stand-in for the test policy, and keeps count.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
@@ -11,7 +11,7 @@ use interestingness::{
     Cancel, Ending, Error, Failure, Format, Kind, Options, Oracle, Rejection, Run, Slowness,
     Strictness, Verdict,
 };
-use reducers::{Fidelity, Limit, Measurement, Pace, Profile, Runner, Seen, Ticket};
+use reducers::{CancelToken, Fidelity, Limit, Measurement, Pace, Profile, Runner, Seen};
 
 use super::drift::Drift;
 use super::growth::within_pass;
@@ -43,7 +43,7 @@ pub(super) struct PoolRunner<'a> {
 #[derive(Clone, Default)]
 pub(super) struct Token(Cancel);
 
-impl Ticket for Token {
+impl CancelToken for Token {
     fn cancel(&self) {
         self.0.cancel();
     }
@@ -109,7 +109,7 @@ impl<'a> PoolRunner<'a> {
             is_script: self.setup.is_script(),
             is_fault: failure.is_silent_fault(),
             repeat: self.setup.settings.repeat,
-            stand_in: match self.stand_in {
+            fast_test: match self.stand_in {
                 None => Fidelity::Useless,
                 Some(_) if self.setup.is_script() => Fidelity::Faithful,
                 Some(_) => Fidelity::Untried,
@@ -247,7 +247,7 @@ impl<'a> PoolRunner<'a> {
 
 impl Runner for PoolRunner<'_> {
     type Error = anyhow::Error;
-    type Ticket = Token;
+    type CancelToken = Token;
 
     fn test(&self, text: &[u8], limit: Limit, token: &Token) -> Result<Measurement> {
         let run = |options: &Options| self.run_test(text, options).map(Some);
@@ -255,7 +255,7 @@ impl Runner for PoolRunner<'_> {
         measured.context("the test did not run")
     }
 
-    fn stand_in(&self, text: &[u8], limit: Limit, token: &Token) -> Result<Option<Measurement>> {
+    fn fast_test(&self, text: &[u8], limit: Limit, token: &Token) -> Result<Option<Measurement>> {
         let Some(stand_in) = &self.stand_in else { return Ok(None) };
         // The cut of a hang goes by the time of other runs, so those must all start alike.
         let reuses_process = matches!(limit, Limit::Patience(_));

@@ -70,7 +70,7 @@ impl StandIn {
         let run = self.run_twin(pool, text, Options { want_output, ..options.clone() })?;
         match (run, &self.checker) {
             (Some(run), Some(checker)) => check(pool, checker, run, options).map(Some),
-            // The referee tries the input to learn whether to believe us. A fork may do better.
+            // The test policy tries the input to learn whether to believe us. A fork may do better.
             (Some(run), None) if !was_forked && self.misses_bug(text, &run) => {
                 self.twin.give_up_library();
                 self.run(pool, text, options)

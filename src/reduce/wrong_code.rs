@@ -14,7 +14,7 @@ use super::setup::{Destination, Settings, Setup};
 use super::{Reduction, STACK_SIZE};
 use crate::cli::Console;
 use crate::subject::{Case, Input, Subject};
-use crate::wrong_code::{self, Judge, Miscompile, Ticket, without_undef};
+use crate::wrong_code::{self, CancelToken, Judge, Miscompile, without_undef};
 
 /// Does away with the many small functions that C++ and Rust are written in.
 const INLINING: &str = "function(sroa),cgscc(inline),function(sroa,simplifycfg),globaldce";
@@ -74,7 +74,7 @@ impl Setup<'_> {
         let judge = Judge::new(&start)?;
         ensure!(
             judge
-                .confirm(&module.print(), Proof::Step, &Ticket::default())?
+                .confirm(&module.print(), Proof::Step, &CancelToken::default())?
                 .answer
                 .is_interesting(),
             "the compiled program misbehaves only some of the time, so it cannot be reduced"

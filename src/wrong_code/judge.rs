@@ -35,9 +35,9 @@ pub struct Judge<'a> {
 }
 
 #[derive(Clone, Default)]
-pub struct Ticket(Cancel);
+pub struct CancelToken(Cancel);
 
-impl reducers::Ticket for Ticket {
+impl reducers::CancelToken for CancelToken {
     fn cancel(&self) {
         self.0.cancel();
     }
@@ -126,15 +126,15 @@ impl<'a> Judge<'a> {
 
 impl reducers::Judge for Judge<'_> {
     type Error = anyhow::Error;
-    type Ticket = Ticket;
+    type CancelToken = CancelToken;
 
-    fn guess(&self, text: &[u8], _: Care, ticket: &Ticket) -> Result<Ruling> {
-        let build = Build { cancel: Some(ticket.0.clone()), ..self.quick.clone() };
+    fn guess(&self, text: &[u8], _: Care, token: &CancelToken) -> Result<Ruling> {
+        let build = Build { cancel: Some(token.0.clone()), ..self.quick.clone() };
         ruling(self.guessed(text, &build))
     }
 
-    fn confirm(&self, text: &[u8], proof: Proof, ticket: &Ticket) -> Result<Ruling> {
-        let build = Build { cancel: Some(ticket.0.clone()), ..self.build.clone() };
+    fn confirm(&self, text: &[u8], proof: Proof, token: &CancelToken) -> Result<Ruling> {
+        let build = Build { cancel: Some(token.0.clone()), ..self.build.clone() };
         ruling(self.confirmed(text, proof, &build))
     }
 }

@@ -28,7 +28,7 @@ pub use build::{
 };
 pub use difference::first_difference;
 pub use guided::{REDUCERS, unchecked_promises};
-pub use judge::{Judge, Ticket};
+pub use judge::{CancelToken, Judge};
 pub use miscompile::{Expected, Miscompile, UndefinedBehaviour, Unproved, flaw_of_reference};
 pub use replay::self_contained;
 pub use start::{SanitizerReport, WrongCodeArgs, conclude, runner_for};

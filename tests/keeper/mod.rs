@@ -46,7 +46,7 @@ impl<F: Fn(&[u8]) -> bool + Sync> Keeper<F> {
 
 impl<F: Fn(&[u8]) -> bool + Sync> Judge for Keeper<F> {
     type Error = Infallible;
-    type Ticket = ();
+    type CancelToken = ();
 
     fn guess(&self, text: &[u8], _: Care, (): &()) -> Result<Ruling, Infallible> {
         if self.is_valid(text) {

@@ -36,9 +36,9 @@ fn assert_fail_alike(mut cases: Vec<Case>) {
         let (pool, input, command) = (pool(), case.input(), command_of(&case));
         let run = |test| pool.run(test, &input, &Options::default()).unwrap();
         let oracle = Oracle::Signature(Failure::of(&run(&command)).unwrap());
-        let twin = in_process(case.llvm, &command);
+        let fast_test = in_process(case.llvm, &command);
         for _ in 0..RUNS {
-            assert!(oracle.is_shown_by(&run(&twin)), "{}", case.name);
+            assert!(oracle.is_shown_by(&run(&fast_test)), "{}", case.name);
         }
     }
 }
@@ -97,13 +97,13 @@ fn output_is_the_tools_own_cold_and_warm() {
                     .join("\n")
             };
             let command = tool(major, name, args);
-            let (expected, twin) = (lines(&command, &options), in_process(major, &command));
+            let (expected, fast_test) = (lines(&command, &options), in_process(major, &command));
             for _ in 0..RUNS {
-                assert_eq!(lines(&twin, &options), expected, "{name}-{major} {args:?}");
+                assert_eq!(lines(&fast_test, &options), expected, "{name}-{major} {args:?}");
             }
             for _ in 0..RUNS {
-                assert!(pool.run(&twin, TINY, &reusing()).unwrap().success());
-                assert_eq!(lines(&twin, &reused), expected, "{name}-{major} {args:?}, reused");
+                assert!(pool.run(&fast_test, TINY, &reusing()).unwrap().success());
+                assert_eq!(lines(&fast_test, &reused), expected, "{name}-{major} {args:?}, reused");
             }
         }
     }

@@ -101,7 +101,7 @@ fn each(module: &Module, choose: fn(&Constant) -> Option<Bytes>) -> Vec<Edit> {
             it.operands.iter().enumerate().filter(|(_, it)| it.local().is_none())
         {
             // A phi must give one value for all the edges from one block.
-            let has_twin = || {
+            let repeats_block = || {
                 it.operands
                     .iter()
                     .filter(|other| {
@@ -110,8 +110,8 @@ fn each(module: &Module, choose: fn(&Constant) -> Option<Bytes>) -> Vec<Edit> {
                     .count()
                     > 1
             };
-            let is_free =
-                module.is_free(function, it, index) && !(it.opcode == Opcode::Phi && has_twin());
+            let is_free = module.is_free(function, it, index)
+                && !(it.opcode == Opcode::Phi && repeats_block());
             // How far a lane is out of range decides how surely LLVM crashes on it.
             let lanes = it
                 .operands

@@ -77,7 +77,7 @@ impl<'a, J: Judge> Bench<'a, J> {
         proposals: &[Arc<Proposal<D>>],
         cleanups: &[Cleanup],
         gain: Gain,
-        (terms, ticket): (&Terms, &J::Ticket),
+        (terms, token): (&Terms, &J::CancelToken),
     ) -> Result<Attempt<D>, J::Error> {
         let mut attempt = Attempt::untested();
         let mut tried = None;
@@ -97,7 +97,7 @@ impl<'a, J: Judge> Bench<'a, J> {
             if gains && tried.replace(candidate.size) != Some(candidate.size) {
                 let Some(care) = terms.care_for(base, &candidate) else { break };
                 attempt.cleanup = *cleanup;
-                self.judge(candidate, care, (terms, ticket), &mut attempt)?;
+                self.judge(candidate, care, (terms, token), &mut attempt)?;
             }
             let is_rewrite = proposals.iter().any(|it| it.edit().is_none());
             if is_rewrite || !matches!(attempt.answer, Answer::No | Answer::Invalid) {
@@ -133,7 +133,7 @@ impl<'a, J: Judge> Bench<'a, J> {
         &self,
         candidate: Arc<Version<D>>,
         care: Care,
-        (terms, ticket): (&Terms, &J::Ticket),
+        (terms, token): (&Terms, &J::CancelToken),
         attempt: &mut Attempt<D>,
     ) -> Result<(), J::Error> {
         let text = candidate.document.print();
@@ -148,7 +148,7 @@ impl<'a, J: Judge> Bench<'a, J> {
             answers.insert(hash, None);
         }
         let start = Instant::now();
-        let answer = self.ask(&text, (care, terms.trust, ticket), attempt);
+        let answer = self.ask(&text, (care, terms.trust, token), attempt);
         match answer {
             Ok(Answer::Cancelled) | Err(_) => self.answers().remove(&hash),
             Ok(Answer::Likely) if care == Care::Screen => self.answers().remove(&hash),
@@ -166,19 +166,19 @@ impl<'a, J: Judge> Bench<'a, J> {
     fn ask<D: Document>(
         &self,
         text: &[u8],
-        (care, trust, ticket): (Care, Trust, &J::Ticket),
+        (care, trust, token): (Care, Trust, &J::CancelToken),
         attempt: &mut Attempt<D>,
     ) -> Result<Answer, J::Error> {
-        let confirm = || self.judge.confirm(text, Proof::Step, ticket);
+        let confirm = || self.judge.confirm(text, Proof::Step, token);
         let ruling = match trust {
             Trust::Neither => confirm()?,
             Trust::OnlyNo { .. } if care != Care::Screen => {
                 // A guess whose yes is confirmed at once may as well be quick.
-                let guessed = self.judge.guess(text, Care::Quick, ticket)?;
+                let guessed = self.judge.guess(text, Care::Quick, token)?;
                 attempt.is_checked = guessed.answer == Answer::Likely;
                 if attempt.is_checked { confirm()? } else { guessed }
             }
-            _ => self.judge.guess(text, care, ticket)?,
+            _ => self.judge.guess(text, care, token)?,
         };
         attempt.function = ruling.function;
         Ok(ruling.answer)
@@ -192,7 +192,7 @@ impl<'a, J: Judge> Bench<'a, J> {
         if let Some(known) = key.and_then(|key| timings().get(&key).cloned()) {
             return Ok((known, 0));
         }
-        let ruling = self.judge.guess(text, care, &J::Ticket::default())?;
+        let ruling = self.judge.guess(text, care, &J::CancelToken::default())?;
         timings().extend(key.map(|key| (key, ruling.clone())));
         Ok((ruling, 1))
     }

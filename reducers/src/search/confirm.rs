@@ -62,9 +62,9 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         }
         self.history.noes = 0;
         let version = self.history.best().clone();
-        self.start(Purpose::Confirm(version.clone()), move |bench, ticket| {
+        self.start(Purpose::Confirm(version.clone()), move |bench, token| {
             let (text, start) = (version.document.print(), Instant::now());
-            let answer = bench.judge.confirm(&text, Proof::Step, ticket)?.answer;
+            let answer = bench.judge.confirm(&text, Proof::Step, token)?.answer;
             Ok(Attempt { answer, tests: 1, oracle: start.elapsed(), ..Attempt::untested() })
         });
         true
@@ -153,7 +153,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
 
     fn prove(&mut self, at: usize) -> Result<bool, J::Error> {
         let holds = self.history.steps[at].standing == Standing::Proven
-            || self.holds(at, |judge, text, ticket| judge.confirm(text, Proof::Result, ticket))?;
+            || self.holds(at, |judge, text, token| judge.confirm(text, Proof::Result, token))?;
         if holds {
             self.history.steps[at].standing = Standing::Proven;
         }
@@ -161,8 +161,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
     }
 
     fn confirm(&mut self, at: usize) -> Result<bool, J::Error> {
-        let holds =
-            self.holds(at, |judge, text, ticket| judge.confirm(text, Proof::Step, ticket))?;
+        let holds = self.holds(at, |judge, text, token| judge.confirm(text, Proof::Step, token))?;
         if holds {
             self.history.note_yes(at);
         }
@@ -170,17 +169,17 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
     }
 
     fn guess_again(&mut self, at: usize) -> Result<bool, J::Error> {
-        self.holds(at, |judge, text, ticket| judge.guess(text, Care::Quick, ticket))
+        self.holds(at, |judge, text, token| judge.guess(text, Care::Quick, token))
     }
 
     fn holds(
         &mut self,
         at: usize,
-        ask: impl Fn(&J, &[u8], &J::Ticket) -> Result<Ruling, J::Error>,
+        ask: impl Fn(&J, &[u8], &J::CancelToken) -> Result<Ruling, J::Error>,
     ) -> Result<bool, J::Error> {
         let (text, start) = (self.history.steps[at].version.document.print(), Instant::now());
         self.observer.tested(Tally::CONFIRMING, self.history.best().counts);
-        let ruling = ask(self.bench.judge, &text, &J::Ticket::default())?;
+        let ruling = ask(self.bench.judge, &text, &J::CancelToken::default())?;
         let tally = self.tally(Tally::CONFIRMING);
         tally.tests += 1;
         tally.oracle += start.elapsed();
@@ -206,7 +205,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
                 // Most often one step lost nearly all the time, and short runs can find that one.
                 let care = Care::Outlast(timeout / 3);
                 let lasts = |search: &mut Self, at| {
-                    search.holds(at, |judge, text, ticket| judge.guess(text, care, ticket))
+                    search.holds(at, |judge, text, token| judge.guess(text, care, token))
                 };
                 if !lasts(self, bad)? {
                     bad = self.first_bad(good, bad, lasts)?;

@@ -63,8 +63,8 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
     }
 
     fn grow(&mut self, pass: usize, proposal: Arc<Proposal<D>>) -> Result<(), J::Error> {
-        let (start, ticket) = (Instant::now(), J::Ticket::default());
-        let terms = (&self.terms(Care::Quick), &ticket);
+        let (start, token) = (Instant::now(), J::CancelToken::default());
+        let terms = (&self.terms(Care::Quick), &token);
         let attempt = self.bench.attempt(
             &self.head,
             &[proposal],

@@ -11,7 +11,7 @@ use super::pass::Miss;
 use super::proposal::{Chunk, Edits, Gain, Hints, Version, Walk};
 use super::state::{Finished, Purpose, Running, Search};
 use super::terms::Terms;
-use crate::{Answer, Care, Document, Judge, Tactic, Ticket};
+use crate::{Answer, CancelToken, Care, Document, Judge, Tactic};
 
 impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
     pub(super) fn hints(&self) -> Hints {
@@ -29,15 +29,15 @@ impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
     pub(super) fn start(
         &mut self,
         purpose: Purpose<D>,
-        work: impl FnOnce(&'a Bench<'a, J>, &J::Ticket) -> Result<Attempt<D>, J::Error> + Send + 'a,
+        work: impl FnOnce(&'a Bench<'a, J>, &J::CancelToken) -> Result<Attempt<D>, J::Error> + Send + 'a,
     ) {
         self.started += 1;
         let (id, bench, sender) = (self.started, self.bench, self.sender.clone());
-        let ticket = J::Ticket::default();
-        self.running.push(Running { id, ticket: ticket.clone(), purpose });
+        let token = J::CancelToken::default();
+        self.running.push(Running { id, token: token.clone(), purpose });
         (self.spawn)(Box::new(move || {
             let start = Instant::now();
-            let attempt = catch_unwind(AssertUnwindSafe(|| work(bench, &ticket)));
+            let attempt = catch_unwind(AssertUnwindSafe(|| work(bench, &token)));
             // The search may have ended, and then nobody needs the result.
             sender.send(Finished { id, elapsed: start.elapsed(), attempt }).ok();
         }));
@@ -55,8 +55,8 @@ impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
             _ => &[Cleanup::Thorough],
         };
         let purpose = Purpose::Edits { edits: Edits { pass, keys, walk }, base: base.clone() };
-        self.start(purpose, move |bench, ticket| {
-            bench.attempt(&base, &chunk, cleanups, gain, (&terms, ticket))
+        self.start(purpose, move |bench, token| {
+            bench.attempt(&base, &chunk, cleanups, gain, (&terms, token))
         });
     }
 
@@ -91,7 +91,7 @@ impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
     /// Ends all jobs and drops their results.
     pub(super) fn cancel_all(&mut self) {
         self.is_unsettled = true;
-        self.running.iter().for_each(|job| job.ticket.cancel());
+        self.running.iter().for_each(|job| job.token.cancel());
         while !self.running.is_empty()
             && let Ok(finished) = self.results.recv()
         {

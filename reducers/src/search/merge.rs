@@ -12,7 +12,7 @@ use rustc_hash::FxHashSet;
 use super::attempt::Attempt;
 use super::proposal::{Chunk, Edits, Gain, Key, Version};
 use super::state::{Merge, Purpose, Search};
-use crate::{Answer, Care, Document, Judge, Tactic, Ticket};
+use crate::{Answer, CancelToken, Care, Document, Judge, Tactic};
 
 impl<D: Document, J: Judge> Search<'_, '_, D, J> {
     /// Goes on from a version that needs no merge to be tested.
@@ -94,9 +94,9 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         let is_risky = untested.iter().any(|merge| merge.care == Care::Uncut);
         let care = if is_risky { Care::Uncut } else { Care::Quick };
         let (pass, merged, terms) = (last.edits.pass, last.version.clone(), self.terms(care));
-        self.start(Purpose::Merge { pass, merged: merged.clone() }, move |bench, ticket| {
+        self.start(Purpose::Merge { pass, merged: merged.clone() }, move |bench, token| {
             let mut attempt = Attempt::untested();
-            bench.judge(merged, care, (&terms, ticket), &mut attempt).map(|()| attempt)
+            bench.judge(merged, care, (&terms, token), &mut attempt).map(|()| attempt)
         });
         true
     }
@@ -148,7 +148,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
             if let Purpose::Edits { edits, base } = &job.purpose
                 && undone.iter().any(|merge| merge.version.id == base.id)
             {
-                job.ticket.cancel();
+                job.token.cancel();
                 self.merges.retries.push(edits.clone());
             }
         }
@@ -172,7 +172,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
                 if let Purpose::Edits { edits, .. } = &self.running[at].purpose {
                     self.passes[edits.pass].note_lost(edits.keys.len());
                 }
-                self.running[at].ticket.cancel();
+                self.running[at].token.cancel();
             }
         }
     }

@@ -48,7 +48,7 @@ struct Dial<'a, D: Document, J> {
 impl<D: Document, J: Judge> Dial<'_, D, J> {
     fn run(&self, value: u64, care: Care) -> Result<Ruling, J::Error> {
         let turned = self.document.apply(&[&(self.number.set)(value)], Cleanup::Minimal);
-        self.judge.guess(&turned.print(), care, &J::Ticket::default())
+        self.judge.guess(&turned.print(), care, &J::CancelToken::default())
     }
 
     fn growth(&self, patience: Duration) -> Result<Growth, J::Error> {

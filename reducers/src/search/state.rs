@@ -28,7 +28,7 @@ pub(super) struct Search<'s, 'a, D: Document, J: Judge> {
     pub(super) sender: mpsc::Sender<Finished<D, J::Error>>,
     pub(super) results: mpsc::Receiver<Finished<D, J::Error>>,
     pub(super) jobs: usize,
-    pub(super) running: Vec<Running<D, J::Ticket>>,
+    pub(super) running: Vec<Running<D, J::CancelToken>>,
     pub(super) started: u64,
     /// Since the sweep began, a test was dropped or met another head than the one it started from.
     pub(super) is_unsettled: bool,
@@ -50,7 +50,7 @@ pub(super) struct Search<'s, 'a, D: Document, J: Judge> {
 
 pub(super) struct Running<D: Document, T> {
     pub(super) id: u64,
-    pub(super) ticket: T,
+    pub(super) token: T,
     pub(super) purpose: Purpose<D>,
 }
 

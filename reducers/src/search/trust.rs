@@ -1,6 +1,6 @@
 //! Which of a judge's guesses are acted on.
 
-/// A stand-in may differ from its command on a few candidates and still save most of its runs.
+/// A fast test may differ from its command on a few candidates and still save most of its runs.
 const MOST_WRONG_GUESSES: u32 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,6 +1,6 @@
 //! Properties of the search, on lists of numbers in place of IR.
 
-mod referee;
+mod policy;
 mod setback;
 mod tables;
 
@@ -101,7 +101,7 @@ struct Tester<'a> {
 
 impl Judge for Tester<'_> {
     type Error = Infallible;
-    type Ticket = ();
+    type CancelToken = ();
 
     fn guess(&self, text: &[u8], _: Care, (): &()) -> Result<Ruling, Infallible> {
         let list = &numbers(text);

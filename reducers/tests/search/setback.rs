@@ -84,7 +84,7 @@ fn has(text: &[u8], name: u8) -> bool {
 
 impl Judge for Careless {
     type Error = Infallible;
-    type Ticket = ();
+    type CancelToken = ();
 
     fn guess(&self, text: &[u8], _: Care, (): &()) -> Result<Ruling, Infallible> {
         if text.chunks(2).any(|it| it[1] < HEIGHT) {

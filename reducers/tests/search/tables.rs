@@ -60,7 +60,7 @@ struct Grep {
 
 impl Judge for Grep {
     type Error = Infallible;
-    type Ticket = ();
+    type CancelToken = ();
 
     fn guess(&self, text: &[u8], _: Care, (): &()) -> Result<Ruling, Infallible> {
         let _turn = self.turn.lock();

@@ -1,12 +1,12 @@
-//! The search under the referee, on a simulated compiler whose runs take no real time.
+//! The search under the test policy, on a simulated compiler whose runs take no real time.
 
 use std::convert::Infallible;
 use std::sync::Mutex;
 use std::time::Duration;
 
 use reducers::{
-    Agenda, Document, Fidelity, Law, Limit, Measurement, Outcome, Pace, Profile, Referee, Runner,
-    Seen,
+    Agenda, Document, Fidelity, Law, Limit, Measurement, Outcome, Pace, Profile, Runner, Seen,
+    TestPolicy,
 };
 
 use crate::{NoLlvm, Numbers, Saved, numbers};
@@ -43,14 +43,14 @@ type Compiler = fn(&[u8], usize) -> Compile;
 struct Machine {
     /// Each is given the list and the number of runs before.
     test: Compiler,
-    stand_in: Option<Compiler>,
+    fast_test: Option<Compiler>,
     /// Whether each run was of the test, and its time.
     runs: Mutex<Vec<(bool, Duration)>>,
 }
 
 impl Machine {
-    fn new(test: Compiler, stand_in: Option<Compiler>) -> Self {
-        Machine { test, stand_in, runs: Mutex::default() }
+    fn new(test: Compiler, fast_test: Option<Compiler>) -> Self {
+        Machine { test, fast_test, runs: Mutex::default() }
     }
 
     fn run(&self, compiler: Compiler, text: &[u8], limit: Limit, is_test: bool) -> Measurement {
@@ -82,15 +82,15 @@ impl Machine {
             is_script: matches!(pace, Pace::SlowScript { .. }),
             is_fault: false,
             repeat: 1,
-            stand_in: if self.stand_in.is_some() { Fidelity::Untried } else { Fidelity::Useless },
+            fast_test: if self.fast_test.is_some() { Fidelity::Untried } else { Fidelity::Useless },
             pace,
         };
         adjust(&mut profile);
         let threads = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
-        let (referee, mut saved) = (Referee::new(self, profile, &threads), Saved::default());
-        let Ok(()) = referee.calibrate();
+        let (policy, mut saved) = (TestPolicy::new(self, profile, &threads), Saved::default());
+        let Ok(()) = policy.calibrate();
         let agenda = Agenda { is_script: profile.is_script, ..Agenda::new(1) };
-        let Ok(outcome) = reducers::reduce(input, &agenda, &referee, &NoLlvm, &mut saved, &threads);
+        let Ok(outcome) = reducers::reduce(input, &agenda, &policy, &NoLlvm, &mut saved, &threads);
         (Outcome { text: numbers(&outcome.text), ..outcome }, saved.0)
     }
 
@@ -105,19 +105,19 @@ impl Machine {
 
 impl Runner for Machine {
     type Error = Infallible;
-    type Ticket = ();
+    type CancelToken = ();
 
     fn test(&self, text: &[u8], limit: Limit, (): &()) -> Result<Measurement, Infallible> {
         Ok(self.run(self.test, text, limit, true))
     }
 
-    fn stand_in(
+    fn fast_test(
         &self,
         text: &[u8],
         limit: Limit,
         (): &(),
     ) -> Result<Option<Measurement>, Infallible> {
-        Ok(self.stand_in.map(|compiler| self.run(compiler, text, limit, false)))
+        Ok(self.fast_test.map(|compiler| self.run(compiler, text, limit, false)))
     }
 }
 
@@ -134,19 +134,19 @@ fn endless(list: &[u8], _: usize) -> Compile {
 }
 
 #[test]
-fn a_faithful_stand_in_spares_the_test() {
+fn a_faithful_fast_test_spares_the_test() {
     let machine = Machine::new(crash, Some(crash));
     assert_eq!(machine.reduce(CRASH, |_| {}).0.text, NEEDLES);
     assert!(machine.runs_of_the_test() <= 5, "{}", machine.runs_of_the_test());
 }
 
 #[test]
-fn a_stand_in_that_differs_changes_no_result() {
+fn a_fast_test_that_differs_changes_no_result() {
     let never: Compiler = |_, _| QUICK;
     let always: Compiler = |_, _| Compile::Crashes;
     let other: Compiler = |list, _| if list.contains(&20) { Compile::Crashes } else { QUICK };
-    for stand_in in [never, always, other] {
-        let (outcome, saved) = Machine::new(crash, Some(stand_in)).reduce(CRASH, |_| {});
+    for fast_test in [never, always, other] {
+        let (outcome, saved) = Machine::new(crash, Some(fast_test)).reduce(CRASH, |_| {});
         assert_eq!(outcome.text, NEEDLES);
         assert!(saved.iter().all(|list| needles(list) == 3));
     }

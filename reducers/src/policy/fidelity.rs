@@ -1,4 +1,4 @@
-//! Whether a stand-in shows the bug at all. Until that is known, its no means nothing.
+//! Whether a fast test shows the bug at all. Until that is known, its no means nothing.
 
 use super::runner::Seen;
 
@@ -6,11 +6,11 @@ use super::runner::Seen;
 pub enum Fidelity {
     Untried,
     Faithful,
-    /// There is no stand-in, it cannot run, or it does not show the bug on the input.
+    /// There is no fast test, it cannot run, or it does not show the bug on the input.
     Useless,
 }
 
-/// What to do with one answer of the stand-in.
+/// What to do with one answer of the fast test.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Hearing {
     Believe,
@@ -19,7 +19,7 @@ pub(super) enum Hearing {
 }
 
 impl Fidelity {
-    /// `seen` is `None` if the stand-in could not run.
+    /// `seen` is `None` if the fast test could not run.
     pub(super) fn hear(&mut self, seen: Option<Seen>, is_script: bool) -> Hearing {
         if matches!(seen, None | Some(Seen::Bug | Seen::Cut)) {
             self.settle(seen);

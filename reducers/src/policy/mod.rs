@@ -1,6 +1,6 @@
-//! Guess fast, prove slowly. The user's test is the only truth; the stand-in and the cut are guesses.
+//! Guess fast, prove slowly. The user's test is the only truth; the fast test and the cut are guesses.
 //!
-//! The referee picks each run and its limit. What to believe is left to four state machines:
+//! The test policy picks each run and its limit. What to believe is left to four state machines:
 //! `fidelity`, `steadiness`, `slow_script` and `hang`.
 
 mod cut;
@@ -36,11 +36,11 @@ pub struct Profile<'a> {
     pub is_fault: bool,
     /// How often the test may run on one text before its no counts.
     pub repeat: usize,
-    pub stand_in: Fidelity,
+    pub fast_test: Fidelity,
     pub pace: Pace,
 }
 
-pub struct Referee<'a, R> {
+pub struct TestPolicy<'a, R> {
     runner: &'a R,
     profile: Profile<'a>,
     threads: &'a ThreadPool,
@@ -52,7 +52,7 @@ struct Beliefs {
     steadiness: Steadiness,
     slow_script: Option<SlowScript>,
     hang: Option<Hang>,
-    /// The texts on which the stand-in has outlasted the highest bar.
+    /// The texts on which the fast test has outlasted the highest bar.
     cleared: FxHashSet<blake3::Hash>,
 }
 
@@ -88,7 +88,7 @@ impl Beliefs {
     }
 }
 
-impl<'a, R: Runner> Referee<'a, R> {
+impl<'a, R: Runner> TestPolicy<'a, R> {
     pub fn new(runner: &'a R, profile: Profile<'a>, threads: &'a ThreadPool) -> Self {
         let (hang, slow_script) = match profile.pace {
             Pace::Prompt { .. } => (None, None),
@@ -100,19 +100,19 @@ impl<'a, R: Runner> Referee<'a, R> {
         let is_watched = profile.is_fault && profile.repeat <= 1;
         let steadiness = if is_watched { Steadiness::Assumed } else { Steadiness::Waived };
         let beliefs = Beliefs {
-            fidelity: profile.stand_in,
+            fidelity: profile.fast_test,
             steadiness,
             slow_script,
             hang,
             cleared: FxHashSet::default(),
         };
-        Referee { runner, profile, threads, beliefs: Mutex::new(beliefs) }
+        TestPolicy { runner, profile, threads, beliefs: Mutex::new(beliefs) }
     }
 
     /// Learns what a run costs with nothing to compile, which gives a hang its first cut.
     pub fn calibrate(&self) -> Result<(), R::Error> {
         if self.beliefs().hang.is_some() {
-            let run = self.runner.test(b"", Limit::Usual, &R::Ticket::default())?;
+            let run = self.runner.test(b"", Limit::Usual, &R::CancelToken::default())?;
             self.beliefs().answer(run, 0, Answer::Yes);
         }
         Ok(())
@@ -149,11 +149,16 @@ impl<'a, R: Runner> Referee<'a, R> {
     }
 
     /// Runs the user's test, up to `repeat` times.
-    fn test(&self, text: &[u8], limit: Limit, ticket: &R::Ticket) -> Result<Measurement, R::Error> {
+    fn test(
+        &self,
+        text: &[u8],
+        limit: Limit,
+        token: &R::CancelToken,
+    ) -> Result<Measurement, R::Error> {
         let mut left = self.profile.repeat;
         loop {
             left = left.saturating_sub(1);
-            let run = self.measure(limit, |it| self.runner.test(text, it, ticket).map(Some))?;
+            let run = self.measure(limit, |it| self.runner.test(text, it, token).map(Some))?;
             let is_no = |run: &Measurement| matches!(run.seen, Seen::Nothing | Seen::OtherFailure);
             if let Some(run) = run.filter(|run| left == 0 || !is_no(run)) {
                 return Ok(run);
@@ -161,22 +166,22 @@ impl<'a, R: Runner> Referee<'a, R> {
         }
     }
 
-    /// `None` where there is no stand-in, or it cannot say.
-    fn stand_in(
+    /// `None` where there is no fast test, or it cannot say.
+    fn fast_test(
         &self,
         text: &[u8],
         limit: Limit,
-        ticket: &R::Ticket,
+        token: &R::CancelToken,
     ) -> Result<Option<Measurement>, R::Error> {
         if self.fidelity() == Fidelity::Useless {
             return Ok(None);
         }
-        let run = self.measure(limit, |limit| self.runner.stand_in(text, limit, ticket))?;
+        let run = self.measure(limit, |limit| self.runner.fast_test(text, limit, token))?;
         let seen = run.as_ref().map(|run| run.seen);
         if self.beliefs().fidelity.hear(seen, self.profile.is_script) == Hearing::TryTheInput {
-            let (input, ticket) = (self.profile.input, R::Ticket::default());
+            let (input, token) = (self.profile.input, R::CancelToken::default());
             let on_input =
-                self.measure(self.quick(input), |it| self.runner.stand_in(input, it, &ticket))?;
+                self.measure(self.quick(input), |it| self.runner.fast_test(input, it, &token))?;
             self.beliefs().fidelity.settle(on_input.map(|run| run.seen));
         }
         let hearing = self.beliefs().fidelity.hear(seen, self.profile.is_script);
@@ -191,8 +196,13 @@ impl<'a, R: Runner> Referee<'a, R> {
         }
     }
 
-    fn ask_test(&self, text: &[u8], limit: Limit, ticket: &R::Ticket) -> Result<Ruling, R::Error> {
-        let run = self.test(text, limit, ticket)?;
+    fn ask_test(
+        &self,
+        text: &[u8],
+        limit: Limit,
+        token: &R::CancelToken,
+    ) -> Result<Ruling, R::Error> {
+        let run = self.test(text, limit, token)?;
         Ok(self.beliefs().answer(run, text.len(), Answer::Yes))
     }
 
@@ -215,13 +225,13 @@ impl<'a, R: Runner> Referee<'a, R> {
         &self,
         text: &[u8],
         (proof, limit): (Proof, Limit),
-        ticket: &R::Ticket,
+        token: &R::CancelToken,
     ) -> Result<Ruling, R::Error> {
-        let usual = || self.test(text, Limit::Usual, ticket);
+        let usual = || self.test(text, Limit::Usual, token);
         let run = if proof == Proof::Step && self.beliefs().cleared.contains(&blake3::hash(text)) {
             usual()?
         } else if !self.profile.is_script {
-            self.test(text, limit, ticket)?
+            self.test(text, limit, token)?
         } else if limit == Limit::Usual {
             let mut run = usual()?;
             for _ in 1..if proof == Proof::Result { BLIND_RUNS } else { 1 } {
@@ -229,8 +239,8 @@ impl<'a, R: Runner> Referee<'a, R> {
             }
             run
         } else {
-            // A script's own timeout cannot be stretched, so the stand-in checks the margin.
-            let (margin, beside) = self.both(proof, || self.stand_in(text, limit, ticket), usual);
+            // A script's own timeout cannot be stretched, so the fast test checks the margin.
+            let (margin, beside) = self.both(proof, || self.fast_test(text, limit, token), usual);
             match margin?.filter(|run| run.seen != Seen::Bug) {
                 Some(short) => short,
                 None => {
@@ -247,11 +257,11 @@ impl<'a, R: Runner> Referee<'a, R> {
         Ok(beliefs.answer(run, text.len(), Answer::Yes))
     }
 
-    fn gauge(&self, input: &[u8], ticket: &R::Ticket) -> Result<Ruling, R::Error> {
+    fn gauge(&self, input: &[u8], token: &R::CancelToken) -> Result<Ruling, R::Error> {
         if !self.beliefs().cleared.is_empty() {
             return Ok(Answer::Likely.into());
         }
-        let ruling = self.guess(input, Care::Uncut, ticket)?;
+        let ruling = self.guess(input, Care::Uncut, token)?;
         if let (Some(cpu), Some(hang)) = (ruling.ended_in, &mut self.beliefs().hang) {
             hang.note_input_ended(cpu);
         }
@@ -262,13 +272,13 @@ impl<'a, R: Runner> Referee<'a, R> {
         &self,
         text: &[u8],
         proof: Proof,
-        ticket: &R::Ticket,
+        token: &R::CancelToken,
     ) -> Result<Ruling, R::Error> {
         // How many runs in a row said yes, and the last answer.
         let streak = |runs: usize| {
             let mut last = Ruling::from(Answer::Yes);
             for yeses in 0..runs {
-                last = self.ask_test(text, Limit::Usual, ticket)?;
+                last = self.ask_test(text, Limit::Usual, token)?;
                 if last.answer != Answer::Yes {
                     return Ok((yeses, last));
                 }
@@ -294,10 +304,10 @@ impl<'a, R: Runner> Referee<'a, R> {
     }
 
     /// The first answer to lead by two wins, so neither a false yes nor a false no decides.
-    fn vote(&self, text: &[u8], ticket: &R::Ticket) -> Result<Ruling, R::Error> {
+    fn vote(&self, text: &[u8], token: &R::CancelToken) -> Result<Ruling, R::Error> {
         let mut lead = 0i32;
         for _ in 0..MOST_VOTES {
-            let is_yes = self.ask_test(text, Limit::Usual, ticket)?.answer == Answer::Yes;
+            let is_yes = self.ask_test(text, Limit::Usual, token)?.answer == Answer::Yes;
             lead += if is_yes { 1 } else { -1 };
             if lead.abs() == 2 {
                 break;
@@ -307,13 +317,13 @@ impl<'a, R: Runner> Referee<'a, R> {
     }
 }
 
-impl<R: Runner> Judge for Referee<'_, R> {
+impl<R: Runner> Judge for TestPolicy<'_, R> {
     type Error = R::Error;
-    type Ticket = R::Ticket;
+    type CancelToken = R::CancelToken;
 
-    fn guess(&self, text: &[u8], care: Care, ticket: &R::Ticket) -> Result<Ruling, R::Error> {
+    fn guess(&self, text: &[u8], care: Care, token: &R::CancelToken) -> Result<Ruling, R::Error> {
         if care == Care::Gauge {
-            return self.gauge(text, ticket);
+            return self.gauge(text, token);
         }
         let uncut = self.beliefs().hang().map(Hang::uncut);
         let limit = match (care, uncut) {
@@ -321,7 +331,7 @@ impl<R: Runner> Judge for Referee<'_, R> {
             (Care::Outlast(time), _) => Limit::Outlast(time),
             _ => self.quick(text),
         };
-        if let Some(run) = self.stand_in(text, limit, ticket)? {
+        if let Some(run) = self.fast_test(text, limit, token)? {
             let mut beliefs = self.beliefs();
             if run.seen == Seen::Bug && matches!(limit, Limit::Margin(_)) && care == Care::Uncut {
                 beliefs.cleared.insert(blake3::hash(text));
@@ -330,21 +340,26 @@ impl<R: Runner> Judge for Referee<'_, R> {
         }
         // A script may do much besides compiling, so only its own runs can tell when to cut it.
         let is_own_cut = matches!(limit, Limit::Cut(_) | Limit::Outlast(_))
-            && self.profile.stand_in == Fidelity::Useless;
+            && self.profile.fast_test == Fidelity::Useless;
         let may_hurry = !self.profile.is_script || is_own_cut;
-        self.ask_test(text, if may_hurry { limit } else { Limit::Usual }, ticket)
+        self.ask_test(text, if may_hurry { limit } else { Limit::Usual }, token)
     }
 
-    fn confirm(&self, text: &[u8], proof: Proof, ticket: &R::Ticket) -> Result<Ruling, R::Error> {
+    fn confirm(
+        &self,
+        text: &[u8],
+        proof: Proof,
+        token: &R::CancelToken,
+    ) -> Result<Ruling, R::Error> {
         let (limit, steadiness) = {
             let beliefs = self.beliefs();
             (beliefs.hang().map(|hang| hang.limit(proof)), beliefs.steadiness)
         };
         match (limit, proof) {
-            (Some(limit), _) => self.prove_hang(text, (proof, limit), ticket),
-            _ if steadiness.is_demanded(proof) => self.prove_steady(text, proof, ticket),
-            (None, Proof::Result) => self.vote(text, ticket),
-            (None, Proof::Step) => self.ask_test(text, Limit::Usual, ticket),
+            (Some(limit), _) => self.prove_hang(text, (proof, limit), token),
+            _ if steadiness.is_demanded(proof) => self.prove_steady(text, proof, token),
+            (None, Proof::Result) => self.vote(text, token),
+            (None, Proof::Step) => self.ask_test(text, Limit::Usual, token),
         }
     }
 

@@ -1,28 +1,28 @@
-//! What the referee needs from outside: runs, and what the first ones showed.
+//! What the test policy needs from outside: runs, and what the first ones showed.
 
 use std::time::Duration;
 
-use crate::Ticket;
+use crate::CancelToken;
 
 /// Runs one text once. It is called from several threads at once.
 pub trait Runner: Sync {
     type Error: Send;
-    type Ticket: Ticket;
+    type CancelToken: CancelToken;
 
     /// The user's own test.
     fn test(
         &self,
         text: &[u8],
         limit: Limit,
-        ticket: &Self::Ticket,
+        token: &Self::CancelToken,
     ) -> Result<Measurement, Self::Error>;
 
     /// Something cheaper that should do the same. `None` if it cannot run.
-    fn stand_in(
+    fn fast_test(
         &self,
         text: &[u8],
         limit: Limit,
-        ticket: &Self::Ticket,
+        token: &Self::CancelToken,
     ) -> Result<Option<Measurement>, Self::Error>;
 }
 
