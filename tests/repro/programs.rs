@@ -51,9 +51,8 @@ int a(int count) { void (*volatile call)(void) = climb; call(); return count; }
 }
 
 #[test]
-fn an_overflow_is_blamed_on_the_program_even_if_that_is_up_to_date() {
+fn an_overflow_is_blamed_on_the_program() {
     let folder = project("int a(int count) {\n  return count + 2147483647 > count;\n}\n", SOUND);
-    folder.line("make").exits(0);
     let (answer, progress) = answer(&folder, 2);
     assert_eq!(answer["conclusion"], "undefined-behaviour");
     assert_contains(&answer["undefined_behaviour"]["cause"]["source"], "a.c:2");
@@ -77,4 +76,29 @@ fn a_sound_program_does_not_fail_and_a_build_that_does_nothing_is_refused() {
     folder.line(REPRO).says(2, "behaves the same");
     folder.line("repro --wrong-code --program app -- true").says(1, "clean the build first");
     folder.line("repro --wrong-code --program app --run ./app -- make").says(1, "as {}");
+}
+
+#[test]
+fn a_generated_file_that_was_edited_is_kept() {
+    let folder = project("#include \"config.h\"\nint a(int count) { return count; }\n", SOUND);
+    folder.write("Makefile", format!("{MAKEFILE}a.o: config.h\nconfig.h:\n\t: > $@\n"));
+    folder.write("config.h", "// my settings\n");
+    folder.line("make").exits(0);
+    folder.line(REPRO).says(1, "clean the build first");
+    assert_eq!(folder.read("config.h"), "// my settings\n");
+}
+
+#[test]
+fn objects_that_were_up_to_date_are_not_called_sound() {
+    let folder = project("int a(int count) { return count; }\n", SOUND);
+    // Neither the folder of the build nor that of the archive holds `parts/a.o`.
+    let rules = "parts/a.o: a.c\n\tmkdir -p parts && $(CC) $(CFLAGS) -c $< -o $@\n";
+    folder.write("Makefile", MAKEFILE.replace(" a.o", " parts/a.o") + rules);
+    folder.line("make").exits(0);
+    folder.write("elsewhere/notes", "");
+    for (changed, stale) in [("main.o", "libparts.a"), ("main.o b.o", "a.o")] {
+        folder.line(&format!("rm {changed}")).exits(0);
+        let mut repro = folder.line("repro --wrong-code --program ../app -- make -C ..");
+        repro.current_dir(folder.path("elsewhere")).says(1, &format!("{stale} was not compiled"));
+    }
 }

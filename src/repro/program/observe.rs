@@ -25,6 +25,11 @@ const CLOCK_SLACK: Duration = Duration::from_millis(50);
 const RUST_OBJECT: &str = ".rcgu.o";
 /// Only the object that rustc adds for the default allocator names these functions.
 const ALLOCATOR_SHIM: &[u8] = b"__rdl_";
+const CLANG_IDENT: &[u8] = b"clang version ";
+const SYSTEM_FOLDERS: [&str; 6] =
+    ["/lib", "/lib64", "/usr/lib", "/usr/lib32", "/usr/lib64", "/usr/local/lib"];
+/// Where a compiler keeps its runtime, wherever it is installed.
+const RUNTIME_FOLDERS: [&str; 4] = ["lib/gcc", "lib/clang", "lib/rustlib", "sysroot"];
 
 pub struct Built {
     pub units: Vec<Unit>,
@@ -41,19 +46,11 @@ struct Observer<'a> {
     links: Vec<(Link, Hash, PathBuf)>,
 }
 
-/// Runs the build. `make` is run again, with `-B`, if it left some of the program as it was.
+/// Runs the build as it was given. Forcing it, as `make -B` does, would remake files that the user
+/// has edited since they were made.
 pub fn build(capture: &Capture, command: &Command, program: &Path) -> Result<Built> {
-    let mut built = watch(capture, command, program)?;
     let name = Invocation::parse(command).plain_name();
-    // Under -B, the makefiles of autoconf configure again and again.
-    let can_force = ["make", "gmake"].contains(&&*name) && !Path::new("config.status").exists();
-    if can_force && built.as_ref().is_none_or(|it| !it.link.stale.is_empty()) {
-        capture.console.note("some of the program is up to date, so building all of it with -B");
-        let mut forced = command.clone();
-        forced.argv.insert(1, "-B".into());
-        built = watch(capture, &forced, program)?;
-    }
-    built.with_context(|| {
+    watch(capture, command, program)?.with_context(|| {
         let (line, program) = (quote(&command.argv), program.display());
         format!("`{line}` did not link {program}. If it is up to date, {}", how_to_rebuild(&name))
     })
@@ -165,7 +162,7 @@ impl Observer<'_> {
             let is_fresh = is_input && self.is_fresh(&path);
             let is_compiled =
                 path.extension().is_some_and(|it| it == "o" || it == "a" || it == "rlib");
-            let in_project = path.canonicalize().ok().filter(|it| relative(it).is_relative());
+            let in_project = path.canonicalize().ok().filter(|it| may_be_the_projects(it));
             stale.extend(in_project.filter(|_| is_input && is_compiled && !is_fresh));
             let piece = if is_fresh { self.piece(&path, &mut stale)? } else { None };
             pieces.push(piece.unwrap_or_else(|| Piece::Word(self.anchored(argument))));
@@ -187,8 +184,14 @@ impl Observer<'_> {
         let mut parts = Vec::new();
         for (name, bytes) in members(path)? {
             let beside = path.with_file_name("").join(name);
-            let part = self.part(&if is_thin { fs::read(&beside)? } else { bytes })?;
-            if part.unit.is_none() && beside.is_file() && !self.is_fresh(&beside) {
+            let bytes = if is_thin { fs::read(&beside)? } else { bytes };
+            let part = self.part(&bytes)?;
+            // An archive does not say which folder a member came from.
+            let is_old = match beside.is_file() {
+                true => !self.is_fresh(&beside),
+                false => memchr::memmem::find(&bytes, CLANG_IDENT).is_some(),
+            };
+            if part.unit.is_none() && is_old {
                 stale.push(beside);
             }
             parts.push(part);
@@ -220,6 +223,13 @@ impl Observer<'_> {
     fn is_fresh(&self, path: &Path) -> bool {
         path.metadata().and_then(|it| it.modified()).is_ok_and(|time| time >= self.started)
     }
+}
+
+/// A build folder may lie anywhere, so only what belongs to the system or a compiler is ruled out.
+fn may_be_the_projects(path: &Path) -> bool {
+    let is_runtime = |folder: &Path| RUNTIME_FOLDERS.iter().any(|it| folder.ends_with(it));
+    let is_system = SYSTEM_FOLDERS.iter().any(|it| path.starts_with(it));
+    relative(path).is_relative() || !(is_system || path.ancestors().any(is_runtime))
 }
 
 /// A compiler may be told to write to a device or a pipe.
