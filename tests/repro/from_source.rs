@@ -1,6 +1,7 @@
 //! From clang, its crash script and rustc.
 
-use crate::common::{Expect, Folder, llvm_tool};
+use crate::bin;
+use crate::common::{Expect, Folder, assert_contains, llvm_tool, stderr, tool};
 
 /// llc has no instruction for this sine, and only one of the two GPUs gets it.
 const KERNEL: &str = "__attribute__((global)) void k(double *p) {
@@ -53,6 +54,23 @@ fn a_crash_script_is_read() {
 
     let bug = folder.report(folder.repro().arg(script));
     assert_eq!(bug.json["title"], "[AMDGPU] crash in amdgpu-isel: Cannot select: fsin");
+}
+
+#[test]
+fn the_driver_line_of_a_crash_script_is_not_run() {
+    let folder = Folder::new();
+    folder.write("sine.c", "double sine(double x) { return __builtin_elementwise_sin(x); }\n");
+    let (clang, flags) = (tool(19, "clang"), "--target=amdgcn-amd-amdhsa -nogpulib -O2 -c sine.c");
+    let jobs = stderr(&folder.line(&format!("{clang} -### {flags}")).exits(0));
+    let driver = format!("# Driver args: {flags} -mllvm -exec-on-ir-change=./mark");
+    folder.write("sine.sh", format!("# Crash reproducer for clang\n{driver}\n{jobs}"));
+    folder.script("mark", ": > marked");
+    // The comment names no program, so the `clang` on the path is the one that would run it.
+    let path = format!("{}:{}", bin(19).display(), std::env::var("PATH").unwrap());
+
+    let bug = folder.report(folder.repro().arg("sine.sh").env("PATH", path));
+    assert!(!folder.path("marked").exists());
+    assert_contains(bug.read("report.md"), "-exec-on-ir-change");
 }
 
 #[test]

@@ -64,7 +64,7 @@ pub fn capture_jobs(
     let source = job.value("main-file-name").map(str::to_owned);
     let origin =
         Origin { compiler, command: driver, source, target, phase, failure: failure.summary() };
-    Ok(Some(Captured { origin, failure, run, outcome, folder: None }))
+    Ok(Some(Captured { origin, failure, run, outcome, folder: None, vetted: None }))
 }
 
 /// How the first of a command's compile jobs to fail does so.

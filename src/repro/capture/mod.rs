@@ -38,6 +38,8 @@ pub struct Captured {
     pub outcome: Outcome,
     /// Where a build ran the compiler.
     pub folder: Option<PathBuf>,
+    /// What compiles the source again, if the command in `origin` may only be shown.
+    pub vetted: Option<Invocation>,
 }
 
 pub enum Outcome {
@@ -102,7 +104,10 @@ impl Capture<'_> {
         let script = crash_script::read(self, path, text)?;
         let captured =
             clang::capture_jobs(self, script.driver, &script.jobs, self.request.attempts)?;
-        Ok(captured.ok_or(DoesNotFail("the script's command does not fail".into()))?)
+        let captured = captured.ok_or(DoesNotFail("the script's command does not fail".into()))?;
+        // Only the jobs are known to be harmless. Even `clang -###` may run what a flag names.
+        let vetted = script.jobs.last().filter(|_| !self.request.trusts_input).cloned();
+        Ok(Captured { vetted, ..captured })
     }
 
     /// It lasts as long as the pool.

@@ -72,7 +72,7 @@ pub fn capture(capture: &Capture, typed: &Invocation) -> Result<Captured> {
         phase,
         failure: failure.summary(),
     };
-    Ok(Captured { origin, failure, run, outcome, folder: None })
+    Ok(Captured { origin, failure, run, outcome, folder: None, vetted: None })
 }
 
 /// With the level that `-O` means to the rustc of this `--version`.

@@ -23,7 +23,7 @@ impl<'a> Source<'a> {
     pub fn of(capture: &Capture<'a>, captured: &Captured) -> Self {
         let command =
             Command { cwd: captured.folder.clone(), ..Command::new(&captured.origin.command) };
-        let compiler = Invocation::parse(&command);
+        let compiler = captured.vetted.clone().unwrap_or_else(|| Invocation::parse(&command));
         let asked = capture.asked.as_ref().and_then(|it| it.tool(compiler.program().to_str()?));
         Self {
             capture: Capture {

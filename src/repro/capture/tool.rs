@@ -25,5 +25,12 @@ pub fn capture(capture: &Capture, tool: &Invocation) -> Result<Captured> {
         phase: if tool.tool == Some(Tool::Llc) { Phase::Backend } else { Phase::Optimiser },
         failure: failure.summary(),
     };
-    Ok(Captured { origin, failure, run, outcome: Outcome::Reproduced(subject), folder: None })
+    Ok(Captured {
+        origin,
+        failure,
+        run,
+        outcome: Outcome::Reproduced(subject),
+        folder: None,
+        vetted: None,
+    })
 }

@@ -84,7 +84,14 @@ pub fn capture(capture: &Capture, typed: &Invocation) -> Result<Captured> {
         phase,
         failure: failure.summary(),
     };
-    Ok(Captured { origin, failure, run, outcome: Outcome::Reproduced(subject), folder: None })
+    Ok(Captured {
+        origin,
+        failure,
+        run,
+        outcome: Outcome::Reproduced(subject),
+        folder: None,
+        vetted: None,
+    })
 }
 
 fn toolchain_of(link: &Invocation) -> Option<Toolchain> {
