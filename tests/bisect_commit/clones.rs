@@ -1,7 +1,9 @@
 //! Repositories as people really keep them, which a search must leave as they were.
 
 use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
 use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use crate::common::{Expect, assert_contains};
@@ -147,4 +149,29 @@ fn sha256_is_named() {
     let repo = Repo::linear(2, 1);
     repo.line("git init -q --object-format=sha256 other").exits(0);
     repo.bisect(&format!("--repo other --good a --bad b {TEST}")).says(1, "SHA-256");
+}
+
+#[test]
+fn odd_bytes_in_messages_and_paths_are_read_and_the_users_settings_change_nothing() {
+    let repo = Repo::linear(2, 2);
+    let odd = OsStr::from_bytes(b"-odd \xff\t*\n");
+    fs::write(repo.path("repo").join(odd), "").unwrap();
+    repo.write("repo/lib/bug", "");
+    repo.write("message", "Caf\u{e9}\x1b[2J\nau lait\n\nBody\n");
+    repo.git(&["add", "."]);
+    repo.git(&["-c", "user.name=Zo\u{eb}", "-c", "user.email=z@x", "commit", "-qF", "../message"]);
+    repo.git(&["config", "--global", "i18n.logOutputEncoding", "latin1"]);
+
+    let mut search = repo.bisect(&format!("--repo repo --good c0 --bad HEAD {TEST}"));
+    let commit = &search.arg(OsString::from_iter(["--path=".as_ref(), odd])).json()["commit"];
+    assert_eq!(commit["subject"], "Caf\u{e9} [2J au lait");
+    assert_eq!(commit["author"], "Zo\u{eb}");
+    assert_eq!(commit["files"][0]["path"], "-odd \u{fffd} * ");
+}
+
+#[test]
+fn a_revision_is_never_an_option_and_a_missing_git_is_named() {
+    let repo = Repo::linear(2, 1);
+    repo.bisect(&format!("--repo repo --good=--all --bad c1 {TEST}")).says(1, "names no commit");
+    repo.search("--test has-bug.sh").env("PATH", repo.home()).says(1, "cannot run git");
 }

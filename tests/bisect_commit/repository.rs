@@ -5,8 +5,6 @@ use std::fs;
 use std::ops::Deref;
 use std::process::Command;
 
-use git2::{Oid, Repository, Signature, Time};
-
 use crate::common::{Expect, Folder, example, llvm_tool};
 
 const BUILD: &str = r#"cat number >> "$BUILDS"
@@ -30,7 +28,7 @@ pub enum State {
 pub struct Repo {
     folder: Folder,
     /// Each is tagged `c0`, `c1` and so on.
-    pub commits: Vec<Oid>,
+    pub commits: Vec<String>,
 }
 
 impl Deref for Repo {
@@ -69,20 +67,14 @@ impl Repo {
     /// and a source file of the pass.
     pub fn new(parents: &[Vec<usize>], state: impl Fn(usize) -> State) -> Self {
         let folder = Folder::new();
-        let repository = Repository::init(folder.path("repo")).unwrap();
-        let mut commits: Vec<Oid> = Vec::new();
-        for (number, parents) in parents.iter().enumerate() {
-            let tree = repository.find_tree(tree(&repository, number, state(number))).unwrap();
-            let time = Time::new(1_700_000_000 + 60 * number as i64, 0);
-            let author = Signature::new("Test", "test@example.invalid", &time).unwrap();
-            let parents: Vec<_> =
-                parents.iter().map(|&it| repository.find_commit(commits[it]).unwrap()).collect();
-            let (tag, message) = (format!("refs/tags/c{number}"), format!("Change {number}"));
-            let parents: Vec<_> = parents.iter().collect();
-            let id = repository.commit(Some(&tag), &author, &author, &message, &tree, &parents);
-            commits.push(id.unwrap());
-        }
-        let repo = Self { folder, commits };
+        let stream = parents.iter().enumerate().map(|(at, parents)| commit(at, parents, state(at)));
+        let file = folder.root().join("history");
+        fs::write(&file, stream.collect::<String>()).unwrap();
+        folder.line("git init -q repo").exits(0);
+        folder.line("git -C repo fast-import").stdin(fs::File::open(file).unwrap()).exits(0);
+        let tags = (0..parents.len()).map(|number| format!("c{number}"));
+        let hashes = folder.line("git -C repo rev-parse").args(tags).text();
+        let repo = Self { folder, commits: hashes.lines().map(String::from).collect() };
         repo.git(&["checkout", "-q", "-b", "trunk", &format!("c{}", parents.len() - 1)]);
         fs::copy(example("vectorcombine-lane"), repo.path("x.ll")).unwrap();
         repo.script("has-bug.sh", "test ! -e untestable || exit 125\ntest -e lib/bug");
@@ -90,7 +82,7 @@ impl Repo {
     }
 
     pub fn hash(&self, commit: usize) -> String {
-        self.commits[commit].to_string()
+        self.commits[commit].clone()
     }
 
     pub fn git(&self, args: &[&str]) -> String {
@@ -116,7 +108,8 @@ impl Repo {
     }
 }
 
-fn tree(repository: &Repository, number: usize, state: State) -> Oid {
+/// As `git fast-import` reads it.
+fn commit(number: usize, parents: &[usize], state: State) -> String {
     let (llvm, passes) = match state {
         State::Bug => (22, "lower-expect,sroa,vector-combine"),
         State::OtherCrash => (22, "trigger-crash-function"),
@@ -145,10 +138,17 @@ fn tree(repository: &Repository, number: usize, state: State) -> Oid {
         State::BrokenBuild => files.push(("broken", String::new())),
         State::OtherCrash | State::TooOld => files.push(("untestable", String::new())),
     }
-    let mut update = git2::build::TreeUpdateBuilder::new();
-    for (path, text) in files {
-        update.upsert(path, repository.blob(text.as_bytes()).unwrap(), git2::FileMode::Blob);
+    let data = |text: &str| format!("data {}\n{text}\n", text.len());
+    let (mark, time) = (number + 1, 1_700_000_000 + 60 * number);
+    let mut stream = format!("commit refs/tags/c{number}\nmark :{mark}\n");
+    stream += &format!("committer Test <test@example.invalid> {time} +0000\n");
+    stream += &data(&format!("Change {number}"));
+    for (at, parent) in parents.iter().enumerate() {
+        stream += &format!("{} :{}\n", if at == 0 { "from" } else { "merge" }, parent + 1);
     }
-    let empty = repository.treebuilder(None).unwrap().write().unwrap();
-    update.create_updated(repository, &repository.find_tree(empty).unwrap()).unwrap()
+    stream += "deleteall\n";
+    for (path, text) in files {
+        stream += &format!("M 100644 inline {path}\n{}", data(&text));
+    }
+    stream
 }

@@ -9,10 +9,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use git2::Oid;
 use interestingness::{Cancel, Command, Ending, Options, Pool, Run};
 
-use super::origin::{GIT_VARIABLES, Origin, remove};
+use super::origin::{GIT_VARIABLES, Oid, Origin, remove};
 
 /// The repository, beside the checkouts, whose objects they all use and add to.
 pub const SHARED: &str = "shared";

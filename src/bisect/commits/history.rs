@@ -1,15 +1,17 @@
 //! Reads history, through a repository of ours that borrows the objects of the user's.
 
-use std::collections::hash_map::{Entry, HashMap};
-use std::io::Write;
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::fmt;
+use std::io::{self, BufRead, BufReader, Read, Seek, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
-use std::{fmt, fs};
+use std::process::{Command, Stdio};
 
-use git2::{Delta, ErrorCode, Oid, Repository, Sort, Tree, TreeWalkMode, TreeWalkResult};
 use serde::Serialize;
 
-use super::origin::Origin;
-use super::pass_sources::{PassName, files_of_the_pass};
+use super::origin::{self, GIT_VARIABLES, Oid, Origin, answer};
+use super::pass_sources::{PassName, Source, files_of_the_pass};
 use crate::bisect::search::{Bisection, Position};
 
 #[derive(Debug, thiserror::Error)]
@@ -21,25 +23,19 @@ pub enum Error {
     #[error("{} is outside the repository; give a path from its root", .0.display())]
     OutsidePath(PathBuf),
     #[error(
-        "the repository lacks the file list of commit {0}, which --path and --suspect need; \
+        "the repository lacks the file lists that --path and --suspect need ({0}); \
          clone it with --filter=blob:none rather than --filter=tree:0"
     )]
-    MissingTree(Oid),
-    #[error("cannot read the history: {}", .0.message())]
-    Git(git2::Error),
-}
-
-impl From<git2::Error> for Error {
-    fn from(error: git2::Error) -> Self {
-        Self::Git(error)
-    }
+    MissingTree(String),
+    #[error("cannot read the history: {0}")]
+    Io(io::Error),
+    #[error(transparent)]
+    Git(#[from] origin::Error),
 }
 
 pub struct History {
-    repository: Repository,
+    git_dir: PathBuf,
     root: Option<PathBuf>,
-    /// The trees of the commits that `git replace` has replaced.
-    trees: HashMap<Oid, Oid>,
 }
 
 /// The commits to search, numbered as the bisection numbers them.
@@ -49,7 +45,8 @@ pub struct Range {
     pub parents: Vec<Vec<Position>>,
     /// How many merge bases there are. The older end is the only one if it is an ancestor.
     pub bases: usize,
-    first_parent: bool,
+    /// For each commit after the bases, the parents that are followed, in the range or not.
+    followed: Vec<Vec<Oid>>,
 }
 
 #[derive(Serialize)]
@@ -74,59 +71,41 @@ impl Range {
 
 impl History {
     /// `git_dir` is where our repository is kept.
-    pub fn open(origin: &Origin, git_dir: &Path) -> anyhow::Result<Self> {
+    pub fn open(origin: &Origin, git_dir: &Path) -> io::Result<Self> {
         origin.lend_objects(git_dir)?;
-        // libgit2 knows nothing of replacements, but it follows grafts.
-        let replacements = origin.replacements(&git_dir.join("replaced"))?;
-        let mut grafts =
-            fs::File::options().create(true).append(true).open(git_dir.join("info/grafts"))?;
-        let mut trees = HashMap::new();
-        for replacement in &replacements {
-            let [commit, tree, parents @ ..] = &replacement[..] else { continue };
-            trees.insert(*commit, *tree);
-            let parents: String = parents.iter().map(|parent| format!(" {parent}")).collect();
-            writeln!(grafts, "{commit}{parents}")?;
-        }
-        let repository = Repository::open(git_dir).map_err(Error::Git)?;
-        Ok(Self { repository, root: origin.root.clone(), trees })
+        Ok(Self { git_dir: git_dir.into(), root: origin.root.clone() })
     }
 
     pub fn is_ancestor(&self, older: Oid, newer: Oid) -> Result<bool, Error> {
-        Ok(self.repository.graph_descendant_of(newer, older)?)
+        Ok(self.merge_bases(older, newer)? == [older])
     }
 
     pub fn range(&self, older: Oid, newer: Oid, first_parent: bool) -> Result<Range, Error> {
-        let is_shallow = self.repository.is_shallow();
-        let mut commits = match self.repository.merge_bases(older, newer) {
-            Ok(bases) => bases.to_vec(),
-            Err(error) if error.code() != ErrorCode::NotFound => return Err(error.into()),
-            Err(_) if is_shallow => return Err(Error::Shallow),
-            Err(_) => return Err(Error::Unrelated),
-        };
+        let is_shallow = self.git_dir.join("shallow").exists();
+        let mut commits = self.merge_bases(older, newer)?;
         let bases = commits.len();
-
-        let mut walk = self.repository.revwalk()?;
-        walk.set_sorting(Sort::TOPOLOGICAL | Sort::TIME | Sort::REVERSE)?;
-        if first_parent {
-            walk.simplify_first_parent()?;
+        if bases == 0 {
+            return Err(if is_shallow { Error::Shallow } else { Error::Unrelated });
         }
-        walk.push(newer)?;
-        walk.hide(older)?;
+        let mut walk = self.git("rev-list --parents --date-order --reverse");
+        walk.args(first_parent.then_some("--first-parent")).arg(format!("{older}..{newer}"));
 
         let mut positions: HashMap<Oid, Position> = commits.iter().copied().zip(0..).collect();
-        let mut parents = vec![Vec::new(); bases];
-        for id in walk {
-            let commit = self.repository.find_commit(id?)?;
+        let (mut parents, mut followed) = (vec![Vec::new(); bases], Vec::new());
+        for line in answer(&mut walk)?.split(|&byte| byte == b'\n') {
+            let mut ids = hashes(line)?;
+            ids.truncate(if first_parent { 2 } else { usize::MAX });
+            let [commit, ref own @ ..] = ids[..] else { continue };
             // A shallow clone's oldest commits look like roots, and would be blamed for their past.
-            if is_shallow && commit.parent_count() == 0 {
+            if is_shallow && own.is_empty() {
                 return Err(Error::Shallow);
             }
-            let followed = commit.parent_ids().take(if first_parent { 1 } else { usize::MAX });
-            parents.push(followed.filter_map(|parent| positions.get(&parent).copied()).collect());
-            positions.insert(commit.id(), commits.len());
-            commits.push(commit.id());
+            parents.push(own.iter().filter_map(|parent| positions.get(parent).copied()).collect());
+            followed.push(own.to_vec());
+            positions.insert(commit, commits.len());
+            commits.push(commit);
         }
-        Ok(Range { commits, parents, bases, first_parent })
+        Ok(Range { commits, parents, bases, followed })
     }
 
     /// The commits of the range that change any of these files or folders.
@@ -134,99 +113,117 @@ impl History {
         if paths.is_empty() {
             return Ok(Vec::new());
         }
-        let paths: Vec<PathBuf> =
-            paths.iter().map(|path| self.path_in_tree(path)).collect::<Result<_, _>>()?;
-        let mut contents: HashMap<Oid, Vec<Option<(Oid, i32)>>> = HashMap::new();
-        let mut touching = Vec::new();
-        for (position, &id) in range.commits.iter().enumerate().skip(range.bases) {
-            let commit = self.repository.find_commit(id)?;
-            let followed =
-                commit.parent_ids().take(if range.first_parent { 1 } else { usize::MAX });
-            let parents: Vec<Oid> = followed.collect();
-            for &id in parents.iter().chain([&id]) {
-                if let Entry::Vacant(vacant) = contents.entry(id) {
-                    let entries = paths.iter().map(|path| self.entry(id, path));
-                    vacant.insert(entries.collect::<Result<_, _>>()?);
-                }
-            }
-            // A merge that keeps one parent's version brings no change of its own.
-            let is_changed = match parents.is_empty() {
-                true => contents[&id].iter().any(Option::is_some),
-                false => parents.iter().all(|parent| contents[parent] != contents[&id]),
-            };
-            if is_changed {
-                touching.push(position);
-            }
+        // For each line, git prints the commit if it differs from the parent beside it.
+        let mut git = self.git("diff-tree --stdin -r -s --root --");
+        for path in paths {
+            git.arg(Path::new(".").join(self.path_in_tree(path)?));
         }
-        Ok(touching)
+        let commits = || range.commits.iter().enumerate().skip(range.bases).zip(&range.followed);
+        let pairs = commits().map(|((_, id), parents)| match parents.is_empty() {
+            true => format!("{id}\n"),
+            false => parents.iter().map(|parent| format!("{id} {parent}\n")).collect(),
+        });
+        git.stdin(self.input(pairs.collect::<String>().as_bytes()).map_err(Error::Io)?);
+        let printed = answer(&mut git).map_err(|error| match error {
+            origin::Error::Refused { said, status: Some(_) } => Error::MissingTree(said),
+            error => error.into(),
+        })?;
+        let mut differences: HashMap<Oid, usize> = HashMap::new();
+        hashes(&printed)?.into_iter().for_each(|id| *differences.entry(id).or_default() += 1);
+        // A merge that keeps one parent's version brings no change of its own.
+        let changed = commits().filter(|((_, id), parents)| {
+            differences.get(id).is_some_and(|&it| it >= parents.len())
+        });
+        Ok(changed.map(|((position, _), _)| position).collect())
     }
 
     /// The files of LLVM's libraries that implement a pass. A partial clone may lack some.
     pub fn sources_of(&self, pass: &str, commit: Oid) -> Vec<PathBuf> {
-        let (Some(name), Ok(root)) = (PassName::new(pass), self.tree(commit)) else {
-            return Vec::new();
-        };
-        let mut sources = Vec::new();
-        for folder in ["llvm/lib", "lib"].map(Path::new) {
-            let tree = root.get_path(folder).and_then(|it| self.repository.find_tree(it.id()));
-            let _ = tree.and_then(|tree| {
-                tree.walk(TreeWalkMode::PreOrder, |within, entry| {
-                    let file = String::from_utf8_lossy(entry.name_bytes());
-                    if file.ends_with(".cpp")
-                        && let Ok(blob) = self.repository.find_blob(entry.id())
-                    {
-                        sources.push(name.read(folder.join(within).join(&*file), blob.content()));
-                    }
-                    TreeWalkResult::Ok
-                })
-            });
-        }
-        files_of_the_pass(&sources)
+        let listed = answer(&mut self.git(&format!("ls-tree -r -z {commit} llvm/lib lib")));
+        let (Some(name), Ok(listed)) = (PassName::new(pass), listed) else { return Vec::new() };
+        // Each entry is `MODE TYPE OBJECT`, a tab and a path.
+        let entries = listed.split(|&byte| byte == 0).filter(|entry| entry.ends_with(b".cpp"));
+        let files = entries.filter_map(|entry| {
+            let (head, path) = entry.split_at(memchr::memchr(b'\t', entry)?);
+            Some((head.rsplit(|&byte| byte == b' ').next()?, OsStr::from_bytes(&path[1..]).into()))
+        });
+        files_of_the_pass(&self.read(&name, files.collect()).unwrap_or_default())
     }
 
     pub fn first_parent(&self, id: Oid) -> Result<Option<Oid>, Error> {
-        Ok(self.repository.find_commit(id)?.parent_ids().next())
+        let line = answer(&mut self.git(&format!("rev-list --parents -1 {id}")))?;
+        Ok(hashes(&line)?.get(1).copied())
     }
 
     pub fn describe(&self, id: Oid) -> Result<Description, Error> {
-        let commit = self.repository.find_commit(id)?;
-        let author = commit.author();
-        Ok(Description {
-            hash: id.to_string(),
-            subject: printable(commit.summary_bytes().unwrap_or_default()),
-            author: printable(author.name_bytes()),
-        })
+        let printed = answer(&mut self.git(&format!("rev-list --format=%x00%s%x00%an -1 {id}")))?;
+        let mut fields = printed.split(|&byte| byte == 0).skip(1).map(printable);
+        let mut next = || fields.next().unwrap_or_default();
+        Ok(Description { hash: id.to_string(), subject: next(), author: next() })
     }
 
     /// What a commit changes against its first parent. It reads no file, so a partial clone will do.
     pub fn changes(&self, id: Oid) -> Result<Vec<FileChange>, Error> {
-        let before = self.first_parent(id)?.map(|parent| self.tree(parent)).transpose()?;
-        let after = self.tree(id)?;
-        let diff = self.repository.diff_tree_to_tree(before.as_ref(), Some(&after), None)?;
-        let changes = diff.deltas().map(|delta| FileChange {
-            status: match delta.status() {
-                Delta::Added => 'A',
-                Delta::Deleted => 'D',
+        let before = self.first_parent(id)?.map_or("--root".into(), |parent| parent.to_string());
+        let words = format!("diff-tree -r -z --no-commit-id --name-status {before} {id}");
+        let printed = answer(&mut self.git(&words))?;
+        let fields: Vec<_> = printed.split(|&byte| byte == 0).collect();
+        let changes = fields.as_chunks().0.iter().map(|[status, path]| FileChange {
+            status: match status {
+                [letter @ (b'A' | b'D')] => char::from(*letter),
                 _ => 'M',
             },
-            path: printable(delta.new_file().path_bytes().unwrap_or_default()),
+            path: printable(path),
         });
         Ok(changes.collect())
     }
 
-    fn tree(&self, commit: Oid) -> Result<Tree<'_>, Error> {
-        let own = self.repository.find_commit(commit)?.tree_id();
-        let tree = self.trees.get(&commit).copied().unwrap_or(own);
-        self.repository.find_tree(tree).map_err(|_| Error::MissingTree(commit))
+    fn merge_bases(&self, one: Oid, other: Oid) -> Result<Vec<Oid>, Error> {
+        match answer(&mut self.git(&format!("merge-base --all {one} {other}"))) {
+            Err(origin::Error::Refused { status: Some(1), .. }) => Ok(Vec::new()),
+            printed => hashes(&printed?),
+        }
     }
 
-    /// The object and mode at a path, which are equal in two commits only if nothing there changed.
-    fn entry(&self, commit: Oid, path: &Path) -> Result<Option<(Oid, i32)>, Error> {
-        let tree = self.tree(commit)?;
-        if path.as_os_str().is_empty() {
-            return Ok(Some((tree.id(), 0)));
-        }
-        Ok(tree.get_path(path).ok().map(|entry| (entry.id(), entry.filemode())))
+    /// Reads each object in turn, since LLVM's sources together take over 100 MB.
+    fn read(&self, name: &PassName, files: Vec<(&[u8], PathBuf)>) -> io::Result<Vec<Source>> {
+        let objects: Vec<_> = files.iter().flat_map(|(object, _)| [object, &b"\n"[..]]).collect();
+        let (printed, stdout) = io::pipe()?;
+        let stdin = self.input(&objects.concat())?;
+        let mut git = self
+            .git("cat-file --batch")
+            .stdin(stdin)
+            .stdout(stdout)
+            .stderr(Stdio::null())
+            .spawn()?;
+        let mut printed = BufReader::new(printed);
+        let sources = files.into_iter().map(move |(_, path)| {
+            let (mut header, mut text) = (String::new(), Vec::new());
+            printed.read_line(&mut header)?;
+            // The header ends with the size, or with `missing`.
+            let size = header.split_whitespace().last().and_then(|it| it.parse::<u64>().ok());
+            printed.by_ref().take(size.map_or(0, |size| size + 1)).read_to_end(&mut text)?;
+            Ok(name.read(path, &text))
+        });
+        let sources = sources.collect();
+        git.wait().and(sources)
+    }
+
+    /// A file, since git would block on its output before it had emptied a pipe.
+    fn input(&self, bytes: &[u8]) -> io::Result<Stdio> {
+        let mut file = tempfile::tempfile_in(&self.git_dir)?;
+        file.write_all(bytes)?;
+        file.rewind()?;
+        Ok(file.into())
+    }
+
+    /// `words` holds nothing that a user wrote. No setting of theirs changes what git prints.
+    fn git(&self, words: &str) -> Command {
+        let mut git = Command::new("git");
+        GIT_VARIABLES.iter().fold(&mut git, Command::env_remove).env("GIT_DIR", &self.git_dir);
+        git.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
+        git.env("GIT_LITERAL_PATHSPECS", "1").args(words.split(' '));
+        git
     }
 
     fn path_in_tree(&self, path: &Path) -> Result<PathBuf, Error> {
@@ -245,6 +242,11 @@ impl fmt::Display for Description {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{:.12} {}", self.hash, self.subject)
     }
+}
+
+fn hashes(printed: &[u8]) -> Result<Vec<Oid>, Error> {
+    let text = String::from_utf8_lossy(printed);
+    Ok(text.split_whitespace().map(str::parse).collect::<Result<_, _>>()?)
 }
 
 /// Anyone can write a commit message, and it goes to a terminal and into the replay log.

@@ -1,17 +1,14 @@
 //! The user's repository, which is only read.
 //!
-//! git itself opens it, because libgit2 refuses some that git takes (reftable, `partialClone`) and
-//! has its own idea of `safe.directory`. Everything else works in repositories of ours, which
-//! borrow its objects.
+//! Everything else works in repositories of ours, which borrow its objects.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-
-use git2::Oid;
+use std::str::FromStr;
+use std::{fmt, fs};
 
 /// Under a git alias or hook, these name the parts of the repository that it was started in.
 pub const GIT_VARIABLES: [&str; 5] =
@@ -34,17 +31,25 @@ const OUR_SETTINGS: &str = "\
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("cannot run git: {0}")]
+    #[error("cannot run git, which a search of commits needs: {0}")]
     NoGit(io::Error),
     #[error("{} is not in a git repository; name one with --repo", .0.display())]
     NotARepository(PathBuf),
-    #[error("git cannot read the repository: {0}")]
-    Refused(String),
-    #[error("the repository has SHA-256 hashes, which libgit2 cannot read; use a SHA-1 clone")]
+    #[error("git cannot read the repository: {said}")]
+    Refused { said: String, status: Option<i32> },
+    #[error("{}: {}", .0.display(), .1)]
+    Missing(PathBuf, io::Error),
+    #[error("`{0}` is not the hash of a commit")]
+    NotAHash(String),
+    #[error("the repository has SHA-256 hashes, which are not supported; use a SHA-1 clone")]
     Sha256,
     #[error("`{revision}` names no commit; check its spelling, or {advice}")]
     UnknownRevision { revision: String, advice: &'static str },
 }
+
+/// The SHA-1 hash of a commit, in hexadecimal.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Oid([u8; 40]);
 
 #[derive(Default)]
 pub struct Origin {
@@ -58,6 +63,7 @@ pub struct Origin {
     packed_refs: Vec<u8>,
     /// The remote of a partial clone that an older git made.
     promisor: Option<Vec<u8>>,
+    ignores_replacements: bool,
 }
 
 impl Origin {
@@ -67,10 +73,12 @@ impl Origin {
         let path = |origin: &Self, question: &str| {
             let answer = origin.ask(["rev-parse"].into_iter().chain(question.split(' ')))?;
             let path = here.join(OsString::from_vec(answer));
-            path.canonicalize().map_err(|it| Error::Refused(format!("{}: {it}", path.display())))
+            path.canonicalize().map_err(|error| Error::Missing(path, error))
         };
         origin.common_dir = path(&origin, "--git-common-dir").map_err(|error| match error {
-            Error::Refused(said) if said.contains("not a git repository") || !here.is_dir() => {
+            Error::Refused { said, .. }
+                if said.contains("not a git repository") || !here.is_dir() =>
+            {
                 Error::NotARepository(here.into())
             }
             error => error,
@@ -82,6 +90,8 @@ impl Origin {
         }
         origin.packed_refs = origin.ask(["for-each-ref", "--format=%(objectname) %(refname)"])?;
         origin.promisor = origin.ask(["config", "extensions.partialClone"]).ok();
+        let follows = origin.ask(["config", "--type=bool", "core.useReplaceRefs"]);
+        origin.ignores_replacements = follows.is_ok_and(|it| it == b"false");
         Ok(origin)
     }
 
@@ -101,34 +111,22 @@ impl Origin {
         })
     }
 
-    /// For each commit that `git replace` has replaced: it, its tree and its parents, as git sees
-    /// them. `scratch` is a file that may be written.
-    pub fn replacements(&self, scratch: &Path) -> anyhow::Result<Vec<Vec<Oid>>> {
-        fs::write(scratch, self.ask(["replace", "--list"])?)?;
-        let mut git = self.git();
-        git.args(["rev-list", "--no-walk", "--ignore-missing", "--format=%H %T %P", "--stdin"]);
-        let listed = String::from_utf8(answer(git.stdin(File::open(scratch)?))?)?;
-        let lines = listed.lines().filter(|line| !line.starts_with("commit "));
-        Ok(lines.map(|line| line.split_whitespace().flat_map(str::parse).collect()).collect())
-    }
-
-    /// Makes `git_dir` a repository with no settings and no references, which has all the
-    /// origin's objects and keeps new ones to itself.
+    /// Makes `git_dir` a repository with the origin's objects and history, which keeps new objects
+    /// to itself. It has no remote, so reading it never fetches.
     pub fn lend_objects(&self, git_dir: &Path) -> io::Result<()> {
         fs::create_dir_all(git_dir.join("objects/info"))?;
-        // libgit2 sees the packs that git fetches later only if this is there from the start.
-        fs::create_dir_all(git_dir.join("objects/pack"))?;
         let alternate = [self.objects.as_os_str().as_bytes(), b"\n"].concat();
         fs::write(git_dir.join("objects/info/alternates"), alternate)?;
         self.copy_local_files(git_dir)?;
+        let config =
+            format!("[core]\nbare = true\nuseReplaceRefs = {}\n", !self.ignores_replacements);
+        fs::write(git_dir.join("config"), config)?;
         fs::write(git_dir.join("HEAD"), "ref: refs/heads/none\n")
     }
 
     /// Gives `git_dir` the origin's references and settings. What git writes there stays there.
     pub fn lend_settings(&self, git_dir: &Path) -> io::Result<()> {
         self.copy_local_files(git_dir)?;
-        let end: &[u8] = if self.packed_refs.is_empty() { b"" } else { b"\n" };
-        fs::write(git_dir.join("packed-refs"), [&self.packed_refs, end].concat())?;
         let theirs = quoted(self.common_dir.join("config").as_os_str().as_bytes());
         let mut config = [b"[include]\n\tpath = ", &theirs[..], b"\n"].concat();
         if let Some(remote) = &self.promisor {
@@ -146,7 +144,8 @@ impl Origin {
                 bytes => fs::write(git_dir.join(name), bytes?)?,
             }
         }
-        Ok(())
+        let end: &[u8] = if self.packed_refs.is_empty() { b"" } else { b"\n" };
+        fs::write(git_dir.join("packed-refs"), [&self.packed_refs, end].concat())
     }
 
     fn ask<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> Result<Vec<u8>, Error> {
@@ -163,6 +162,22 @@ impl Origin {
     }
 }
 
+impl FromStr for Oid {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let digits = <[u8; 40]>::try_from(text.as_bytes()).ok();
+        let digits = digits.filter(|it| it.iter().all(u8::is_ascii_hexdigit));
+        digits.map(Self).ok_or_else(|| Error::NotAHash(text.into()))
+    }
+}
+
+impl fmt::Display for Oid {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(&String::from_utf8_lossy(&self.0))
+    }
+}
+
 /// Removes a file if it is there.
 pub fn remove(file: &Path) -> io::Result<()> {
     match fs::remove_file(file) {
@@ -172,11 +187,12 @@ pub fn remove(file: &Path) -> io::Result<()> {
 }
 
 /// What git prints, without the last newline.
-fn answer(git: &mut Command) -> Result<Vec<u8>, Error> {
+pub fn answer(git: &mut Command) -> Result<Vec<u8>, Error> {
     let mut output = git.output().map_err(Error::NoGit)?;
     if !output.status.success() {
         let said = String::from_utf8_lossy(&output.stderr);
-        return Err(Error::Refused(said.trim_start_matches("fatal: ").trim_end().into()));
+        let said = said.trim_start_matches("fatal: ").trim_end().into();
+        return Err(Error::Refused { said, status: output.status.code() });
     }
     output.stdout.pop_if(|byte| *byte == b'\n');
     Ok(output.stdout)

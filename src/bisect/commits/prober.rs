@@ -7,11 +7,11 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use git2::Oid;
 use interestingness::{Cancel, Command, Ending, Failure, Options, Sink, Test};
 
 use super::checkout::Checkout;
 use super::mishap::mishap;
+use super::origin::Oid;
 use super::store::{Record, Store};
 use super::tester::{Sighting, Tester};
 use crate::cli::{check_interrupt, interrupt};

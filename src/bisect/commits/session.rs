@@ -7,7 +7,6 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
-use git2::Oid;
 use interestingness::{Pool, Test};
 
 use super::checkout::{Checkout, SHARED};
@@ -15,7 +14,7 @@ use super::history::Description;
 use super::history::History;
 use super::hunt::{Ends, Ground, Hints, Hunt, Scout};
 use super::key::{Key, Keys};
-use super::origin::Origin;
+use super::origin::{Oid, Origin};
 use super::prober::{Prober, Supply};
 use super::store::{self, Store};
 use super::tester::Tester;

@@ -15,11 +15,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use git2::Oid;
 use serde::{Deserialize, Serialize};
 
 use super::key::Keys;
-use super::origin::remove;
+use super::origin::{Oid, remove};
 use super::tester::Sighting;
 use crate::cli::write_atomically;
 

@@ -3,11 +3,11 @@
 use std::fs;
 
 use anyhow::{Result, anyhow, bail};
-use git2::Oid;
 use interestingness::Failure;
 
 use super::Hunt;
 use crate::bisect::commits::Goal;
+use crate::bisect::commits::origin::Oid;
 use crate::bisect::commits::tester::Sighting;
 use crate::bisect::search::Mark;
 use crate::subject::DoesNotFail;

@@ -9,10 +9,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use git2::Oid;
 use interestingness::Failure;
 
 use super::history::{History, Range};
+use super::origin::Oid;
 use super::prober::{Prober, Question};
 use super::replay::ReplayLog;
 use super::store::Record;

@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 
 use anyhow::{Result, bail};
-use git2::Oid;
 use interestingness::Failure;
 
 use super::{Answer, Ground, Hunt};
 use crate::bisect::commits::Goal;
+use crate::bisect::commits::origin::Oid;
 use crate::bisect::commits::prober::Prober;
 use crate::bisect::commits::tester::Sighting;
 use crate::bisect::search::{Mark, Position, Step};
