@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
+use imara_diff::{Algorithm, Diff, InternedInput};
 use regex::Regex;
-use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 const MOST_LINES: usize = 24;
 
@@ -20,14 +20,20 @@ pub fn change(old: &[u8], new: &[u8]) -> Vec<String> {
     });
     let [old_shapes, new_shapes] = [&old, &new]
         .map(|lines| lines.iter().map(|line| NUMBER.replace_all(line, "")).collect::<Vec<_>>());
-    let steps = match old_shapes == new_shapes {
-        true => capture_diff_slices(Algorithm::Myers, &old, &new),
-        false => capture_diff_slices(Algorithm::Myers, &old_shapes, &new_shapes),
-    };
+    let mut input = InternedInput::<&str>::default();
+    if old_shapes == new_shapes {
+        input.update_before(old.iter().copied());
+        input.update_after(new.iter().copied());
+    } else {
+        input.update_before(old_shapes.iter().map(|it| &**it));
+        input.update_after(new_shapes.iter().map(|it| &**it));
+    }
+    let mut diff = Diff::compute(Algorithm::Myers, &input);
+    diff.postprocess_no_heuristic(&input);
     let mut lines = Vec::new();
-    for step in steps.iter().filter(|step| step.tag() != DiffTag::Equal) {
-        lines.extend(old[step.old_range()].iter().map(|line| format!("- {line}")));
-        lines.extend(new[step.new_range()].iter().map(|line| format!("+ {line}")));
+    for hunk in diff.hunks() {
+        lines.extend(hunk.before.map(|at| format!("- {}", old[at as usize])));
+        lines.extend(hunk.after.map(|at| format!("+ {}", new[at as usize])));
     }
     if lines.len() > MOST_LINES + 1 {
         let more = lines.split_off(MOST_LINES).len();
