@@ -4,11 +4,14 @@
 //! Comments in the file drive the test: each `# keep: TEXT` must stay, and `# args: WORDS` are more
 //! arguments (`--llvm=22 --mtriple=aarch64` unless given). `SNAPSHOTS=overwrite` writes the `.out`.
 
+mod common;
+
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
+use common::TimeLimit;
 use ir::mir::File;
 use reducers::Document;
 use snapbox::{Data, assert_data_eq};
@@ -38,7 +41,8 @@ fn check(path: &Path) -> datatest_stable::Result<()> {
     if !args.contains("-- ") {
         reduce.arg("--test=keeps.sh");
     }
-    let output = reduce.args(args.split_whitespace()).output()?;
+    let limit = TimeLimit::usual();
+    let output = limit.watch(&mut reduce).args(args.split_whitespace()).output()?;
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     // Without `raw`, snapbox rewrites backslashes and expands wildcards.
     let expected = Data::read_from(&path.with_extension("out"), None).raw();
@@ -50,18 +54,13 @@ fn check(path: &Path) -> datatest_stable::Result<()> {
 fn a_real_bug_ends_as_one_instruction(path: &Path) -> datatest_stable::Result<()> {
     let (folder, llc) = (tempfile::tempdir()?, "/usr/lib/llvm-19/bin/llc");
     let before = folder.path().join("before.mir");
-    let mut stop = Command::new(llc);
-    assert!(
-        stop.arg(path)
-            .arg("-stop-before=aarch64-expand-pseudo")
-            .arg("-o")
-            .arg(&before)
-            .status()?
-            .success()
-    );
+    let (limit, mut stop) = (TimeLimit::usual(), Command::new(llc));
+    stop.arg(path).args(["-stop-before=aarch64-expand-pseudo", "-o"]).arg(&before);
+    assert!(limit.watch(&mut stop).status()?.success());
     let mut reduce = Command::new(env!("CARGO_BIN_EXE_reduce"));
     reduce.arg(&before).args(["-j1", "-o", "-", "--abort-on-invalid-reduction", "--", llc]);
-    let output = reduce
+    let output = limit
+        .watch(&mut reduce)
         .args(["-run-pass=aarch64-expand-pseudo", "-verify-machineinstrs", "-o", "/dev/null"])
         .output()?;
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));

@@ -84,7 +84,7 @@ fn a_job_ends_with_us_even_if_the_launcher_passes_no_signal_on() {
     let mut search = Background::start(&mut repo.bisect(&words));
     wait_until("the job is submitted", || repo.path("job").exists());
     let job = fs::read_to_string(repo.path("job")).unwrap();
-    let mut node = std::process::Command::new(job.lines().next().unwrap());
+    let mut node = repo.command(job.lines().next().unwrap());
     let _node = Background::start(node.args(job.lines().skip(1)).env("STALLED", repo.path("pid")));
 
     let sleeper = announced_process(&repo.path("pid"));

@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use rustix::process::Signal;
-use tempfile::TempDir;
 
 use crate::common::{
     Background, Expect, Folder, announced_process, assert_contains, built, stderr, wait_until,
@@ -18,21 +17,21 @@ const SRUN: &str = "--json --work-dir work --launcher 'srun -N1 -n1 --exact'";
 struct Slurm {
     _daemons: [Background; 2],
     config: PathBuf,
-    _folder: TempDir,
+    folder: Folder,
 }
 
 impl Slurm {
     fn start() -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        let root = folder.path().display();
+        let folder = Folder::new();
+        let root = folder.root().display();
         let sockets = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
         let [controller_port, node_port] = sockets.map(|it| it.local_addr().unwrap().port());
-        let host = Command::new("hostname").arg("-s").text();
+        let host = folder.line("hostname -s").text();
         let host = host.trim();
         // The daemons bind to whatever the host's name resolves to, and they check no credentials.
         let addresses = std::net::ToSocketAddrs::to_socket_addrs(&(host, 0)).unwrap();
         assert!(addresses.into_iter().all(|it| it.ip().is_loopback()), "{host} is not loopback");
-        let config = folder.path().join("slurm.conf");
+        let config = folder.root().join("slurm.conf");
         let settings = format!(
             "ClusterName=test
 SlurmctldHost={host}(127.0.0.1)
@@ -66,14 +65,13 @@ PartitionName=all Nodes=node Default=YES State=UP
             assert!(fs::exists(daemon).unwrap(), "install slurmctld, slurmd and slurm-client");
             Background::start(Command::new(daemon).arg("-D").env("SLURM_CONF", &config))
         });
-        let slurm = Self { _daemons: daemons, config, _folder: folder };
+        let slurm = Self { _daemons: daemons, config, folder };
         wait_until("Slurm's node is idle", || slurm.ask("sinfo -h -o %T").trim() == "idle");
         slurm
     }
 
     fn ask(&self, words: &str) -> String {
-        let output =
-            Command::new("sh").args(["-c", words]).env("SLURM_CONF", &self.config).output();
+        let output = self.with(self.folder.argv(&["sh", "-c", words])).output();
         String::from_utf8(output.unwrap().stdout).unwrap()
     }
 

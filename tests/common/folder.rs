@@ -7,20 +7,21 @@ use std::{env, fs, thread};
 
 use tempfile::TempDir;
 
-use super::{Case, Expect, wait_until};
+use super::{Case, Expect, TimeLimit, wait_until};
 
 pub const PROGRAMS: [&str; 4] = ["reduce", "bisect-pass", "bisect-commit", "repro"];
 pub const USER: &str = "jdoe";
 
 /// A project folder with a space and a letter beyond ASCII in its name, in a home of its own.
-/// The test fails if one of our programs leaves a file in its `TMPDIR`.
+/// The test fails if one of our programs leaves a file in its `TMPDIR`, or if any hangs.
 pub struct Folder {
+    limit: TimeLimit,
     root: TempDir,
 }
 
 impl Folder {
     pub fn new() -> Self {
-        let folder = Self { root: tempfile::tempdir().unwrap() };
+        let folder = Self { limit: TimeLimit::usual(), root: tempfile::tempdir().unwrap() };
         fs::create_dir_all(folder.project()).unwrap();
         fs::create_dir(folder.tmp()).unwrap();
         folder
@@ -99,6 +100,7 @@ impl Folder {
         let rustup = rustup.unwrap_or_else(|| env::home_dir().unwrap().join(".rustup"));
         command.current_dir(self.project()).env("HOME", self.home()).env("USER", USER);
         command.env("RUSTUP_HOME", rustup).env_remove("LLVM_BIN").env_remove("XDG_CACHE_HOME");
+        self.limit.watch(&mut command);
         command
     }
 

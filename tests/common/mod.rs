@@ -6,9 +6,11 @@
 mod cases;
 mod folder;
 mod process;
+mod time_limit;
 mod trouble;
 
 pub use cases::*;
 pub use folder::*;
 pub use process::*;
+pub use time_limit::*;
 pub use trouble::*;

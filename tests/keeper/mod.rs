@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::sync::{LazyLock, Mutex};
+use std::time::Duration;
 
 use interestingness::{Options, Pool, Settings, Toolchain, Validity};
 use reducers::{Agenda, Answer, Care, Counts, Judge, Observer, Outcome, Proof, Rewriter, Ruling};
@@ -22,7 +23,8 @@ pub struct Keeper<F> {
 impl<F: Fn(&[u8]) -> bool + Sync> Keeper<F> {
     pub fn new(major: u32, keeps: F) -> Self {
         let llvm = Toolchain::find(major.to_string().as_ref()).expect("this test needs that LLVM");
-        Keeper { llvm, keeps, options: Options::default(), invalid: Mutex::default() }
+        let options = Options::timeout(Duration::from_secs(600));
+        Keeper { llvm, keeps, options, invalid: Mutex::default() }
     }
 
     pub fn is_valid(&self, text: &[u8]) -> bool {

@@ -4,3 +4,4 @@
 mod common;
 mod first_release;
 mod own_trouble;
+mod time_limit;

@@ -1,7 +1,5 @@
 //! From a build or a link.
 
-use std::process::Command;
-
 use rustix::process::Signal;
 
 use crate::Bug;
@@ -106,7 +104,7 @@ fn what_only_the_linker_shows_is_reduced_under_the_linker() {
         ["ld.lld", "./Inputs/more.o", "reduced.bc", "-o", "/dev/null"]
     );
     assert_eq!(bug.json["after"]["functions"], 0);
-    let other = Command::new("llvm-nm-22").arg(bug.folder.join("Inputs/more.o")).text();
+    let other = folder.command("llvm-nm-22").arg(bug.folder.join("Inputs/more.o")).text();
     assert_eq!(other, "");
 }
 
