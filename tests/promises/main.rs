@@ -4,4 +4,5 @@
 mod common;
 mod first_release;
 mod own_trouble;
+mod snapshots;
 mod time_limit;

@@ -1,0 +1,1 @@
+double canonical(double value) { return __builtin_canonicalize(value); }
