@@ -92,7 +92,7 @@ pub(crate) fn kill_family(leader: Pid, is_alive: bool) {
 #[derive(Default)]
 pub(crate) struct Tree {
     /// Processes that are not ours and so need no second look. The inode tells reused pids apart.
-    strangers: HashSet<(Pid, u64)>,
+    unrelated: HashSet<(Pid, u64)>,
 }
 
 pub(crate) struct Process {
@@ -109,7 +109,7 @@ impl Tree {
     /// The descendants of this process, parents first.
     pub fn descendants(&mut self) -> Vec<Process> {
         let us = process::getpid();
-        let mut strangers = HashSet::new();
+        let mut unrelated = HashSet::new();
         let mut children: HashMap<Option<Pid>, Vec<(Process, u64)>> = HashMap::new();
         // procfs would open the folder of every process, where a name and an inode will do.
         for entry in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
@@ -117,8 +117,8 @@ impl Tree {
             let Some(pid) = number.and_then(Pid::from_raw).filter(|&pid| pid != us) else {
                 continue;
             };
-            if self.strangers.contains(&(pid, entry.ino())) {
-                strangers.insert((pid, entry.ino()));
+            if self.unrelated.contains(&(pid, entry.ino())) {
+                unrelated.insert((pid, entry.ino()));
             } else if let Some(found) = Process::read(pid) {
                 children.entry(found.parent).or_default().push((found, entry.ino()));
             }
@@ -135,9 +135,9 @@ impl Tree {
         };
         let ours = below(vec![Some(us)]);
         // A process whose parent vanished during the scan stays undecided: it may be ours.
-        let roots = strangers.iter().map(|&(pid, _)| Some(pid)).chain([None]).collect();
-        strangers.extend(below(roots).into_iter().map(|(found, inode)| (found.pid, inode)));
-        self.strangers = strangers;
+        let roots = unrelated.iter().map(|&(pid, _)| Some(pid)).chain([None]).collect();
+        unrelated.extend(below(roots).into_iter().map(|(found, inode)| (found.pid, inode)));
+        self.unrelated = unrelated;
         ours.into_iter().map(|(found, _)| found).collect()
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
-use crate::rules::Bonds;
+use crate::rules::SignatureUses;
 use crate::{Dialect, Function, Item, ItemKind, ReadError, Size, Space, Symbol, parse};
 
 #[derive(Debug)]
@@ -18,7 +18,7 @@ pub struct Module {
     referrers: OnceLock<FxHashMap<Symbol, Vec<u32>>>,
     size: OnceLock<Size>,
     pub(crate) orphans: [OnceLock<Vec<Symbol>>; 2],
-    pub(crate) bonds: OnceLock<Bonds>,
+    pub(crate) signature_uses: OnceLock<SignatureUses>,
     pub(crate) addressed_blocks: OnceLock<Vec<(Symbol, Symbol)>>,
 }
 
@@ -38,7 +38,7 @@ impl Module {
             referrers: OnceLock::new(),
             size: OnceLock::new(),
             orphans: Default::default(),
-            bonds: OnceLock::new(),
+            signature_uses: OnceLock::new(),
             addressed_blocks: OnceLock::new(),
         }
     }

@@ -176,7 +176,8 @@ impl Module {
 
     /// Whether parameters can come and go, with every call changed to match.
     pub fn has_free_signature(&self, function: Symbol) -> bool {
-        self.may_change_signature(function) && !self.bonds().in_tail_calls.contains(&function)
+        self.may_change_signature(function)
+            && !self.signature_uses().in_tail_calls.contains(&function)
     }
 
     /// Like `has_free_signature`, given that both ends of each `musttail` call change alike.
@@ -191,28 +192,28 @@ impl Module {
             header.references.iter().filter(|it| it.1.space() == Space::AttributeGroup);
         !item.is_reserved()
             && !header.list.is_empty()
-            && !self.bonds().typed_elsewhere.contains(&function)
+            && !self.signature_uses().typed_elsewhere.contains(&function)
             && !fixed.iter().any(|word| header.part(word).is_some())
             && !groups.any(|(_, group)| self.item(*group).is_some_and(counts_parameters))
     }
 
-    fn bonds(&self) -> &Bonds {
-        self.bonds.get_or_init(|| {
-            let mut bonds = Bonds::default();
-            self.items().for_each(|item| bonds.note(item, self.dialect.opaque_pointers));
-            bonds
+    fn signature_uses(&self) -> &SignatureUses {
+        self.signature_uses.get_or_init(|| {
+            let mut uses = SignatureUses::default();
+            self.items().for_each(|item| uses.note(item, self.dialect.opaque_pointers));
+            uses
         })
     }
 }
 
 /// The functions whose type matters to more than their plain calls.
 #[derive(Debug, Default)]
-pub(crate) struct Bonds {
+pub(crate) struct SignatureUses {
     in_tail_calls: FxHashSet<Symbol>,
     typed_elsewhere: FxHashSet<Symbol>,
 }
 
-impl Bonds {
+impl SignatureUses {
     fn note(&mut self, user: &Item, opaque_pointers: bool) {
         let has = |word: &str| {
             user.kind == ItemKind::Definition

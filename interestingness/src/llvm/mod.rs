@@ -3,8 +3,8 @@
 mod api;
 mod child;
 mod crash;
-mod desk;
 mod diagnostic;
+mod job_files;
 mod library;
 mod module;
 mod notes;
@@ -19,7 +19,7 @@ use crate::{Ending, Rejection, Run, memory};
 use child::Child;
 use crash::Symbols;
 pub(crate) use crash::exit;
-use desk::{Clerk, Desk};
+use job_files::{ChildState, JobFiles};
 use library::Library;
 use module::Context;
 use notes::{Note, Reached};
@@ -29,11 +29,11 @@ use warm::{Need, Warm};
 const WORTH_WARMING: u32 = 2;
 /// A larger module takes longer to free than a new child takes to start.
 const LARGEST_FOR_RESIDENT: usize = 256 << 10;
-const REHEARSAL_LIMIT: Duration = Duration::from_secs(10);
+const TRIAL_RUN_LIMIT: Duration = Duration::from_secs(10);
 
 pub(crate) struct Host {
     library: Library,
-    desk: Desk,
+    files: JobFiles,
     resident: Option<Resident>,
     context: Context,
     /// Whether the pipeline's `llvm_args`, which are the same for every job, have been parsed.
@@ -70,22 +70,22 @@ impl Host {
             return Ok(Run::ended(Ending::Cancelled));
         }
         huge_pages::before_fork(watch);
-        let Self { library, desk, warm, context, .. } = host;
+        let Self { library, files, warm, context, .. } = host;
         let (context, mut spent) = (*context, None);
         let run = if stays {
-            let resident = Resident::start(Clerk { desk, library, warm, context, spent })?;
+            let resident = Resident::start(ChildState { files, library, warm, context, spent })?;
             host.run_in(resident, supervisor, (task, &source), watch)?
         } else {
-            desk.clear()?;
+            files.clear()?;
             let child =
-                Child { library, context, warm, task, notes: &desk.notes, spent: &mut spent };
-            supervisor.fork(watch, || child.run(&source, &desk.output, watch.symbolize))?
+                Child { library, context, warm, task, notes: &files.notes, spent: &mut spent };
+            supervisor.fork(watch, || child.run(&source, &files.output, watch.symbolize))?
         };
         host.conclude(run, task, watch)
     }
 
     /// Makes way for a run of another kind.
-    pub fn evict(&mut self) {
+    pub fn end_resident(&mut self) {
         self.resident = None;
     }
 
@@ -95,7 +95,7 @@ impl Host {
         Ok(Self {
             context: Context::new(library.api, diagnostic::print),
             library,
-            desk: Desk::new()?,
+            files: JobFiles::new()?,
             resident: None,
             has_flags: task.pipeline.llvm_args.is_empty(),
             warm: Warm::default(),
@@ -106,12 +106,12 @@ impl Host {
     }
 
     /// Does in the worker what every child would otherwise repeat. Whatever depends on the user's
-    /// flags or target is rehearsed in a child first, since LLVM may exit or crash on it.
+    /// flags or target gets a trial run in a child first, since LLVM may exit or crash on it.
     fn prepare(&mut self, supervisor: &mut Supervisor, task: &Compile) -> Result<Ending, Refusal> {
         let Self { library, warm, .. } = self;
         let stream = Stream { bound: 4096, log: None };
         let streams = [stream.clone(), stream];
-        let watch = Watch { cpu_limit: Some(REHEARSAL_LIMIT), streams, ..Watch::default() };
+        let watch = Watch { cpu_limit: Some(TRIAL_RUN_LIMIT), streams, ..Watch::default() };
         let pipeline = &task.pipeline;
         if pipeline.passes.is_some() || pipeline.codegen.is_some() {
             warm.register_targets(library);
@@ -119,14 +119,14 @@ impl Host {
         if !self.has_flags {
             // `--help` and `--version` exit with 0, so success needs a status of its own.
             const PARSED: i32 = 100;
-            let rehearsal = supervisor.fork(&watch, || {
+            let trial_run = supervisor.fork(&watch, || {
                 library.parse_flags(&pipeline.llvm_args);
                 PARSED
             })?;
-            match rehearsal.ending {
+            match trial_run.ending {
                 Ending::Exit(PARSED) => library.parse_flags(&pipeline.llvm_args),
                 Ending::Cancelled => return Ok(Ending::Cancelled),
-                _ => return Err(refusal(&rehearsal)),
+                _ => return Err(refusal(&trial_run)),
             }
             self.has_flags = true;
         }
@@ -149,17 +149,17 @@ impl Host {
         (task, source): (&Compile, &[u8]),
         watch: &Watch,
     ) -> Reply {
-        self.desk.clear()?;
-        self.desk.put(task, source)?;
+        self.files.clear()?;
+        self.files.put(task, source)?;
         let reply;
         (reply, self.resident) = resident.run(supervisor, watch);
         reply
     }
 
-    /// Adds to a run what its child has left on the desk.
+    /// Adds to a run what its child has left in the job files.
     fn conclude(&mut self, mut run: Run, task: &Compile, watch: &Watch) -> Reply {
         let mut stage = Reached::Setup;
-        for note in notes::decode(&memory::contents(&self.desk.notes)?) {
+        for note in notes::decode(&memory::contents(&self.files.notes)?) {
             match note {
                 Note::Reached(reached) => stage = reached,
                 Note::Needed(need) => self.count(need),
@@ -178,8 +178,8 @@ impl Host {
             }
             (Ending::Exit(0), _) => {
                 run.output =
-                    task.product.map(|_| memory::contents(&self.desk.output)).transpose()?;
-                memory::empty(&self.desk.output)?;
+                    task.product.map(|_| memory::contents(&self.files.output)).transpose()?;
+                memory::empty(&self.files.output)?;
             }
             _ => {}
         }

@@ -18,7 +18,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::llvm::Host;
 use crate::protocol::{self, Job, Task};
-pub(crate) use resident::{Chore, Resident};
+pub(crate) use resident::{JobHandler, Resident};
 use server::Server;
 pub(crate) use supervise::Supervisor;
 
@@ -63,7 +63,7 @@ fn serve() -> io::Error {
             let Job { task, watch } = protocol::decode(&frame)?;
             let module = protocol::receive(&socket)?;
             if !matches!(task, Task::Compile(_)) {
-                host.iter_mut().for_each(Host::evict);
+                host.iter_mut().for_each(Host::end_resident);
             }
             let reply = match task {
                 Task::Spawn(spawn) => supervisor.spawn(&spawn, &watch),

@@ -23,11 +23,11 @@ const MOST_RUNS: u32 = 256;
 const KEPT_HEAP: i32 = 32 << 20;
 
 /// What a resident does for each run.
-pub(crate) trait Chore {
+pub(crate) trait JobHandler {
     /// Returns the exit status that a process would have had.
     fn run(&mut self) -> i32;
     /// Frees what the run made, once its end has been reported.
-    fn tidy(&mut self);
+    fn clean_up(&mut self);
 }
 
 /// While there is one, its worker must start no other process, whose end would be the resident's.
@@ -37,7 +37,7 @@ pub(crate) struct Resident {
 }
 
 impl Resident {
-    pub fn start(mut chore: impl Chore) -> Result<Self, Refusal> {
+    pub fn start(mut handler: impl JobHandler) -> Result<Self, Refusal> {
         let (ours, theirs) = Link::sockets()?;
         let pid = start::fork(None, || {
             // SAFETY: the calls only set two of the allocator's parameters.
@@ -45,8 +45,8 @@ impl Resident {
                 libc::mallopt(libc::M_TRIM_THRESHOLD, KEPT_HEAP);
                 libc::mallopt(libc::M_MMAP_THRESHOLD, KEPT_HEAP);
             }
-            while serve(&theirs, &mut chore).is_ok() {
-                chore.tidy();
+            while serve(&theirs, &mut handler).is_ok() {
+                handler.clean_up();
             }
             1
         })?;
@@ -76,7 +76,7 @@ impl Drop for Resident {
     }
 }
 
-fn serve(socket: &OwnedFd, chore: &mut impl Chore) -> io::Result<()> {
+fn serve(socket: &OwnedFd, handler: &mut impl JobHandler) -> io::Result<()> {
     let mut room = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
     let mut control = RecvAncillaryBuffer::new(&mut room);
     recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::empty())?;
@@ -88,6 +88,6 @@ fn serve(socket: &OwnedFd, chore: &mut impl Chore) -> io::Result<()> {
     let cpu = || Duration::try_from(clock_gettime(ClockId::ProcessCPUTime)).unwrap_or_default();
     let before = cpu();
     Report::send_start(socket, getpid(), before)?;
-    let status = chore.run();
+    let status = handler.run();
     Report::send_exit(socket, status, cpu().saturating_sub(before))
 }

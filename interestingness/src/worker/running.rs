@@ -73,7 +73,7 @@ impl<'a> Running<'a> {
     }
 
     /// Reads what the server has sent.
-    pub fn hear_server(&mut self) {
+    pub fn read_report(&mut self) {
         match self.server.and_then(Link::receive) {
             Some(Report::Ready) => {
                 (self.status, self.has_children) = (Some(Ending::Exit(0)), false)

@@ -259,7 +259,7 @@ impl<'a> Supervisor<'a> {
             }
             // A server reports before it dies, and `poll` looked at the deaths first.
             if has_report {
-                run.hear_server();
+                run.read_report();
             }
             if has_death {
                 let _ = rustix::io::read(&self.child_events, &mut self.buffer[..]);

@@ -12,7 +12,7 @@ pub enum Fidelity {
 
 /// What to do with one answer of the fast test.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Hearing {
+pub(super) enum NextStep {
     Believe,
     AskTheTest,
     TryTheInput,
@@ -20,16 +20,16 @@ pub(super) enum Hearing {
 
 impl Fidelity {
     /// `seen` is `None` if the fast test could not run.
-    pub(super) fn hear(&mut self, seen: Option<Seen>, is_script: bool) -> Hearing {
+    pub(super) fn next_step(&mut self, seen: Option<Seen>, is_script: bool) -> NextStep {
         if matches!(seen, None | Some(Seen::Bug | Seen::Cut)) {
             self.settle(seen);
         }
         match (*self, seen) {
-            (Self::Useless, _) | (_, None) => Hearing::AskTheTest,
+            (Self::Useless, _) | (_, None) => NextStep::AskTheTest,
             // A script may accept more than the failure that it was first seen to meet.
-            (_, Some(Seen::OtherFailure)) if is_script => Hearing::AskTheTest,
-            (Self::Faithful, _) | (_, Some(Seen::Cancelled)) => Hearing::Believe,
-            (Self::Untried, _) => Hearing::TryTheInput,
+            (_, Some(Seen::OtherFailure)) if is_script => NextStep::AskTheTest,
+            (Self::Faithful, _) | (_, Some(Seen::Cancelled)) => NextStep::Believe,
+            (Self::Untried, _) => NextStep::TryTheInput,
         }
     }
 
@@ -45,12 +45,12 @@ impl Fidelity {
 #[cfg(test)]
 mod tests {
     use super::Fidelity::*;
-    use super::Hearing::*;
+    use super::NextStep::*;
     use super::Seen::*;
 
     #[test]
     fn a_no_counts_only_after_a_yes() {
-        for (before, seen, is_script, hearing, after) in [
+        for (before, seen, is_script, step, after) in [
             (Untried, Some(Bug), false, Believe, Faithful),
             (Untried, Some(Cut), false, Believe, Faithful),
             (Untried, Some(Nothing), false, TryTheInput, Untried),
@@ -65,8 +65,8 @@ mod tests {
             (Useless, Some(Bug), false, AskTheTest, Useless),
         ] {
             let mut fidelity = before;
-            let heard = fidelity.hear(seen, is_script);
-            assert_eq!((heard, fidelity), (hearing, after), "{before:?} on {seen:?}");
+            let chosen = fidelity.next_step(seen, is_script);
+            assert_eq!((chosen, fidelity), (step, after), "{before:?} on {seen:?}");
         }
     }
 }

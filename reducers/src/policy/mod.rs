@@ -17,7 +17,7 @@ use rustc_hash::FxHashSet;
 
 use crate::{Answer, Care, Cost, Judge, Proof, Ruling};
 pub use fidelity::Fidelity;
-use fidelity::Hearing;
+use fidelity::NextStep;
 use hang::Hang;
 pub use runner::{Limit, Measurement, Pace, Runner, Seen};
 use slow_script::{Habit, SlowScript};
@@ -178,14 +178,15 @@ impl<'a, R: Runner> TestPolicy<'a, R> {
         }
         let run = self.measure(limit, |limit| self.runner.fast_test(text, limit, token))?;
         let seen = run.as_ref().map(|run| run.seen);
-        if self.beliefs().fidelity.hear(seen, self.profile.is_script) == Hearing::TryTheInput {
+        if self.beliefs().fidelity.next_step(seen, self.profile.is_script) == NextStep::TryTheInput
+        {
             let (input, token) = (self.profile.input, R::CancelToken::default());
             let on_input =
                 self.measure(self.quick(input), |it| self.runner.fast_test(input, it, &token))?;
             self.beliefs().fidelity.settle(on_input.map(|run| run.seen));
         }
-        let hearing = self.beliefs().fidelity.hear(seen, self.profile.is_script);
-        Ok(run.filter(|_| hearing == Hearing::Believe))
+        let step = self.beliefs().fidelity.next_step(seen, self.profile.is_script);
+        Ok(run.filter(|_| step == NextStep::Believe))
     }
 
     fn quick(&self, text: &[u8]) -> Limit {

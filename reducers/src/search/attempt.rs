@@ -13,7 +13,7 @@ use super::trust::Trust;
 use crate::{Answer, Care, Cost, Document, Judge, Proof, Rewriter, Ruling};
 
 /// What all jobs share.
-pub(super) struct Bench<'a, J> {
+pub(super) struct Context<'a, J> {
     pub(super) judge: &'a J,
     rewriter: &'a dyn Rewriter,
     rewrites: &'a [String],
@@ -53,9 +53,9 @@ impl<D: Document> Attempt<D> {
     }
 }
 
-impl<'a, J: Judge> Bench<'a, J> {
+impl<'a, J: Judge> Context<'a, J> {
     pub(super) fn new(judge: &'a J, rewriter: &'a dyn Rewriter, rewrites: &'a [String]) -> Self {
-        Bench {
+        Context {
             judge,
             rewriter,
             rewrites,

@@ -214,7 +214,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
 
     fn model_time(&self) -> Duration {
         let [least, most] = MODEL_TIME;
-        let Cost::Timeout { timeout, .. } = self.bench.judge.cost() else { return least };
+        let Cost::Timeout { timeout, .. } = self.context.judge.cost() else { return least };
         (timeout / 4).clamp(least, most).min(timeout / 2)
     }
 
@@ -226,6 +226,6 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
 
     pub(super) fn edited(&self, edits: &[Arc<Proposal<D>>]) -> Arc<Version<D>> {
         let edits: Vec<_> = edits.iter().filter_map(|it| it.edit()).collect();
-        self.bench.version(self.head.document.apply(&edits, Cleanup::Thorough))
+        self.context.version(self.head.document.apply(&edits, Cleanup::Thorough))
     }
 }

@@ -16,7 +16,7 @@ use crate::{Answer, Care, Cost, Course, Document, Judge, Proof, Ruling};
 impl<D: Document, J: Judge> Search<'_, '_, D, J> {
     /// `None` unless the failure is a hang.
     pub(super) fn timeouts_spent(&self) -> Option<f64> {
-        match self.bench.judge.cost() {
+        match self.context.judge.cost() {
             Cost::Timeout { spent, .. } => Some(spent),
             _ => None,
         }
@@ -49,7 +49,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
     }
 
     pub(super) fn is_confirmation_due(&self) -> bool {
-        self.history.is_due(self.bench.judge.cost(), self.agenda.save_within)
+        self.history.is_due(self.context.judge.cost(), self.agenda.save_within)
     }
 
     /// Starts the user's test on the best version, if it is time to.
@@ -62,9 +62,9 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         }
         self.history.noes = 0;
         let version = self.history.best().clone();
-        self.start(Purpose::Confirm(version.clone()), move |bench, token| {
+        self.start(Purpose::Confirm(version.clone()), move |context, token| {
             let (text, start) = (version.document.print(), Instant::now());
-            let answer = bench.judge.confirm(&text, Proof::Step, token)?.answer;
+            let answer = context.judge.confirm(&text, Proof::Step, token)?.answer;
             Ok(Attempt { answer, tests: 1, oracle: start.elapsed(), ..Attempt::untested() })
         });
         true
@@ -115,7 +115,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         let best = self.history.best().id;
         let confirms_best =
             |job: &Running<D, _>| matches!(&job.purpose, Purpose::Confirm(it) if it.id == best);
-        while self.bench.judge.cost() == Cost::OneRun && self.running.iter().any(confirms_best) {
+        while self.context.judge.cost() == Cost::OneRun && self.running.iter().any(confirms_best) {
             self.take_results()?;
         }
         if self.history.best().id != best {
@@ -125,7 +125,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         let at = self.history.steps.len() - 1;
         let standing = self.history.steps[at].standing;
         // Two ways of running that have never differed do not both say yes by chance.
-        let is_trusted = self.trust == Trust::FULL && self.bench.judge.cost() == Cost::OneRun;
+        let is_trusted = self.trust == Trust::FULL && self.context.judge.cost() == Cost::OneRun;
         let agrees = is_trusted
             && (standing == Standing::Agreed
                 || standing == Standing::Guessed && self.confirm(at)?);
@@ -143,10 +143,10 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
 
     /// The test has contradicted itself.
     fn distrust_test(&mut self) {
-        if self.jobs > 1 && self.agenda.is_script && self.bench.judge.cost() == Cost::OneRun {
+        if self.jobs > 1 && self.agenda.is_script && self.context.judge.cost() == Cost::OneRun {
             self.observer.changed_course(Course::OneJob);
             self.jobs = 1;
-            self.bench.forget(|answer| answer == Answer::Invalid);
+            self.context.forget(|answer| answer == Answer::Invalid);
             self.misses.clear();
         }
     }
@@ -179,7 +179,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
     ) -> Result<bool, J::Error> {
         let (text, start) = (self.history.steps[at].version.document.print(), Instant::now());
         self.observer.tested(Tally::CONFIRMING, self.history.best().counts);
-        let ruling = ask(self.bench.judge, &text, &J::CancelToken::default())?;
+        let ruling = ask(self.context.judge, &text, &J::CancelToken::default())?;
         let tally = self.tally(Tally::CONFIRMING);
         tally.tests += 1;
         tally.oracle += start.elapsed();
@@ -192,7 +192,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         if good > bad {
             return Ok(());
         }
-        match self.bench.judge.cost() {
+        match self.context.judge.cost() {
             Cost::Timeout { is_finite: false, .. } if !self.guess_again(bad)? => {
                 // The judge has learnt from its mistake, and can find the step with no timeout to pay.
                 self.observer.changed_course(Course::CutLater);
@@ -216,7 +216,8 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
             _ => {}
         }
         let wrong = self.roll_back(good, bad, Self::confirm)?;
-        if self.bench.is_at_the_edge() && wrong.is_none_or(|it| self.passes[it].care != Care::Uncut)
+        if self.context.is_at_the_edge()
+            && wrong.is_none_or(|it| self.passes[it].care != Care::Uncut)
         {
             self.note_shortening(wrong);
             return Ok(());
@@ -277,17 +278,17 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
     /// Drops a step for good, and those after it. Returns the pass that made it.
     pub(super) fn reject_step(&mut self, bad: usize) -> Result<Option<usize>, J::Error> {
         let wrong = self.history.steps[bad].origin;
-        if let Some((_, Some(edit))) = wrong.filter(|_| self.bench.is_at_the_edge()) {
+        if let Some((_, Some(edit))) = wrong.filter(|_| self.context.is_at_the_edge()) {
             self.misses.insert(edit, Miss::Forever);
         }
         let text = self.history.steps[bad].version.document.print();
         self.drop_steps(bad)?;
-        self.bench.ban(&text);
+        self.context.ban(&text);
         Ok(wrong.map(|(pass, _)| pass))
     }
 
     fn drop_steps(&mut self, bad: usize) -> Result<(), J::Error> {
-        self.bench.forget(|answer| !answer.is_interesting());
+        self.context.forget(|answer| !answer.is_interesting());
         self.history.roll_back(bad);
         self.return_to_best();
         self.misses.retain(|_, miss| matches!(miss, Miss::Forever));

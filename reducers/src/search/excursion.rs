@@ -65,7 +65,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
     fn grow(&mut self, pass: usize, proposal: Arc<Proposal<D>>) -> Result<(), J::Error> {
         let (start, token) = (Instant::now(), J::CancelToken::default());
         let terms = (&self.terms(Care::Quick), &token);
-        let attempt = self.bench.attempt(
+        let attempt = self.context.attempt(
             &self.head,
             &[proposal],
             &[Cleanup::Thorough],

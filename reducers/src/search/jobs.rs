@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use ir::Cleanup;
 
 use super::agenda::Tally;
-use super::attempt::{Attempt, Bench};
+use super::attempt::{Attempt, Context};
 use super::pass::Miss;
 use super::proposal::{Chunk, Edits, Gain, Hints, Version, Walk};
 use super::state::{Finished, Purpose, Running, Search};
@@ -29,15 +29,17 @@ impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
     pub(super) fn start(
         &mut self,
         purpose: Purpose<D>,
-        work: impl FnOnce(&'a Bench<'a, J>, &J::CancelToken) -> Result<Attempt<D>, J::Error> + Send + 'a,
+        work: impl FnOnce(&'a Context<'a, J>, &J::CancelToken) -> Result<Attempt<D>, J::Error>
+        + Send
+        + 'a,
     ) {
         self.started += 1;
-        let (id, bench, sender) = (self.started, self.bench, self.sender.clone());
+        let (id, context, sender) = (self.started, self.context, self.sender.clone());
         let token = J::CancelToken::default();
         self.running.push(Running { id, token: token.clone(), purpose });
         (self.spawn)(Box::new(move || {
             let start = Instant::now();
-            let attempt = catch_unwind(AssertUnwindSafe(|| work(bench, &token)));
+            let attempt = catch_unwind(AssertUnwindSafe(|| work(context, &token)));
             // The search may have ended, and then nobody needs the result.
             sender.send(Finished { id, elapsed: start.elapsed(), attempt }).ok();
         }));
@@ -55,8 +57,8 @@ impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
             _ => &[Cleanup::Thorough],
         };
         let purpose = Purpose::Edits { edits: Edits { pass, keys, walk }, base: base.clone() };
-        self.start(purpose, move |bench, token| {
-            bench.attempt(&base, &chunk, cleanups, gain, (&terms, token))
+        self.start(purpose, move |context, token| {
+            context.attempt(&base, &chunk, cleanups, gain, (&terms, token))
         });
     }
 

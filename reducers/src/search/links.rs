@@ -86,7 +86,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
     }
 
     fn model_of(&self, chain: Option<&Chain<D>>, version: &Arc<Version<D>>) -> Arc<Version<D>> {
-        chain.map_or(version.clone(), |it| self.bench.version(it.model_of(&version.document)))
+        chain.map_or(version.clone(), |it| self.context.version(it.model_of(&version.document)))
     }
 
     /// `None` if `base`, the head's model, cannot show what the group does.
@@ -101,7 +101,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         let kept = (length(&version) - length(&model)) / (length(&self.head) - length(base));
         let least = if group.edits.len() < MANY { 1.0 } else { KEPT_BY_MANY };
         let is_shown = chain.is_none() || kept >= least && model.size < base.size;
-        (is_shown && !self.bench.is_banned(&version.document.print())).then(|| Trial {
+        (is_shown && !self.context.is_banned(&version.document.print())).then(|| Trial {
             hash: blake3::hash(&model.document.print()),
             group,
             version,

@@ -72,8 +72,8 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
             return None;
         }
         let (name, is_cosmetic) = (pass.reducer.name, pass.gain() == Gain::NoLarger);
-        let merged = self.bench.build(&self.head, &chunk, cleanup, &mut Attempt::untested());
-        let merged = self.bench.version(merged?);
+        let merged = self.context.build(&self.head, &chunk, cleanup, &mut Attempt::untested());
+        let merged = self.context.version(merged?);
         self.tally(name).own += start.elapsed();
         let before = self.head.size;
         (merged.size < before || is_cosmetic && merged.size == before).then_some(merged)
@@ -94,9 +94,9 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         let is_risky = untested.iter().any(|merge| merge.care == Care::Uncut);
         let care = if is_risky { Care::Uncut } else { Care::Quick };
         let (pass, merged, terms) = (last.edits.pass, last.version.clone(), self.terms(care));
-        self.start(Purpose::Merge { pass, merged: merged.clone() }, move |bench, token| {
+        self.start(Purpose::Merge { pass, merged: merged.clone() }, move |context, token| {
             let mut attempt = Attempt::untested();
-            bench.judge(merged, care, (&terms, token), &mut attempt).map(|()| attempt)
+            context.judge(merged, care, (&terms, token), &mut attempt).map(|()| attempt)
         });
         true
     }

@@ -39,7 +39,7 @@ use rustc_hash::FxHashMap;
 
 use crate::{Document, Judge, Observer, Rewriter};
 pub use agenda::{Agenda, Outcome, Tally};
-use attempt::Bench;
+use attempt::Context;
 use budget::Budget;
 pub use growth::{Growth, Law, Sample};
 use history::History;
@@ -57,14 +57,14 @@ pub fn reduce<D: Document, J: Judge>(
     observer: &mut dyn Observer<J::Error>,
     threads: &rayon::ThreadPool,
 ) -> Result<Outcome, J::Error> {
-    let bench = Bench::new(judge, rewriter, &agenda.rewrites);
-    let head = bench.version(input);
+    let context = Context::new(judge, rewriter, &agenda.rewrites);
+    let head = context.version(input);
     let (sender, results) = mpsc::channel();
     threads.in_place_scope(|scope| {
         let spawn = |work| scope.spawn(|_| run(work));
         let mut search = Search {
             agenda,
-            bench: &bench,
+            context: &context,
             observer,
             threads,
             spawn: &spawn,

@@ -31,7 +31,7 @@ pub(super) fn growth_with_a_number<D: Document, J: Judge>(
     }
     let started = Instant::now();
     for number in numbers.iter().take_while(|_| started.elapsed() / BUDGET < timeout) {
-        let growth = Dial { document, judge, number }.growth(timeout / PATIENCE)?;
+        let growth = NumberScan { document, judge, number }.growth(timeout / PATIENCE)?;
         if growth.law != Law::Finite && growth.points.is_sorted_by_key(|it| it.cpu) {
             return Ok(Some(Growth { number: Some(number.name.clone()), ..growth }));
         }
@@ -39,16 +39,16 @@ pub(super) fn growth_with_a_number<D: Document, J: Judge>(
     Ok(None)
 }
 
-struct Dial<'a, D: Document, J> {
+struct NumberScan<'a, D: Document, J> {
     document: &'a D,
     judge: &'a J,
     number: &'a Number<D::Edit>,
 }
 
-impl<D: Document, J: Judge> Dial<'_, D, J> {
+impl<D: Document, J: Judge> NumberScan<'_, D, J> {
     fn run(&self, value: u64, care: Care) -> Result<Ruling, J::Error> {
-        let turned = self.document.apply(&[&(self.number.set)(value)], Cleanup::Minimal);
-        self.judge.guess(&turned.print(), care, &J::CancelToken::default())
+        let edited = self.document.apply(&[&(self.number.set)(value)], Cleanup::Minimal);
+        self.judge.guess(&edited.print(), care, &J::CancelToken::default())
     }
 
     fn growth(&self, patience: Duration) -> Result<Growth, J::Error> {

@@ -38,7 +38,8 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         let mut endings = 0;
         let is_minimal = loop {
             let is_minimal = self.run_to_fixed_point()?;
-            if matches!(self.phase, Phase::Open | Phase::EdgeReached) && self.bench.is_at_the_edge()
+            if matches!(self.phase, Phase::Open | Phase::EdgeReached)
+                && self.context.is_at_the_edge()
             {
                 self.confirm_best()?;
                 self.learn_on_models()?;
@@ -48,7 +49,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
             // A script wants more than its compiler's failure, not less, and a cut never says no.
             let may_differ = !self.agenda.is_script && self.timeouts_spent().is_none();
             if is_minimal && may_differ && self.trust.doubt_noes() {
-                self.bench.forget(|answer| matches!(answer, Answer::Yes | Answer::Invalid));
+                self.context.forget(|answer| matches!(answer, Answer::Yes | Answer::Invalid));
                 self.misses.clear();
                 continue;
             }
@@ -77,7 +78,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
             counts: best.counts,
             is_minimal,
             rollbacks: self.history.rollbacks,
-            growth: match self.bench.judge.cost() {
+            growth: match self.context.judge.cost() {
                 Cost::Timeout { is_finite: false, .. } if self.growth.number.is_none() => {
                     Some(Growth::of(Law::Endless))
                 }
@@ -96,7 +97,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         {
             return self.prove_best();
         }
-        let (best, judge, mut growth) = (self.history.best().clone(), self.bench.judge, Ok(None));
+        let (best, judge, mut growth) = (self.history.best().clone(), self.context.judge, Ok(None));
         let measure = || growth_with_a_number(&best.document, judge);
         let holds = if self.jobs > 1 {
             self.threads.in_place_scope(|scope| {
@@ -121,7 +122,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         let is_spent = |budget: Budget| self.timeouts_spent().is_some_and(|it| budget.is_spent(it));
         self.is_past_deadline()
             || match self.phase {
-                Phase::Open => self.bench.is_at_the_edge(),
+                Phase::Open => self.context.is_at_the_edge(),
                 Phase::Tidying { budget, .. } => is_spent(budget),
                 Phase::EdgeReached => true,
                 Phase::FullSize => is_spent(self.budget),

@@ -7,7 +7,7 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 
 use super::agenda::{Agenda, Tally};
-use super::attempt::{Attempt, Bench};
+use super::attempt::{Attempt, Context};
 use super::budget::Budget;
 use super::growth::Growth;
 use super::history::History;
@@ -21,7 +21,7 @@ pub(super) type Work<'a> = Box<dyn FnOnce() + Send + 'a>;
 
 pub(super) struct Search<'s, 'a, D: Document, J: Judge> {
     pub(super) agenda: &'a Agenda<D>,
-    pub(super) bench: &'a Bench<'a, J>,
+    pub(super) context: &'a Context<'a, J>,
     pub(super) observer: &'s mut dyn Observer<J::Error>,
     pub(super) threads: &'s rayon::ThreadPool,
     pub(super) spawn: &'s dyn Fn(Work<'a>),

@@ -24,10 +24,10 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         versions: &[Arc<Version<D>>],
         care: Care,
     ) -> Result<Vec<Ruling>, J::Error> {
-        let (name, bench) = (self.passes[pass].reducer.name, self.bench);
+        let (name, context) = (self.passes[pass].reducer.name, self.context);
         let time = |version: &Arc<Version<D>>| {
             let start = Instant::now();
-            let (ruling, tests) = bench.time(&version.document.print(), care)?;
+            let (ruling, tests) = context.time(&version.document.print(), care)?;
             Ok((ruling, (tests, start.elapsed())))
         };
         let timed: Result<Vec<_>, _> =

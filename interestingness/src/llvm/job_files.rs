@@ -10,16 +10,16 @@ use super::module::Context;
 use super::warm::Warm;
 use crate::memory;
 use crate::protocol::Compile;
-use crate::worker::Chore;
+use crate::worker::JobHandler;
 
-pub(super) struct Desk {
+pub(super) struct JobFiles {
     /// For a resident, which was forked before there was such a job.
     job: File,
     pub notes: File,
     pub output: File,
 }
 
-impl Desk {
+impl JobFiles {
     pub fn new() -> io::Result<Self> {
         Ok(Self { job: memory::file()?, notes: memory::file()?, output: memory::file()? })
     }
@@ -34,18 +34,18 @@ impl Desk {
     }
 }
 
-/// What a resident keeps from one job at the desk to the next.
-pub(super) struct Clerk<'a> {
-    pub desk: &'a Desk,
+/// What a resident keeps from one job to the next.
+pub(super) struct ChildState<'a> {
+    pub files: &'a JobFiles,
     pub library: &'a mut Library,
     pub warm: &'a mut Warm,
     pub context: Context,
     pub spent: Option<Codegen>,
 }
 
-impl Chore for Clerk<'_> {
+impl JobHandler for ChildState<'_> {
     fn run(&mut self) -> i32 {
-        let Self { desk: Desk { job, notes, output }, library, warm, context, spent } = self;
+        let Self { files: JobFiles { job, notes, output }, library, warm, context, spent } = self;
         let job = memory::contents(job).unwrap_or_default();
         let Ok((task, source)) = postcard::take_from_bytes(&job) else { return 1 };
         Child { library, context: *context, warm, task: &task, notes, spent }
@@ -53,7 +53,7 @@ impl Chore for Clerk<'_> {
     }
 
     /// A context keeps the names of types and the uses of constants, so none sees two candidates.
-    fn tidy(&mut self) {
+    fn clean_up(&mut self) {
         let api = self.library.api;
         if let Some(codegen) = self.spent.take() {
             self.library.close(codegen);
