@@ -16,6 +16,7 @@ use regex::bytes::Regex;
 use super::api::{Api, to_string};
 use super::notes::Note;
 use crate::demangle;
+use crate::worker::exit;
 
 const MOST_FRAMES: usize = 64;
 const FATAL_SIGNALS: [c_int; 6] =
@@ -52,12 +53,6 @@ fn install_handlers(api: &Api, notes: &File, symbolize: bool) {
             libc::sigaction(signal, &action, std::ptr::null_mut());
         }
     }
-}
-
-/// Ends the process without running any destructor.
-pub(crate) fn exit(status: i32) -> ! {
-    // SAFETY: `_exit` has no preconditions.
-    unsafe { libc::_exit(status) }
 }
 
 /// The first backtrace loads the unwinder, which allocates; a signal handler must not.

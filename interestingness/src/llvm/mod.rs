@@ -18,7 +18,6 @@ use crate::worker::{Resident, Supervisor, huge_pages};
 use crate::{Ending, Rejection, Run, memory};
 use child::Child;
 use crash::Symbols;
-pub(crate) use crash::exit;
 use job_files::{ChildState, JobFiles};
 use library::Library;
 use module::Context;

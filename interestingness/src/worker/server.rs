@@ -24,7 +24,7 @@ const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
 /// Where `preload.c` looks for its socket. A wrapper script's shell uses lower numbers.
 const SOCKET: i32 = 99;
 
-pub(super) struct Server {
+pub(crate) struct Server {
     link: Link,
     /// The compiler's command line names this, and it leads to each run's folder in turn.
     alias: PathBuf,

@@ -83,7 +83,13 @@ pub(super) fn fork(
     }
     set_blocked(&signal_set(&[]));
     // Unwinding would carry on with the worker's loop.
-    crate::llvm::exit(catch_unwind(AssertUnwindSafe(work)).unwrap_or(101))
+    exit(catch_unwind(AssertUnwindSafe(work)).unwrap_or(101))
+}
+
+/// Ends the process without running any destructor.
+pub(crate) fn exit(status: i32) -> ! {
+    // SAFETY: `_exit` has no preconditions.
+    unsafe { libc::_exit(status) }
 }
 
 /// A descriptor that becomes readable when a child ends. Also shuts out the signals that ask a

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use bytes::Bytes;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::call_lists::call_without;
 use super::chains::ChainEnds;
-use super::control_flow::Rerouting;
-use super::splices::spliced;
-use super::{BodyEdit, Cleanup, Replacement};
+use super::data::{BodyEdit, Cleanup, Replacement};
+use super::rerouting::Rerouting;
+use super::statement_text::{rewrite, spliced};
 use crate::text::Splices;
 use crate::{
     Function, Instruction, InstructionId, Module, Operand, Role, Space, Statement, Symbol, Type,
@@ -77,7 +78,7 @@ impl<'a> Editor<'a> {
     /// Carries out what was noted, and repairs what that breaks.
     pub(super) fn settle(&mut self, cleanup: Cleanup) {
         for (id, dropped) in std::mem::take(&mut self.dropped_arguments) {
-            self.rewrite(id, |call| super::signature::call_without(call, &dropped));
+            self.rewrite(id, |call| call_without(call, &dropped));
         }
         self.drop_removed();
         self.place_terminators();
@@ -289,16 +290,4 @@ impl<'a> Editor<'a> {
             (_, ty) => dialect.zero(ty),
         }
     }
-}
-
-/// Replaces an instruction by its spliced text, keeping its identity.
-pub(super) fn rewrite(instruction: &mut Arc<Instruction>, splices: Splices) {
-    if splices.is_empty() {
-        return;
-    }
-    let mut new = parse::instruction(&spliced(&instruction.text, splices), instruction.id);
-    if new.result.is_none() && new.has_value() {
-        new.result = instruction.result;
-    }
-    *instruction = Arc::new(new);
 }

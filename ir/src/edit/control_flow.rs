@@ -7,31 +7,13 @@ use std::sync::Arc;
 use bytes::Bytes;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::body::{Editor, rewrite};
+use super::body::Editor;
 use super::chains::ChainEnds;
-use super::{Cleanup, Replacement};
+use super::data::{Cleanup, Replacement};
+use super::rerouting::Rerouting;
+use super::statement_text::rewrite;
 use crate::text::comma_separated;
 use crate::{Block, Instruction, InstructionId, Opcode, Operand, Role, Span, Symbol, Type, cat};
-
-#[derive(Default)]
-pub(super) struct Rerouting {
-    pub(super) changed: bool,
-    pub(super) merged: Vec<Symbol>,
-    /// For a new edge, the block whose phi entries it takes over.
-    pub(super) inherited: FxHashMap<(Symbol, Symbol), Symbol>,
-    /// Terminators to append, by block index.
-    pub(super) appended: FxHashMap<usize, Arc<Instruction>>,
-    bypassed: FxHashMap<Symbol, Symbol>,
-    /// For a bypassed block, one further on the same way.
-    shortcuts: FxHashMap<Symbol, Symbol>,
-    removes_unreachable: bool,
-}
-
-impl Rerouting {
-    pub(super) fn remove_unreachable(&mut self) {
-        (self.changed, self.removes_unreachable) = (true, true);
-    }
-}
 
 impl Editor<'_> {
     pub(super) fn jump(&mut self, block: Symbol, target: Symbol) {
@@ -258,16 +240,6 @@ impl Editor<'_> {
             self.substitutes.insert(name, Replacement::Local(host));
         }
         blocks.retain(|block| !hosts.contains_key(&block.name));
-    }
-}
-
-impl Replacement {
-    /// The value of one of `instruction`'s operands.
-    pub fn of(instruction: &Instruction, operand: &Operand) -> Replacement {
-        match operand.local() {
-            Some(local) => Replacement::Local(local),
-            None => Replacement::Constant(instruction.slice(operand.span)),
-        }
     }
 }
 

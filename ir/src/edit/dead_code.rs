@@ -2,8 +2,8 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Replacement;
 use super::body::Editor;
+use super::data::Replacement;
 use crate::{Instruction, Role, Symbol};
 
 impl Editor<'_> {

@@ -2,10 +2,9 @@
 
 use bytes::Bytes;
 
-use super::Edit;
-use super::body::rewrite;
+use super::data::Edit;
 use super::draft::Draft;
-use super::splices::spliced;
+use super::statement_text::{rewrite, spliced};
 use crate::text::Splices;
 use crate::{Function, Item, ItemKind, Module, PartKind, Statement};
 

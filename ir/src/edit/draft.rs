@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::body::Editor;
-use super::{Cleanup, Edit};
+use super::data::{Cleanup, Edit};
 use crate::{Item, ItemKind, Module, Symbol, parse};
 
 pub(super) struct Draft<'a> {

@@ -6,9 +6,9 @@ use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
 use super::chains::ChainEnds;
+use super::data::{Edit, Place, Replacement};
 use super::draft::Draft;
-use super::splices::spliced;
-use super::{Edit, Place, Replacement};
+use super::statement_text::spliced;
 use crate::text::Splices;
 use crate::{
     Item, ItemKind, Part, PartKind, Role, Space, Span, Statement, Symbol, Type, cat, elements,

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
-use super::Replacement;
-use super::body::{Editor, rewrite};
+use super::body::Editor;
+use super::data::Replacement;
+use super::statement_text::rewrite;
 use crate::text::{comma_separated, splice};
 use crate::{Block, Function, Instruction, Opcode, PartKind, Role, Span, Symbol, Type, cat};
 

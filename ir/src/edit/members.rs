@@ -5,8 +5,8 @@ use std::ops::Range;
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
+use super::data::{Edit, Place};
 use super::draft::Draft;
-use super::{Edit, Place};
 use crate::constant::{string_bytes, string_text};
 use crate::text::Splices;
 use crate::types::Spelling;

@@ -3,9 +3,10 @@
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
-use super::Edit;
-use super::body::{Editor, rewrite};
+use super::body::Editor;
+use super::data::Edit;
 use super::draft::Draft;
+use super::statement_text::rewrite;
 use crate::lexer::tokens;
 use crate::text::{Splices, splice};
 use crate::{Space, Span, Symbol, cat};

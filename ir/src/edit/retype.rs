@@ -3,29 +3,16 @@
 use bytes::Bytes;
 
 use super::body::Editor;
+use super::data::{Edit, Place, Replacement, Site};
 use super::draft::Draft;
 use super::signature::without_result_marks;
-use super::splices::spliced;
-use super::{Edit, Place, Replacement, TypeChange};
+use super::statement_text::spliced;
+use super::type_change::TypeChange;
 use crate::text::Splices;
 use crate::{
     Dialect, Instruction, InstructionId, Module, Opcode, Operand, PartKind, Role, Span, Statement,
     Symbol, Value, cat, integer, mask_lanes, mask_text,
 };
-
-/// A place where types are written that must agree with each other.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Site {
-    /// An instruction, or only its operands if it has a separate `Output`.
-    Input(Symbol, InstructionId),
-    /// The result of a cast or shuffle that may differ from its operands in what is changed.
-    Output(Symbol, InstructionId),
-    Parameter(Symbol, usize),
-    Result(Symbol),
-    Variable(Symbol),
-    /// The members of a named struct, and of its constants.
-    Members(Symbol),
-}
 
 impl Draft<'_> {
     pub(super) fn retype(&mut self, edits: &[&Edit]) {

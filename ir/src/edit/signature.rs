@@ -5,23 +5,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
 
-use super::body::{Editor, rewrite};
+use super::body::Editor;
+use super::call_lists::{NewSignature, changed_call, changed_list};
+use super::data::{Cleanup, Edit, Replacement};
 use super::draft::Draft;
-use super::{Cleanup, Edit, Replacement};
-use crate::text::{Splices, comma_separated};
-use crate::{
-    Definition, Dialect, Instruction, Opcode, PartKind, Role, Span, Statement, Symbol, Type, cat,
-};
+use super::statement_text::rewrite;
+use crate::text::Splices;
+use crate::{Definition, Instruction, Opcode, PartKind, Role, Span, Statement, Symbol, Type, cat};
 
 /// Beyond this many new parameters, values of one type share a parameter.
 const MOST_NEW_PARAMETERS: usize = 64;
-
-/// How a function's parameters changed.
-struct NewSignature {
-    count: usize,
-    dropped: BTreeSet<usize>,
-    added: Vec<Type>,
-}
 
 impl Draft<'_> {
     pub(super) fn change_signatures(&mut self, edits: &[&Edit]) {
@@ -237,44 +230,4 @@ pub(super) fn without_result_marks(statement: &Statement) -> Splices {
         _ => false,
     };
     statement.parts.iter().filter(describes_result).map(|it| (it.removal, Bytes::new())).collect()
-}
-
-pub(super) fn call_without(call: &Instruction, dropped: &BTreeSet<usize>) -> Splices {
-    let count = call.operands_in(Role::Argument).count();
-    changed_call(
-        call,
-        &NewSignature { count, dropped: dropped.clone(), added: Vec::new() },
-        Dialect::default(),
-    )
-}
-
-fn changed_call(call: &Instruction, change: &NewSignature, dialect: Dialect) -> Splices {
-    let new = change.added.iter().map(|ty| cat!(ty.text(), " ", dialect.zero(ty)));
-    let mut splices = vec![changed_list(call, Role::Argument, change.count, &change.dropped, new)];
-    if let Some((span, Type::Function { result, parameters, variadic })) = call.main_type() {
-        let kept =
-            parameters.iter().enumerate().filter(|(index, _)| !change.dropped.contains(index));
-        let parameters = kept.map(|(_, ty)| ty).chain(&change.added).cloned().collect();
-        let ty = Type::Function { result: result.clone(), parameters, variadic: *variadic };
-        splices.push((*span, ty.text()));
-    }
-    splices
-}
-
-/// A parameter or argument list less `dropped`, with `new` after its first `count` members.
-fn changed_list(
-    statement: &Statement,
-    role: Role,
-    count: usize,
-    dropped: &BTreeSet<usize>,
-    new: impl Iterator<Item = Bytes>,
-) -> (Span, Bytes) {
-    let members = |wanted: std::ops::Range<usize>| {
-        (statement.operands_in(role).enumerate())
-            .filter(move |(index, _)| wanted.contains(index) && !dropped.contains(index))
-            .map(|(_, member)| statement.slice(member.whole))
-    };
-    let dots = statement.variadic.then(|| cat!("..."));
-    let list = members(0..count).chain(new).chain(members(count..usize::MAX)).chain(dots);
-    (statement.list, cat!("(", comma_separated(list), ")"))
 }

@@ -1,6 +1,6 @@
 //! Removes the top-level entities that nothing reaches.
 
-use super::Cleanup;
+use super::data::Cleanup;
 use super::draft::Draft;
 use crate::{Item, ItemKind, Module, Symbol};
 

@@ -1,7 +1,8 @@
 //! Keeps `uselistorder` directives, which must list exactly a value's uses, true or absent.
 
-use super::body::{Editor, rewrite};
+use super::body::Editor;
 use super::draft::Draft;
+use super::statement_text::rewrite;
 use crate::lexer::{Kind, tokens};
 use crate::text::comma_separated;
 use crate::{Item, ItemKind, Role, Space, cat, integer};
