@@ -32,7 +32,7 @@ pub trait Judge: Sync {
 }
 
 /// Identifies one test, so that it can be cancelled.
-pub trait CancelToken: Clone + Default + Send + Sync {
+pub trait CancelToken: Clone + Default + Send + Sync + 'static {
     fn cancel(&self);
 }
 

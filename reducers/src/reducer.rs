@@ -5,6 +5,8 @@ use std::hash::{BuildHasher, Hash};
 use ir::Cleanup;
 use rustc_hash::FxBuildHasher;
 
+use crate::search::{Outcome, Request, Stopped, search};
+
 /// A file that can be edited. Editing makes a new one and leaves the old one as it is.
 pub trait Document: Sized + Send + Sync + 'static {
     /// Equal edits proposed for successive versions should mean the same change.
@@ -34,6 +36,13 @@ pub trait Document: Sized + Send + Sync + 'static {
     /// Reads what a [`Rewriter`](crate::Rewriter) made of this document.
     fn reread(&self, _text: Vec<u8>) -> Option<Self> {
         None
+    }
+
+    /// The search itself. A document of this crate repeats the body, so that its search is compiled
+    /// here and not in each caller's crate.
+    #[doc(hidden)]
+    fn search(self, request: Request<Self>) -> Result<Outcome, Stopped> {
+        search(self, request)
     }
 }
 

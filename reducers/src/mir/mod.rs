@@ -13,6 +13,7 @@ mod walk;
 use ir::Cleanup;
 use ir::mir::{Edit, File, Size};
 
+use crate::search::{Outcome, Request, Stopped, search};
 use crate::{Counts, Document, Reducer};
 
 type MirReducer = Reducer<File>;
@@ -53,6 +54,11 @@ impl Document for File {
 
     fn apply(&self, edits: &[&Edit], cleanup: Cleanup) -> File {
         File::apply(self, edits.iter().copied(), cleanup)
+    }
+
+    #[inline(never)]
+    fn search(self, request: Request<Self>) -> Result<Outcome, Stopped> {
+        search(self, request)
     }
 
     fn print(&self) -> Vec<u8> {

@@ -41,6 +41,7 @@ mod walk;
 
 use ir::{Cleanup, Edit, ItemKind, Module, Size};
 
+use crate::search::{Outcome, Request, Stopped, search};
 use crate::{Counts, Document, Number, Reducer, Stage, Tactic};
 
 type IrReducer = Reducer<Module>;
@@ -118,6 +119,11 @@ impl Document for Module {
 
     fn apply(&self, edits: &[&Edit], cleanup: Cleanup) -> Module {
         Module::apply(self, edits.iter().copied(), cleanup)
+    }
+
+    #[inline(never)]
+    fn search(self, request: Request<Self>) -> Result<Outcome, Stopped> {
+        search(self, request)
     }
 
     fn print(&self) -> Vec<u8> {

@@ -7,14 +7,15 @@ use std::time::{Duration, Instant};
 use ir::Cleanup;
 use rustc_hash::FxHashMap;
 
+use super::erased::{AnyJudge, AnyToken, Stopped};
 use super::proposal::{Action, Gain, Proposal, Version};
 use super::terms::Terms;
 use super::trust::Trust;
-use crate::{Answer, Care, Cost, Document, Judge, Proof, Rewriter, Ruling};
+use crate::{Answer, Care, Cost, Document, Proof, Rewriter, Ruling};
 
 /// What all jobs share.
-pub(super) struct Context<'a, J> {
-    pub(super) judge: &'a J,
+pub(super) struct Context<'a> {
+    pub(super) judge: &'a AnyJudge<'a>,
     rewriter: &'a dyn Rewriter,
     rewrites: &'a [String],
     /// `None` while the text is being tested.
@@ -53,8 +54,12 @@ impl<D: Document> Attempt<D> {
     }
 }
 
-impl<'a, J: Judge> Context<'a, J> {
-    pub(super) fn new(judge: &'a J, rewriter: &'a dyn Rewriter, rewrites: &'a [String]) -> Self {
+impl<'a> Context<'a> {
+    pub(super) fn new(
+        judge: &'a AnyJudge<'a>,
+        rewriter: &'a dyn Rewriter,
+        rewrites: &'a [String],
+    ) -> Self {
         Context {
             judge,
             rewriter,
@@ -77,8 +82,8 @@ impl<'a, J: Judge> Context<'a, J> {
         proposals: &[Arc<Proposal<D>>],
         cleanups: &[Cleanup],
         gain: Gain,
-        (terms, token): (&Terms, &J::CancelToken),
-    ) -> Result<Attempt<D>, J::Error> {
+        (terms, token): (&Terms, &AnyToken),
+    ) -> Result<Attempt<D>, Stopped> {
         let mut attempt = Attempt::untested();
         let mut tried = None;
         for cleanup in cleanups {
@@ -133,9 +138,9 @@ impl<'a, J: Judge> Context<'a, J> {
         &self,
         candidate: Arc<Version<D>>,
         care: Care,
-        (terms, token): (&Terms, &J::CancelToken),
+        (terms, token): (&Terms, &AnyToken),
         attempt: &mut Attempt<D>,
-    ) -> Result<(), J::Error> {
+    ) -> Result<(), Stopped> {
         let text = candidate.document.print();
         let hash = blake3::hash(&text);
         attempt.candidate = Some(candidate);
@@ -166,9 +171,9 @@ impl<'a, J: Judge> Context<'a, J> {
     fn ask<D: Document>(
         &self,
         text: &[u8],
-        (care, trust, token): (Care, Trust, &J::CancelToken),
+        (care, trust, token): (Care, Trust, &AnyToken),
         attempt: &mut Attempt<D>,
-    ) -> Result<Answer, J::Error> {
+    ) -> Result<Answer, Stopped> {
         let confirm = || self.judge.confirm(text, Proof::Step, token);
         let ruling = match trust {
             Trust::Neither => confirm()?,
@@ -185,14 +190,14 @@ impl<'a, J: Judge> Context<'a, J> {
     }
 
     /// A guess with its time, and the number of tests that it took.
-    pub(super) fn time(&self, text: &[u8], care: Care) -> Result<(Ruling, u64), J::Error> {
+    pub(super) fn time(&self, text: &[u8], care: Care) -> Result<(Ruling, u64), Stopped> {
         let timings = || self.timings.lock().unwrap_or_else(PoisonError::into_inner);
         let key =
             if let Care::Outlast(limit) = care { Some((blake3::hash(text), limit)) } else { None };
         if let Some(known) = key.and_then(|key| timings().get(&key).cloned()) {
             return Ok((known, 0));
         }
-        let ruling = self.judge.guess(text, care, &J::CancelToken::default())?;
+        let ruling = self.judge.guess(text, care, &AnyToken::default())?;
         timings().extend(key.map(|key| (key, ruling.clone())));
         Ok((ruling, 1))
     }

@@ -10,11 +10,12 @@ use std::time::Duration;
 use ir::Cleanup;
 use rustc_hash::FxHashSet;
 
+use super::erased::Stopped;
 use super::growth::{Growth, Law, Sample};
 use super::proposal::{Chunk, Hints, Key, Proposal, Version, by_kind, propose};
 use super::state::Search;
 use super::timing::spread;
-use crate::{Care, Cost, Document, Judge, Ruling, Stage, Tactic};
+use crate::{Care, Cost, Document, Ruling, Stage, Tactic};
 
 /// A model takes a quarter of the timeout, within these bounds, or down to a quarter of that.
 /// A quicker one is mostly LLVM's usual work.
@@ -66,9 +67,9 @@ impl<D: Document> Chain<D> {
     }
 }
 
-impl<D: Document, J: Judge> Search<'_, '_, D, J> {
+impl<D: Document> Search<'_, '_, D> {
     /// The cut at one of these ends that gives the smallest model.
-    pub(super) fn find_chain(&mut self, ends: &[End]) -> Result<Option<Chain<D>>, J::Error> {
+    pub(super) fn find_chain(&mut self, ends: &[End]) -> Result<Option<Chain<D>>, Stopped> {
         let mut found = Vec::new();
         for (pass, end, edits) in self.cuts(ends).into_iter().take(MOST_CUTS) {
             // One that is not alike counts as half.
@@ -120,7 +121,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         pass: usize,
         end: End,
         edits: Chunk<D>,
-    ) -> Result<Option<Chain<D>>, J::Error> {
+    ) -> Result<Option<Chain<D>>, Stopped> {
         let (longest, mut samples) = (self.model_time(), Vec::new());
         let mut best: Option<(usize, Arc<Version<D>>, Duration)> = None;
         let (mut slow, mut quick) = (0, edits.len());
@@ -165,7 +166,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
     }
 
     /// Cuts off as much of the chain as the hang can spare.
-    pub(super) fn shorten(&mut self, mut chain: Chain<D>) -> Result<(), J::Error> {
+    pub(super) fn shorten(&mut self, mut chain: Chain<D>) -> Result<(), Stopped> {
         let (mut holds, mut fails, mut best) = (0, chain.cut, None::<(Arc<Version<D>>, _)>);
         while fails - holds > (chain.edits.len() / PRECISION).max(1) && !self.is_out_of_time() {
             let cuts = spread(holds, fails, self.jobs);
@@ -191,7 +192,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
     }
 
     /// Times a few more cuts from `least` on, if those so far fit no law.
-    fn fit_growth(&mut self, chain: &mut Chain<D>, least: usize) -> Result<(), J::Error> {
+    fn fit_growth(&mut self, chain: &mut Chain<D>, least: usize) -> Result<(), Stopped> {
         let has_law = |chain: &Chain<D>| Growth::fit(&chain.samples, None).law != Law::Finite;
         if self.growth.law == Law::Finite && !has_law(chain) && !self.is_out_of_time() {
             let most = (chain.cut + (chain.edits.len() - chain.cut).div_ceil(3) + 1)

@@ -5,15 +5,16 @@ use std::time::Instant;
 
 use super::agenda::Tally;
 use super::attempt::Attempt;
+use super::erased::{AnyJudge, AnyToken, Stopped};
 use super::history::{Origin, Standing, Step};
 use super::pass::Miss;
 use super::proposal::Version;
 use super::state::{Purpose, Running, Search};
 use super::terms::Phase;
 use super::trust::Trust;
-use crate::{Answer, Care, Cost, Course, Document, Judge, Proof, Ruling};
+use crate::{Answer, Care, Cost, Course, Document, Proof, Ruling};
 
-impl<D: Document, J: Judge> Search<'_, '_, D, J> {
+impl<D: Document> Search<'_, '_, D> {
     /// `None` unless the failure is a hang.
     pub(super) fn timeouts_spent(&self) -> Option<f64> {
         match self.context.judge.cost() {
@@ -27,19 +28,19 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         version: Arc<Version<D>>,
         answer: Answer,
         origin: Origin,
-    ) -> Result<(), J::Error> {
+    ) -> Result<(), Stopped> {
         let standing = if answer == Answer::Yes { Standing::Tested } else { Standing::Guessed };
         let now = self.timeouts_spent().unwrap_or_default();
         self.history.push(version.clone(), Some(origin), standing, now);
         if answer == Answer::Yes { self.publish_if_better(&version) } else { Ok(()) }
     }
 
-    fn publish_if_better(&mut self, version: &Arc<Version<D>>) -> Result<(), J::Error> {
+    fn publish_if_better(&mut self, version: &Arc<Version<D>>) -> Result<(), Stopped> {
         let so_far = self.history.published.as_ref().unwrap_or(&self.history.steps[0].version);
         if version.size <= so_far.size { self.publish(version) } else { Ok(()) }
     }
 
-    pub(super) fn publish(&mut self, version: &Arc<Version<D>>) -> Result<(), J::Error> {
+    pub(super) fn publish(&mut self, version: &Arc<Version<D>>) -> Result<(), Stopped> {
         if self.history.published.replace(version.clone()).is_some_and(|old| old.id == version.id) {
             return Ok(());
         }
@@ -74,7 +75,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         &mut self,
         version: &Arc<Version<D>>,
         answer: Answer,
-    ) -> Result<(), J::Error> {
+    ) -> Result<(), Stopped> {
         let Some(at) = self.history.steps.iter().position(|step| step.version.id == version.id)
         else {
             return Ok(());
@@ -95,7 +96,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
     }
 
     /// Confirms the best version now. False after a rollback.
-    pub(super) fn confirm_best(&mut self) -> Result<bool, J::Error> {
+    pub(super) fn confirm_best(&mut self) -> Result<bool, Stopped> {
         self.cancel_all();
         let (at, best) = (self.history.steps.len() - 1, self.history.best().clone());
         if self.history.steps[at].standing != Standing::Guessed {
@@ -111,10 +112,10 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
     }
 
     /// Makes sure of the best version, with nothing else running. False after a rollback.
-    pub(super) fn prove_best(&mut self) -> Result<bool, J::Error> {
+    pub(super) fn prove_best(&mut self) -> Result<bool, Stopped> {
         let best = self.history.best().id;
         let confirms_best =
-            |job: &Running<D, _>| matches!(&job.purpose, Purpose::Confirm(it) if it.id == best);
+            |job: &Running<D>| matches!(&job.purpose, Purpose::Confirm(it) if it.id == best);
         while self.context.judge.cost() == Cost::OneRun && self.running.iter().any(confirms_best) {
             self.take_results()?;
         }
@@ -151,7 +152,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         }
     }
 
-    fn prove(&mut self, at: usize) -> Result<bool, J::Error> {
+    fn prove(&mut self, at: usize) -> Result<bool, Stopped> {
         let holds = self.history.steps[at].standing == Standing::Proven
             || self.holds(at, |judge, text, token| judge.confirm(text, Proof::Result, token))?;
         if holds {
@@ -160,7 +161,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         Ok(holds)
     }
 
-    fn confirm(&mut self, at: usize) -> Result<bool, J::Error> {
+    fn confirm(&mut self, at: usize) -> Result<bool, Stopped> {
         let holds = self.holds(at, |judge, text, token| judge.confirm(text, Proof::Step, token))?;
         if holds {
             self.history.note_yes(at);
@@ -168,25 +169,25 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         Ok(holds)
     }
 
-    fn guess_again(&mut self, at: usize) -> Result<bool, J::Error> {
+    fn guess_again(&mut self, at: usize) -> Result<bool, Stopped> {
         self.holds(at, |judge, text, token| judge.guess(text, Care::Quick, token))
     }
 
     fn holds(
         &mut self,
         at: usize,
-        ask: impl Fn(&J, &[u8], &J::CancelToken) -> Result<Ruling, J::Error>,
-    ) -> Result<bool, J::Error> {
+        ask: impl Fn(&AnyJudge, &[u8], &AnyToken) -> Result<Ruling, Stopped>,
+    ) -> Result<bool, Stopped> {
         let (text, start) = (self.history.steps[at].version.document.print(), Instant::now());
         self.observer.tested(Tally::CONFIRMING, self.history.best().counts);
-        let ruling = ask(self.context.judge, &text, &J::CancelToken::default())?;
+        let ruling = ask(self.context.judge, &text, &AnyToken::default())?;
         let tally = self.tally(Tally::CONFIRMING);
         tally.tests += 1;
         tally.oracle += start.elapsed();
         Ok(ruling.answer.is_interesting())
     }
 
-    fn undo_guesses(&mut self, mut bad: usize) -> Result<(), J::Error> {
+    fn undo_guesses(&mut self, mut bad: usize) -> Result<(), Stopped> {
         self.cancel_all();
         let mut good = self.history.last_confirmed();
         if good > bad {
@@ -245,7 +246,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
 
     /// The hang has proved finite. Keeps the large gains that hold: the small ones are not worth a
     /// timeout each, and the time that they took off is better spent later.
-    fn retreat_from_edge(&mut self, good: usize, bad: usize) -> Result<(), J::Error> {
+    fn retreat_from_edge(&mut self, good: usize, bad: usize) -> Result<(), Stopped> {
         let left = |at: usize| self.history.steps[at].version.counts.instructions;
         let gains: Vec<usize> =
             (good + 1..bad).filter(|at| left(*at) * 8 < left(at - 1) * 7).collect();
@@ -258,7 +259,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         self.drop_steps(last + 1)
     }
 
-    fn undo_false_yes(&mut self, bad: usize) -> Result<(), J::Error> {
+    fn undo_false_yes(&mut self, bad: usize) -> Result<(), Stopped> {
         let good = self.history.last_with(Standing::Proven, bad);
         self.roll_back(good, bad, Self::prove).map(drop)
     }
@@ -269,14 +270,14 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         &mut self,
         good: usize,
         bad: usize,
-        holds: impl Fn(&mut Self, usize) -> Result<bool, J::Error>,
-    ) -> Result<Option<usize>, J::Error> {
+        holds: impl Fn(&mut Self, usize) -> Result<bool, Stopped>,
+    ) -> Result<Option<usize>, Stopped> {
         let bad = self.first_bad(good, bad, holds)?;
         self.reject_step(bad)
     }
 
     /// Drops a step for good, and those after it. Returns the pass that made it.
-    pub(super) fn reject_step(&mut self, bad: usize) -> Result<Option<usize>, J::Error> {
+    pub(super) fn reject_step(&mut self, bad: usize) -> Result<Option<usize>, Stopped> {
         let wrong = self.history.steps[bad].origin;
         if let Some((_, Some(edit))) = wrong.filter(|_| self.context.is_at_the_edge()) {
             self.misses.insert(edit, Miss::Forever);
@@ -287,7 +288,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         Ok(wrong.map(|(pass, _)| pass))
     }
 
-    fn drop_steps(&mut self, bad: usize) -> Result<(), J::Error> {
+    fn drop_steps(&mut self, bad: usize) -> Result<(), Stopped> {
         self.context.forget(|answer| !answer.is_interesting());
         self.history.roll_back(bad);
         self.return_to_best();
@@ -310,8 +311,8 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         &mut self,
         mut good: usize,
         mut bad: usize,
-        holds: impl Fn(&mut Self, usize) -> Result<bool, J::Error>,
-    ) -> Result<usize, J::Error> {
+        holds: impl Fn(&mut Self, usize) -> Result<bool, Stopped>,
+    ) -> Result<usize, Stopped> {
         while bad - good > 1 {
             let middle = good.midpoint(bad);
             *(if holds(self, middle)? { &mut good } else { &mut bad }) = middle;

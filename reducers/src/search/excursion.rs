@@ -5,17 +5,18 @@ use std::time::Instant;
 
 use ir::Cleanup;
 
+use super::erased::{AnyToken, Stopped};
 use super::proposal::{Gain, Proposal, Walk};
 use super::schedule::STAGES;
 use super::state::Search;
-use crate::{Care, Document, Judge, Stage, Tactic};
+use crate::{Care, Document, Stage, Tactic};
 
 /// A larger result has too many ways to step aside, and a few instructions less would not show.
 const MOST_INSTRUCTIONS_TO_SIDESTEP: usize = 64;
 
-impl<D: Document, J: Judge> Search<'_, '_, D, J> {
+impl<D: Document> Search<'_, '_, D> {
     /// True if the search has a new version to go on from.
-    pub(super) fn take_excursions(&mut self) -> Result<bool, J::Error> {
+    pub(super) fn take_excursions(&mut self) -> Result<bool, Stopped> {
         for pass in 0..self.passes.len() {
             let may_grow = matches!(self.passes[pass].tactic, Tactic::Detour(_) | Tactic::Rewrite);
             if !may_grow || self.passes[pass].care == Care::Uncut {
@@ -40,8 +41,8 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
     fn excursion(
         &mut self,
         stages: &[Stage],
-        leave: impl FnOnce(&mut Self) -> Result<(), J::Error>,
-    ) -> Result<bool, J::Error> {
+        leave: impl FnOnce(&mut Self) -> Result<(), Stopped>,
+    ) -> Result<bool, Stopped> {
         let (home, rollbacks) = (self.head.clone(), self.history.rollbacks);
         if !self.is_out_of_time() {
             leave(self)?;
@@ -62,8 +63,8 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         Ok(self.head.id != home.id)
     }
 
-    fn grow(&mut self, pass: usize, proposal: Arc<Proposal<D>>) -> Result<(), J::Error> {
-        let (start, token) = (Instant::now(), J::CancelToken::default());
+    fn grow(&mut self, pass: usize, proposal: Arc<Proposal<D>>) -> Result<(), Stopped> {
+        let (start, token) = (Instant::now(), AnyToken::default());
         let terms = (&self.terms(Care::Quick), &token);
         let attempt = self.context.attempt(
             &self.head,
@@ -81,7 +82,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
     }
 
     /// Takes every sidestep that holds, so that one search from there serves them all.
-    fn sidestep(&mut self) -> Result<(), J::Error> {
+    fn sidestep(&mut self) -> Result<(), Stopped> {
         for pass in 0..self.passes.len() {
             if self.passes[pass].gain() == Gain::Sideways {
                 self.walk(pass, Walk::Sideways)?;

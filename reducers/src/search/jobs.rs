@@ -7,13 +7,14 @@ use ir::Cleanup;
 
 use super::agenda::Tally;
 use super::attempt::{Attempt, Context};
+use super::erased::{AnyToken, Stopped};
 use super::pass::Miss;
 use super::proposal::{Chunk, Edits, Gain, Hints, Version, Walk};
 use super::state::{Finished, Purpose, Running, Search};
 use super::terms::Terms;
-use crate::{Answer, CancelToken, Care, Document, Judge, Tactic};
+use crate::{Answer, CancelToken, Care, Document, Tactic};
 
-impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
+impl<'a, D: Document> Search<'_, 'a, D> {
     pub(super) fn hints(&self) -> Hints {
         Hints { function: self.function.clone(), rewrites: self.agenda.rewrites.len() }
     }
@@ -29,13 +30,11 @@ impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
     pub(super) fn start(
         &mut self,
         purpose: Purpose<D>,
-        work: impl FnOnce(&'a Context<'a, J>, &J::CancelToken) -> Result<Attempt<D>, J::Error>
-        + Send
-        + 'a,
+        work: impl FnOnce(&'a Context<'a>, &AnyToken) -> Result<Attempt<D>, Stopped> + Send + 'a,
     ) {
         self.started += 1;
         let (id, context, sender) = (self.started, self.context, self.sender.clone());
-        let token = J::CancelToken::default();
+        let token = AnyToken::default();
         self.running.push(Running { id, token: token.clone(), purpose });
         (self.spawn)(Box::new(move || {
             let start = Instant::now();
@@ -63,7 +62,7 @@ impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
     }
 
     /// Takes in results until a job is free.
-    pub(super) fn wait_for_a_job(&mut self) -> Result<(), J::Error> {
+    pub(super) fn wait_for_a_job(&mut self) -> Result<(), Stopped> {
         loop {
             if self.running.len() >= self.jobs {
                 self.take_results()?;
@@ -75,13 +74,13 @@ impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
     }
 
     /// Takes in results until nothing but a confirmation runs.
-    pub(super) fn drain(&mut self) -> Result<(), J::Error> {
+    pub(super) fn drain(&mut self) -> Result<(), Stopped> {
         loop {
             if self.running.len() < self.jobs && (self.start_testing_merge() || self.start_retry())
             {
                 continue;
             }
-            let is_confirming = |job: &Running<D, _>| matches!(job.purpose, Purpose::Confirm(_));
+            let is_confirming = |job: &Running<D>| matches!(job.purpose, Purpose::Confirm(_));
             if self.running.len() < self.jobs && self.running.iter().all(is_confirming) {
                 self.return_to_best();
                 return Ok(());
@@ -107,7 +106,7 @@ impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
     }
 
     /// Waits for a job to end. Others that have ended count too, so new ones start from the latest.
-    pub(super) fn take_results(&mut self) -> Result<(), J::Error> {
+    pub(super) fn take_results(&mut self) -> Result<(), Stopped> {
         let mut next = self.results.recv().ok();
         while let Some(finished) = next {
             self.take_result(finished)?;
@@ -116,7 +115,7 @@ impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
         Ok(())
     }
 
-    fn take_result(&mut self, finished: Finished<D, J::Error>) -> Result<(), J::Error> {
+    fn take_result(&mut self, finished: Finished<D>) -> Result<(), Stopped> {
         let Some(at) = self.running.iter().position(|job| job.id == finished.id) else {
             return Ok(());
         };
@@ -158,7 +157,7 @@ impl<'a, D: Document, J: Judge> Search<'_, 'a, D, J> {
         name: &'static str,
         attempt: &Attempt<D>,
         elapsed: Duration,
-    ) -> Result<(), J::Error> {
+    ) -> Result<(), Stopped> {
         if attempt.function.is_some() {
             self.function.clone_from(&attempt.function);
         }

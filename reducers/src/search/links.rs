@@ -8,9 +8,10 @@ use std::time::Duration;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::chain::Chain;
+use super::erased::Stopped;
 use super::proposal::{Chunk, Gain, Key, Version, by_kind};
 use super::state::Search;
-use crate::{Answer, Care, Document, Judge, Ruling, Stage, Tactic};
+use crate::{Answer, Care, Document, Ruling, Stage, Tactic};
 
 /// The share of its time for each instruction that a model must keep.
 const KEPT_PACE: f64 = 0.8;
@@ -41,13 +42,13 @@ struct Trial<D: Document> {
     hash: blake3::Hash,
 }
 
-impl<D: Document, J: Judge> Search<'_, '_, D, J> {
+impl<D: Document> Search<'_, '_, D> {
     /// Leaves out the groups that have `failed`.
     pub(super) fn clean_links(
         &mut self,
         chain: Option<&Chain<D>>,
         mut failed: FxHashSet<Key>,
-    ) -> Result<Applied, J::Error> {
+    ) -> Result<Applied, Stopped> {
         let mut pace = chain.map_or(0.0, |it| it.model_time.as_secs_f64() / length(&it.model));
         let (mut applied, mut seen) = (Vec::new(), FxHashSet::default());
         'gained: loop {
@@ -114,7 +115,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         &mut self,
         trial: &Trial<D>,
         chain: Option<&Chain<D>>,
-    ) -> Result<bool, J::Error> {
+    ) -> Result<bool, Stopped> {
         let Some(chain) = chain else { return Ok(true) };
         let whole = std::slice::from_ref(&trial.version);
         let rulings =

@@ -10,11 +10,12 @@ use ir::Cleanup;
 use rustc_hash::FxHashSet;
 
 use super::attempt::Attempt;
+use super::erased::Stopped;
 use super::proposal::{Chunk, Edits, Gain, Key, Version};
 use super::state::{Merge, Purpose, Search};
-use crate::{Answer, CancelToken, Care, Document, Judge, Tactic};
+use crate::{Answer, CancelToken, Care, Document, Tactic};
 
-impl<D: Document, J: Judge> Search<'_, '_, D, J> {
+impl<D: Document> Search<'_, '_, D> {
     /// Goes on from a version that needs no merge to be tested.
     pub(super) fn move_head(&mut self, version: Arc<Version<D>>) {
         self.head = version;
@@ -32,7 +33,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         base: &Version<D>,
         (candidate, cleanup): (Arc<Version<D>>, Cleanup),
         answer: Answer,
-    ) -> Result<(), J::Error> {
+    ) -> Result<(), Stopped> {
         let (pass, only_edit) =
             (edits.pass, edits.keys.first().copied().filter(|_| edits.keys.len() == 1));
         self.passes[pass].note_gain();
@@ -117,7 +118,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         pass: usize,
         merged: Arc<Version<D>>,
         answer: Answer,
-    ) -> Result<(), J::Error> {
+    ) -> Result<(), Stopped> {
         let at = self.merges.untested.iter().position(|it| it.version.id == merged.id);
         if answer.is_interesting() {
             self.merges.untested.drain(..at.map_or(0, |at| at + 1));

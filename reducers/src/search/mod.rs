@@ -9,6 +9,7 @@
 //! - `confirm` proves guesses and rolls back wrong ones, by `history` and `trust`.
 //! - `scale` takes over at the edge of a finite hang, on a `budget`. It cleans the `links` of a
 //!   `chain` and shortens it, by `timing`.
+//! - `erased` hides the types of the caller's judge.
 //! - `growth` and `numbers` say how a hang's time grows.
 
 mod agenda;
@@ -16,6 +17,7 @@ mod attempt;
 mod budget;
 mod chain;
 mod confirm;
+mod erased;
 mod excursion;
 mod growth;
 mod history;
@@ -41,6 +43,8 @@ use crate::{Document, Judge, Observer, Rewriter};
 pub use agenda::{Agenda, Outcome, Tally};
 use attempt::Context;
 use budget::Budget;
+pub(crate) use erased::Stopped;
+use erased::{AnyJudge, Erased, FirstError};
 pub use growth::{Growth, Law, Sample};
 use history::History;
 use pass::Pass;
@@ -57,6 +61,24 @@ pub fn reduce<D: Document, J: Judge>(
     observer: &mut dyn Observer<J::Error>,
     threads: &rayon::ThreadPool,
 ) -> Result<Outcome, J::Error> {
+    let error = FirstError::new();
+    let judge = &Erased { inner: judge, error: &error };
+    let observer = &mut Erased { inner: observer, error: &error };
+    let request = Request { agenda, judge, rewriter, observer, threads };
+    input.search(request).map_err(|stopped| error.take(stopped))
+}
+
+/// The arguments of [`reduce`], with no type of the caller's but the document.
+pub struct Request<'a, D: Document> {
+    agenda: &'a Agenda<D>,
+    judge: &'a AnyJudge<'a>,
+    rewriter: &'a dyn Rewriter,
+    observer: &'a mut dyn Observer<Stopped>,
+    threads: &'a rayon::ThreadPool,
+}
+
+pub(crate) fn search<D: Document>(input: D, request: Request<D>) -> Result<Outcome, Stopped> {
+    let Request { agenda, judge, rewriter, observer, threads } = request;
     let context = Context::new(judge, rewriter, &agenda.rewrites);
     let head = context.version(input);
     let (sender, results) = mpsc::channel();

@@ -4,8 +4,9 @@ use std::time::{Duration, Instant};
 
 use ir::Cleanup;
 
+use super::erased::{AnyJudge, AnyToken, Stopped};
 use super::growth::{Growth, Law, Sample};
-use crate::{Care, Cost, Document, Judge, Number, Ruling};
+use crate::{Care, Cost, Document, Number, Ruling};
 
 /// Below this, loops and shifts fold away.
 const LEAST: u64 = 2;
@@ -19,10 +20,10 @@ const MOST_POINTS: usize = 6;
 const BUDGET: u32 = 4;
 
 /// `None` unless the runs end slowly when one number is lowered, and the slower the less it is.
-pub(super) fn growth_with_a_number<D: Document, J: Judge>(
+pub(super) fn growth_with_a_number<D: Document>(
     document: &D,
-    judge: &J,
-) -> Result<Option<Growth>, J::Error> {
+    judge: &AnyJudge,
+) -> Result<Option<Growth>, Stopped> {
     let Cost::Timeout { timeout, .. } = judge.cost() else { return Ok(None) };
     let mut numbers = document.numbers();
     numbers.retain(|number| number.value > LEAST);
@@ -39,19 +40,19 @@ pub(super) fn growth_with_a_number<D: Document, J: Judge>(
     Ok(None)
 }
 
-struct NumberScan<'a, D: Document, J> {
+struct NumberScan<'a, D: Document> {
     document: &'a D,
-    judge: &'a J,
+    judge: &'a AnyJudge<'a>,
     number: &'a Number<D::Edit>,
 }
 
-impl<D: Document, J: Judge> NumberScan<'_, D, J> {
-    fn run(&self, value: u64, care: Care) -> Result<Ruling, J::Error> {
+impl<D: Document> NumberScan<'_, D> {
+    fn run(&self, value: u64, care: Care) -> Result<Ruling, Stopped> {
         let edited = self.document.apply(&[&(self.number.set)(value)], Cleanup::Minimal);
-        self.judge.guess(&edited.print(), care, &J::CancelToken::default())
+        self.judge.guess(&edited.print(), care, &AnyToken::default())
     }
 
-    fn growth(&self, patience: Duration) -> Result<Growth, J::Error> {
+    fn growth(&self, patience: Duration) -> Result<Growth, Stopped> {
         let instructions = self.document.counts().instructions;
         let (mut quick, mut slow) = (LEAST - 1, self.number.value);
         while slow - quick > 1 {

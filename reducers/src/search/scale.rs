@@ -8,12 +8,13 @@ use rustc_hash::FxHashSet;
 
 use super::budget::Budget;
 use super::chain::{Chain, End};
+use super::erased::Stopped;
 use super::history::Standing;
 use super::pass::Miss;
 use super::proposal::Key;
 use super::state::Search;
 use super::terms::Phase;
-use crate::{Care, Document, Judge, Stage};
+use crate::{Care, Document, Stage};
 
 /// The search starts again from a version this many times the size of the one at the edge.
 const RETREAT: usize = 4;
@@ -22,7 +23,7 @@ const MOST_TRIES: usize = 3;
 /// On more instructions the cut is hardly early, so details wait until the chain is short.
 const MOST_TO_TIDY_EARLY: usize = 1000;
 
-impl<D: Document, J: Judge> Search<'_, '_, D, J> {
+impl<D: Document> Search<'_, '_, D> {
     pub(super) fn enter(&mut self, phase: Phase) {
         self.phase = phase;
         self.assign_care();
@@ -36,7 +37,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
     }
 
     /// Takes turns between cleaning the links and dropping some, for as long as that pays.
-    pub(super) fn learn_on_models(&mut self) -> Result<(), J::Error> {
+    pub(super) fn learn_on_models(&mut self) -> Result<(), Stopped> {
         self.cancel_all();
         self.enter(Phase::FullSize);
         let edge = self.head.clone();
@@ -78,7 +79,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         is_first: bool,
         ends: &[End],
         harmful: &mut FxHashSet<Key>,
-    ) -> Result<Option<Chain<D>>, J::Error> {
+    ) -> Result<Option<Chain<D>>, Stopped> {
         for tries in 0..MOST_TRIES {
             if tries > 0 && self.is_short_of_time() {
                 break;
@@ -112,7 +113,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
     }
 
     /// The last steps before the edge used up what time the hang had to spare, on whatever came first.
-    fn regain_time(&mut self) -> Result<(), J::Error> {
+    fn regain_time(&mut self) -> Result<(), Stopped> {
         let (steps, most) = (&self.history.steps, self.head.counts.instructions * RETREAT);
         let input = steps[0].version.clone();
         let earlier = steps.iter().map(|it| &it.version).find(|it| it.counts.instructions <= most);
@@ -133,11 +134,11 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
     }
 
     /// Guesses at the clean-ups that seldom change the time.
-    pub(super) fn tidy(&mut self) -> Result<(), J::Error> {
+    pub(super) fn tidy(&mut self) -> Result<(), Stopped> {
         self.tidy_up(&[Stage::Module, Stage::Details, Stage::Names, Stage::Layout])
     }
 
-    fn tidy_up(&mut self, stages: &[Stage]) -> Result<(), J::Error> {
+    fn tidy_up(&mut self, stages: &[Stage]) -> Result<(), Stopped> {
         let budget = Budget::to_tidy(self.timeouts_spent().unwrap_or_default());
         self.enter(Phase::Tidying { may_remove_code: !self.is_out_of_time(), budget });
         self.run_stages(stages)?;
@@ -148,7 +149,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
 
     /// Keeps and saves the steps since the version `start`, as far as they leave the hang its time.
     /// Gives the id of the first version that does not.
-    fn check_at_full_size(&mut self, start: u64) -> Result<Option<u64>, J::Error> {
+    fn check_at_full_size(&mut self, start: u64) -> Result<Option<u64>, Stopped> {
         let steps = &self.history.steps;
         let first = steps.iter().rposition(|it| it.version.id <= start).unwrap_or(0) + 1;
         let unchecked: Vec<usize> = (first..steps.len()).collect();

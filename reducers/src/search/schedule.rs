@@ -4,13 +4,14 @@ use std::time::Instant;
 
 use super::agenda::Outcome;
 use super::budget::Budget;
+use super::erased::Stopped;
 use super::growth::{Growth, Law};
 use super::numbers::growth_with_a_number;
 use super::pass::Pass;
 use super::proposal::Walk;
 use super::state::Search;
 use super::terms::Phase;
-use crate::{Answer, Cost, Document, Judge, Stage, Tactic};
+use crate::{Answer, Cost, Document, Stage, Tactic};
 
 /// Tests in a row that a tactic may fail before the others of its stage have a turn.
 const FIRST_PATIENCE: u32 = 4;
@@ -28,8 +29,8 @@ pub(super) const STAGES: [Stage; 7] = [
     Stage::Layout,
 ];
 
-impl<D: Document, J: Judge> Search<'_, '_, D, J> {
-    pub(super) fn run(&mut self) -> Result<Outcome, J::Error> {
+impl<D: Document> Search<'_, '_, D> {
+    pub(super) fn run(&mut self) -> Result<Outcome, Stopped> {
         if self.agenda.reads_text {
             // Otherwise a comment could satisfy the test in place of the code it describes.
             self.run_stage(Stage::Layout)?;
@@ -90,7 +91,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
     }
 
     /// Proves the best version. A hang with no law yet has its constants tried meanwhile.
-    fn prove_and_measure(&mut self) -> Result<bool, J::Error> {
+    fn prove_and_measure(&mut self) -> Result<bool, Stopped> {
         if self.timeouts_spent().is_none()
             || self.growth.law != Law::Finite
             || self.is_past_deadline()
@@ -130,7 +131,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
     }
 
     /// False if the agenda's limits came first.
-    fn run_to_fixed_point(&mut self) -> Result<bool, J::Error> {
+    fn run_to_fixed_point(&mut self) -> Result<bool, Stopped> {
         for sweeps in 0.. {
             self.run_stages(&STAGES)?;
             if self.is_out_of_time() || self.agenda.most_sweeps.is_some_and(|most| sweeps >= most) {
@@ -144,7 +145,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
     }
 
     /// Tries edits that have not failed before, until there are none.
-    pub(super) fn run_stages(&mut self, stages: &[Stage]) -> Result<(), J::Error> {
+    pub(super) fn run_stages(&mut self, stages: &[Stage]) -> Result<(), Stopped> {
         loop {
             let (start, setbacks) = (self.head.id, self.history.setbacks);
             for &stage in stages {
@@ -163,7 +164,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         }
     }
 
-    fn run_stage(&mut self, stage: Stage) -> Result<(), J::Error> {
+    fn run_stage(&mut self, stage: Stage) -> Result<(), Stopped> {
         let mut open: Vec<usize> =
             (0..self.passes.len()).filter(|it| self.passes[*it].reducer.stage == stage).collect();
         open.iter().for_each(|pass| self.passes[*pass].restart());
@@ -208,7 +209,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
     }
 
     /// Starts all that the pass has to try.
-    pub(super) fn walk(&mut self, pass: usize, walk: Walk) -> Result<(), J::Error> {
+    pub(super) fn walk(&mut self, pass: usize, walk: Walk) -> Result<(), Stopped> {
         self.passes[pass].restart();
         let setbacks = self.history.setbacks;
         loop {
@@ -223,7 +224,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
     }
 
     /// Tries each edit alone. False if none could be made.
-    fn sweep(&mut self) -> Result<bool, J::Error> {
+    fn sweep(&mut self) -> Result<bool, Stopped> {
         let start = self.head.clone();
         self.is_unsettled = false;
         for pass in 0..self.passes.len() {

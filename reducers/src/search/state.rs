@@ -9,26 +9,27 @@ use rustc_hash::FxHashMap;
 use super::agenda::{Agenda, Tally};
 use super::attempt::{Attempt, Context};
 use super::budget::Budget;
+use super::erased::{AnyToken, Stopped};
 use super::growth::Growth;
 use super::history::History;
 use super::pass::{Miss, Pass};
 use super::proposal::{Edits, Key, Version};
 use super::terms::Phase;
 use super::trust::Trust;
-use crate::{Care, Document, Judge, Observer};
+use crate::{Care, Document, Observer};
 
 pub(super) type Work<'a> = Box<dyn FnOnce() + Send + 'a>;
 
-pub(super) struct Search<'s, 'a, D: Document, J: Judge> {
+pub(super) struct Search<'s, 'a, D: Document> {
     pub(super) agenda: &'a Agenda<D>,
-    pub(super) context: &'a Context<'a, J>,
-    pub(super) observer: &'s mut dyn Observer<J::Error>,
+    pub(super) context: &'a Context<'a>,
+    pub(super) observer: &'s mut dyn Observer<Stopped>,
     pub(super) threads: &'s rayon::ThreadPool,
     pub(super) spawn: &'s dyn Fn(Work<'a>),
-    pub(super) sender: mpsc::Sender<Finished<D, J::Error>>,
-    pub(super) results: mpsc::Receiver<Finished<D, J::Error>>,
+    pub(super) sender: mpsc::Sender<Finished<D>>,
+    pub(super) results: mpsc::Receiver<Finished<D>>,
     pub(super) jobs: usize,
-    pub(super) running: Vec<Running<D, J::CancelToken>>,
+    pub(super) running: Vec<Running<D>>,
     pub(super) started: u64,
     /// Since the sweep began, a test was dropped or met another head than the one it started from.
     pub(super) is_unsettled: bool,
@@ -48,9 +49,9 @@ pub(super) struct Search<'s, 'a, D: Document, J: Judge> {
     pub(super) tallies: BTreeMap<&'static str, Tally>,
 }
 
-pub(super) struct Running<D: Document, T> {
+pub(super) struct Running<D: Document> {
     pub(super) id: u64,
-    pub(super) token: T,
+    pub(super) token: AnyToken,
     pub(super) purpose: Purpose<D>,
 }
 
@@ -60,11 +61,11 @@ pub(super) enum Purpose<D: Document> {
     Confirm(Arc<Version<D>>),
 }
 
-pub(super) struct Finished<D: Document, E> {
+pub(super) struct Finished<D: Document> {
     pub(super) id: u64,
     pub(super) elapsed: Duration,
     /// A panic travels to the search's thread, which would otherwise wait for ever.
-    pub(super) attempt: std::thread::Result<Result<Attempt<D>, E>>,
+    pub(super) attempt: std::thread::Result<Result<Attempt<D>, Stopped>>,
 }
 
 pub(super) struct Merges<D: Document> {

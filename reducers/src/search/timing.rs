@@ -6,9 +6,10 @@ use std::time::Instant;
 use rayon::prelude::*;
 
 use super::attempt::Attempt;
+use super::erased::Stopped;
 use super::proposal::Version;
 use super::state::Search;
-use crate::{Answer, Care, Document, Judge, Ruling};
+use crate::{Answer, Care, Document, Ruling};
 
 /// Up to `count` different numbers that lie evenly between two others, in order.
 pub(super) fn spread(low: usize, high: usize, count: usize) -> Vec<usize> {
@@ -16,14 +17,14 @@ pub(super) fn spread(low: usize, high: usize, count: usize) -> Vec<usize> {
     (1..=count).map(|nth| low + (high - low) * nth / (count + 1)).collect()
 }
 
-impl<D: Document, J: Judge> Search<'_, '_, D, J> {
+impl<D: Document> Search<'_, '_, D> {
     /// No job may be running.
     pub(super) fn time_all(
         &mut self,
         pass: usize,
         versions: &[Arc<Version<D>>],
         care: Care,
-    ) -> Result<Vec<Ruling>, J::Error> {
+    ) -> Result<Vec<Ruling>, Stopped> {
         let (name, context) = (self.passes[pass].reducer.name, self.context);
         let time = |version: &Arc<Version<D>>| {
             let start = Instant::now();
@@ -45,7 +46,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         pass: usize,
         version: &Arc<Version<D>>,
         care: Care,
-    ) -> Result<bool, J::Error> {
+    ) -> Result<bool, Stopped> {
         let rulings = self.time_all(pass, std::slice::from_ref(version), care)?;
         Ok(rulings.iter().all(|ruling| ruling.answer.is_interesting()))
     }
@@ -56,7 +57,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         &mut self,
         steps: &[usize],
         mut tries_last: bool,
-    ) -> Result<usize, J::Error> {
+    ) -> Result<usize, Stopped> {
         let (mut holds, mut fails) = (0, steps.len() + 1);
         while fails - holds > 1 {
             let last = std::mem::take(&mut tries_last).then_some(steps.len());
@@ -80,7 +81,7 @@ impl<D: Document, J: Judge> Search<'_, '_, D, J> {
         pass: usize,
         version: Arc<Version<D>>,
         answer: Answer,
-    ) -> Result<(), J::Error> {
+    ) -> Result<(), Stopped> {
         self.tally(self.passes[pass].reducer.name).gains += 1;
         self.accept(version.clone(), answer, (pass, None))?;
         self.move_head(version);
