@@ -29,6 +29,9 @@ mod run;
 mod serve;
 mod slowness;
 mod test;
+#[cfg(test)]
+#[path = "../tests/suite/time_limit.rs"]
+mod time_limit;
 mod tool;
 mod toolchain;
 mod tree;

@@ -5,7 +5,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, Output, Stdio};
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, set_parent_process_death_signal};
+use rustix::process::{Pid, getpid};
 use wait_timeout::ChildExt;
 
 use crate::{Error, Result, memory, tree};
@@ -30,8 +30,9 @@ fn output_within(command: &mut Command, limit: Duration) -> io::Result<Option<Ou
     // Nobody reads while we wait, so a pipe would fill.
     let (stdout, stderr) = (memory::file()?, memory::file()?);
     command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
-    // SAFETY: the closure makes one system call, and neither allocates nor locks.
-    unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
+    let us = getpid();
+    // SAFETY: the closure only makes system calls, and neither allocates nor locks.
+    unsafe { command.pre_exec(move || tree::die_with(us)) };
     let mut child = command.process_group(0).spawn()?;
     let status = child.wait_timeout(limit);
     tree::kill_family(Pid::from_child(&child), !matches!(status, Ok(Some(_))));

@@ -45,6 +45,17 @@ pub(crate) fn adopt_orphans() -> io::Result<()> {
     Ok(process::set_child_subreaper(Some(process::getpid()))?)
 }
 
+/// For a new child of `parent`: has the kernel kill it when that dies, even if it already has.
+/// It only makes system calls, so it may run between `fork` and `exec`.
+pub(crate) fn die_with(parent: Pid) -> io::Result<()> {
+    process::set_parent_process_death_signal(Some(Signal::KILL))?;
+    // The kernel sends nothing for a death between the fork and the request.
+    if process::getppid() != Some(parent) {
+        process::kill_process(process::getpid(), Signal::KILL)?;
+    }
+    Ok(())
+}
+
 /// Kills what a dead worker left to the main process: its children in other sessions.
 pub(crate) fn kill_orphans() {
     // A pid that another thread has reaped could be reused before we signal it.
@@ -190,5 +201,25 @@ impl Process {
             stdout,
             stderr,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::process::{CommandExt, ExitStatusExt};
+
+    use super::*;
+
+    #[test]
+    fn a_child_whose_parent_has_gone_dies_at_once() {
+        crate::time_limit::start();
+        let signal_for = |parent| {
+            let mut command = std::process::Command::new("true");
+            // SAFETY: `die_with` only makes system calls.
+            unsafe { command.pre_exec(move || die_with(parent)) };
+            command.status().unwrap().signal()
+        };
+        assert_eq!(signal_for(process::getpid()), None);
+        assert_eq!(signal_for(Pid::from_raw(i32::MAX).unwrap()), Some(libc::SIGKILL));
     }
 }

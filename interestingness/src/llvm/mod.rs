@@ -72,7 +72,8 @@ impl Host {
         let Self { library, files, warm, context, .. } = host;
         let (context, mut spent) = (*context, None);
         let run = if stays {
-            let resident = Resident::start(ChildState { files, library, warm, context, spent })?;
+            let resident =
+                Resident::start(supervisor, ChildState { files, library, warm, context, spent })?;
             host.run_in(resident, supervisor, (task, &source), watch)?
         } else {
             files.clear()?;

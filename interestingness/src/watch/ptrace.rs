@@ -6,9 +6,9 @@ use std::os::unix::process::CommandExt;
 use std::ptr::null_mut;
 
 use libc::{c_int, c_long, c_void};
-use rustix::process::{self, Pid, Signal};
+use rustix::process::{Pid, getpid};
 
-use crate::Ending;
+use crate::{Ending, tree};
 
 /// Threads too, and no child of our other threads.
 const OURS: c_int = libc::__WALL | libc::__WNOTHREAD;
@@ -39,8 +39,9 @@ pub(super) fn prepare(command: &mut std::process::Command) {
         step(libc::BPF_RET, libc::SECCOMP_RET_TRACE, 0),
         step(libc::BPF_RET, libc::SECCOMP_RET_ALLOW, 0),
     ];
+    let us = getpid();
     let enter = move || {
-        process::set_parent_process_death_signal(Some(Signal::KILL))?;
+        tree::die_with(us)?;
         rustix::thread::set_no_new_privs(true)?;
         let program =
             libc::sock_fprog { len: filter.len() as u16, filter: filter.as_ptr().cast_mut() };

@@ -11,6 +11,7 @@ fn watch<B>(
     cancel: &Cancel,
     on_seen: impl FnMut(Seen) -> ControlFlow<B>,
 ) -> ControlFlow<B, Ending> {
+    crate::time_limit::start();
     let limit = |_: &Exec, usage: Usage| {
         (usage.busy > Duration::from_millis(200)).then_some(Ending::TimedOut)
     };

@@ -130,14 +130,16 @@ static void await_end(pid_t child) {
     if (has_orphans) _exit(0);
 }
 
-static void become_run(const char *path, const int streams[2], const sigset_t *blocked) {
+static void become_run(pid_t server, const char *path, const int streams[2], const sigset_t *blocked) {
+    close(SOCKET);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
+    // The kernel sends nothing for a death between the fork and the request.
+    if (getppid() != server) raise(SIGKILL);
     setsid();
     dup2(streams[0], STDOUT_FILENO);
     dup2(streams[1], STDERR_FILENO);
     close(streams[0]);
     close(streams[1]);
-    close(SOCKET);
     if (input_is_stdin) {
         close(STDIN_FILENO);
         NEXT(open)(path, O_RDONLY);
@@ -162,17 +164,18 @@ static void serve(void) {
     sigset_t all, blocked;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &blocked);
+    // If the worker has died already, its socket is closed, and the first report ends this process.
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prepare_for_crashes();
     on_exit(skip_destructors, NULL);
     fflush(NULL);
     report(READY, 0, 0);
-    for (;;) {
+    for (pid_t server = getpid();;) {
         int streams[2];
         await_request(streams);
         pid_t child = fork();
-        if (child == 0) return become_run(path, streams, &blocked);
+        if (child == 0) return become_run(server, path, streams, &blocked);
         if (child < 0) _exit(1);
         close(streams[0]);
         close(streams[1]);

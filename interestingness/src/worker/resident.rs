@@ -6,7 +6,7 @@
 
 use std::io::{self, IoSliceMut};
 use std::mem::MaybeUninit;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::time::Duration;
 
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
@@ -37,9 +37,10 @@ pub(crate) struct Resident {
 }
 
 impl Resident {
-    pub fn start(mut handler: impl JobHandler) -> Result<Self, Refusal> {
+    pub fn start(supervisor: &Supervisor, mut handler: impl JobHandler) -> Result<Self, Refusal> {
         let (ours, theirs) = Link::sockets()?;
-        let pid = start::fork(None, || {
+        let [pool, child_events] = supervisor.private_descriptors();
+        let pid = start::fork(None, &[pool, child_events, ours.as_fd()], || {
             // SAFETY: the calls only set two of the allocator's parameters.
             unsafe {
                 libc::mallopt(libc::M_TRIM_THRESHOLD, KEPT_HEAP);

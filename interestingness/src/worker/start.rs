@@ -5,14 +5,18 @@ use std::ffi::{CString, OsString, c_char};
 use std::fs::File;
 use std::io::{self, PipeWriter};
 use std::mem::zeroed;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 
-use rustix::process::{self, Pid, Signal};
+use rustix::process::{self, Pid};
 
 use crate::protocol::{Refusal, Spawn};
+use crate::tree;
+
+/// The status of a forked child in which our own code failed. LLVM exits with 0 or 1.
+pub(crate) const CHILD_TROUBLE: i32 = 101;
 
 /// Unlike `fork`, `posix_spawn` costs no more once libLLVM is loaded. The program also gets
 /// the descriptor in `extra`, under the number beside it.
@@ -62,11 +66,14 @@ pub(super) fn spawn(
     Pid::from_raw(pid).filter(|_| errno == 0).ok_or(Refusal::Spawn { errno })
 }
 
-/// Runs `work` in a forked child, which exits with the status that it returns.
+/// Runs `work` in a forked child, which exits with the status that it returns. The child closes
+/// `private`, since whoever waits at a socket's other end sees no death while a copy is open.
 pub(super) fn fork(
     pipes: Option<[PipeWriter; 2]>,
+    private: &[BorrowedFd],
     work: impl FnOnce() -> i32,
 ) -> Result<Pid, Refusal> {
+    let worker = process::getpid();
     // SAFETY: a worker has one thread, so the child inherits no lock that is held.
     let pid = unsafe { libc::fork() };
     if pid < 0 {
@@ -75,15 +82,25 @@ pub(super) fn fork(
     if let Some(child) = Pid::from_raw(pid) {
         return Ok(child);
     }
-    // The child holds the pool's socket open, so it must not outlive the worker.
-    let _ = process::set_parent_process_death_signal(Some(Signal::KILL));
-    let _ = process::setsid();
-    if let Some([stdout, stderr]) = &pipes {
-        let _ = rustix::stdio::dup2_stdout(stdout).and(rustix::stdio::dup2_stderr(stderr));
+    for descriptor in private {
+        // SAFETY: `work` does not use it, and the child exits without returning to its owner.
+        unsafe { libc::close(descriptor.as_raw_fd()) };
+    }
+    let set_up = || -> io::Result<()> {
+        tree::die_with(worker)?;
+        process::setsid()?;
+        if let Some([stdout, stderr]) = &pipes {
+            rustix::stdio::dup2_stdout(stdout)?;
+            rustix::stdio::dup2_stderr(stderr)?;
+        }
+        Ok(())
+    };
+    if set_up().is_err() {
+        exit(CHILD_TROUBLE);
     }
     set_blocked(&signal_set(&[]));
     // Unwinding would carry on with the worker's loop.
-    exit(catch_unwind(AssertUnwindSafe(work)).unwrap_or(101))
+    exit(catch_unwind(AssertUnwindSafe(work)).unwrap_or(CHILD_TROUBLE))
 }
 
 /// Ends the process without running any destructor.

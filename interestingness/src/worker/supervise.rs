@@ -1,7 +1,7 @@
 //! Watches one run until it ends or passes a limit, and then kills all that is left of it.
 
 use std::io::{self, PipeWriter};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
@@ -48,12 +48,22 @@ impl<'a> Supervisor<'a> {
     }
 
     pub fn spawn(&mut self, spawn: &Spawn, watch: &Watch) -> Reply {
-        self.supervise(watch, |pipes| start::spawn(spawn, pipes, None))
+        self.supervise(
+            Running::start(watch, None, |pipes| start::spawn(spawn, pipes, None))?,
+            watch,
+        )
     }
 
     /// Runs `work` in a forked child, which exits with the status that it returns.
     pub fn fork(&mut self, watch: &Watch, work: impl FnOnce() -> i32) -> Reply {
-        self.supervise(watch, |pipes| start::fork(Some(pipes), work))
+        let private = self.private_descriptors();
+        let run = Running::start(watch, None, |pipes| start::fork(Some(pipes), &private, work))?;
+        self.supervise(run, watch)
+    }
+
+    /// What a forked child must close.
+    pub(super) fn private_descriptors(&self) -> [BorrowedFd<'_>; 2] {
+        [self.pool.as_fd(), self.child_events.as_fd()]
     }
 
     /// Starts a compiler that may become a fork server, and gives what it printed until then.
@@ -96,12 +106,7 @@ impl<'a> Supervisor<'a> {
         Ok((self.finish(run, ending, wall)?, server_lives))
     }
 
-    fn supervise(
-        &mut self,
-        watch: &Watch,
-        start: impl FnOnce([PipeWriter; 2]) -> Result<Pid, Refusal>,
-    ) -> Reply {
-        let mut run = Running::start(watch, None, start)?;
+    fn supervise(&mut self, mut run: Running, watch: &Watch) -> Reply {
         let (ending, wall) = self.see_through(&mut run, watch);
         self.finish(run, ending, wall)
     }

@@ -20,7 +20,8 @@ static PLUGIN: LazyLock<PathBuf> = LazyLock::new(|| {
 });
 
 /// Builds C++, unless an earlier test run has built the same.
-fn compile(name: &str, source: &str, flags: &[&str]) -> PathBuf {
+pub fn compile(name: &str, source: &str, flags: &[&str]) -> PathBuf {
+    crate::time_limit::start();
     let product = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
     let (copy, draft) = (product.with_extension("cpp"), product.with_extension("draft.cpp"));
     if !std::fs::read_to_string(&copy).is_ok_and(|built| built == source) {
@@ -206,6 +207,7 @@ fn servers_die_and_clean_up_after_their_pool_is_killed() {
         std::fs::write(folder.join("server"), opt.server().to_string()).unwrap();
         panic!("the run ended: {:?}", opt.run("sleep", forked()));
     }
+    crate::time_limit::start();
     LazyLock::force(&PLUGIN);
     let folder = tempfile::tempdir().unwrap();
     let mut victim = std::process::Command::new(std::env::current_exe().unwrap())

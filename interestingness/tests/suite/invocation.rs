@@ -202,6 +202,7 @@ fn a_shell_reads_quoted_words_back() {
     let words: Vec<&[u8]> =
         words.iter().map(|it| it.as_bytes()).chain([&b"caf\xe9 1"[..]]).collect();
     let quoted = quote(&Vec::from_iter(words.iter().map(|it| std::ffi::OsStr::from_bytes(it))));
+    crate::time_limit::start();
     let script = format!("printf '%s|' {quoted}");
     let printed = std::process::Command::new("sh").args(["-c", &script]).output().unwrap();
     assert_eq!(printed.stdout, [words.join(&b'|'), b"|".to_vec()].concat());

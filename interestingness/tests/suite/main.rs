@@ -8,7 +8,9 @@ mod forking;
 mod in_process;
 mod invocation;
 mod oracle;
+mod orphans;
 mod supervision;
+mod time_limit;
 mod toolchains;
 mod validity;
 
@@ -21,7 +23,18 @@ const MAJORS: [u32; 6] = [13, 14, 15, 16, 19, 22];
 const TINY: &[u8] = b"define i32 @f(i32 %a) {\n  %b = add i32 %a, 0\n  ret i32 %b\n}\n";
 
 fn settings() -> Settings {
+    time_limit::start();
     Settings { worker: Some(env!("CARGO_BIN_EXE_llwhittle-worker").into()), ..Settings::default() }
+}
+
+/// Workers that start after these lines of shell, through a script in `folder`.
+fn settings_after(lines: &str, folder: &std::path::Path) -> Settings {
+    // A file that this process had open for writing could be busy when it is run.
+    let write = r#"printf '#!/bin/sh\n%s\nexec "%s" "$@"\n' "$0" "$1" > worker; chmod +x worker"#;
+    let mut write = shell(write).in_dir(folder);
+    write.argv.extend([lines.into(), settings().worker.unwrap().into()]);
+    assert!(pool().exec(&write, &Options::default()).unwrap().success());
+    Settings { worker: Some(folder.join("worker")), ..settings() }
 }
 
 fn pool() -> Pool {
@@ -29,6 +42,7 @@ fn pool() -> Pool {
 }
 
 fn llvm(major: u32) -> Toolchain {
+    time_limit::start();
     Toolchain::of_program(&common::llvm_tool(major, "opt")).unwrap()
 }
 

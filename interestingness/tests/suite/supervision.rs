@@ -153,6 +153,7 @@ fn a_killed_worker_leaves_nothing_and_its_run_is_repeated() {
 
 #[test]
 fn workers_clean_up_after_their_pool_is_killed() {
+    crate::time_limit::start();
     const VICTIM: &str = "LLWHITTLE_TEST_VICTIM";
     if let Some(folder) = std::env::var_os(VICTIM) {
         let work_dir = Some(Path::new(&folder).join("work"));
@@ -197,6 +198,7 @@ fn a_full_disk_is_an_error_and_not_an_ending() {
 
 #[test]
 fn a_probe_leaves_no_process_whether_it_answers_or_hangs() {
+    crate::time_limit::start();
     let ask = |start: &str, end: &str, limit| {
         let folder = tempfile::tempdir().unwrap();
         let script = format!(

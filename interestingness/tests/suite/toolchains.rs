@@ -7,6 +7,7 @@ use crate::{MAJORS, llvm, llvm_without_library};
 
 #[test]
 fn a_version_a_folder_and_a_tool_name_the_same_toolchain() {
+    crate::time_limit::start();
     for major in MAJORS {
         let toolchain = llvm(major);
         assert_eq!(toolchain.major(), Some(major));
@@ -25,6 +26,7 @@ fn a_version_a_folder_and_a_tool_name_the_same_toolchain() {
 
 #[test]
 fn installed_toolchains_are_listed_once_with_rustcs_last() {
+    crate::time_limit::start();
     let all = Toolchain::installed();
     for major in MAJORS {
         assert_eq!(all.iter().filter(|&found| *found == llvm(major)).count(), 1);
@@ -42,6 +44,7 @@ fn a_toolchain_without_a_library_is_asked_its_version() {
 
 #[test]
 fn a_wrong_name_says_what_there_is() {
+    crate::time_limit::start();
     let error = |spec: &str| Toolchain::find(spec.as_ref()).unwrap_err().to_string();
     assert!(error("3").contains("LLVM 19"));
     assert!(error("/no/such").contains("no such file"));
@@ -59,6 +62,7 @@ fn tools_are_known_by_name() {
 
 #[test]
 fn a_rustc_that_shares_its_sysroot_with_opt_keeps_its_own_llvm() {
+    crate::time_limit::start();
     let (usr, rustc) = (tempfile::tempdir().unwrap(), Toolchain::rustc().unwrap());
     std::fs::create_dir(usr.path().join("bin")).unwrap();
     for (name, tool) in [("rustc", rustc.tool("rustc").unwrap()), ("opt", llvm_tool(14, "opt"))] {

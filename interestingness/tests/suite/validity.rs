@@ -139,6 +139,7 @@ Shape *make() { return new Shape; }
 int count(Shape *shape) { return shape->corners(); }";
 
 fn compile(major: u32, flags: &[&str]) -> Vec<u8> {
+    crate::time_limit::start();
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("x.cpp"), SOURCE).unwrap();
     let mut clang = std::process::Command::new(llvm_tool(major, "clang"));

@@ -1,21 +1,28 @@
 //! Runs the real llc, whose machine verifier judges our candidates.
 
 use std::io::Write;
+use std::path::Path;
 use std::process::{Command, Stdio};
+
+const SECONDS: &str = "120";
 
 /// What llc prints for `input`, or its complaint.
 pub fn llc(version: u32, flags: &str, input: &[u8]) -> Result<Vec<u8>, String> {
-    let mut child = Command::new(format!("/usr/lib/llvm-{version}/bin/llc"))
+    let llc = format!("/usr/lib/llvm-{version}/bin/llc");
+    assert!(Path::new(&llc).exists(), "these tests need llvm-{version}");
+    let mut child = Command::new("timeout")
+        .args(["--kill-after=5", SECONDS, &llc])
         .args(flags.split_whitespace())
         .env("LLVM_DISABLE_SYMBOLIZATION", "1")
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .spawn()
-        .unwrap_or_else(|error| panic!("these tests need llvm-{version}: {error}"));
+        .unwrap();
     // llc reads all of its input before it writes.
     child.stdin.take().unwrap().write_all(input).unwrap();
     let output = child.wait_with_output().unwrap();
+    assert_ne!(output.status.code(), Some(124), "llc {flags} has not ended within {SECONDS} s");
     match output.status.success() {
         true => Ok(output.stdout),
         false => Err(String::from_utf8_lossy(&output.stderr).into_owned()),
