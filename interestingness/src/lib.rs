@@ -6,6 +6,7 @@
 mod allowance;
 mod bitcode;
 mod cancel;
+mod cgroup;
 mod command;
 mod convert;
 mod error;
@@ -23,6 +24,7 @@ mod oracle;
 mod pipeline;
 mod pool;
 mod probe;
+mod proc;
 mod protocol;
 mod refusal;
 mod run;

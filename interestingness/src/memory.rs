@@ -1,24 +1,16 @@
-//! How much memory there is, and whether the kernel has run out of it.
+//! How much memory there is, and files that live in it.
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
 
 use rustix::fs::{MemfdFlags, memfd_create};
-use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
+
+use crate::{cgroup, proc};
 
 /// The machine's memory in bytes, or the limit of our cgroup if that is less.
 pub fn usable_memory() -> Option<u64> {
-    let (mut system, us) = (System::new().ok()?, sysinfo::get_current_pid().ok()?);
-    system.refresh_memory_specifics(MemoryRefreshKind::nothing().with_ram());
-    let nothing = ProcessRefreshKind::nothing().without_tasks();
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[us]), false, nothing);
-    let limits = system.process(us).and_then(|us| us.cgroup_limits());
-    Some(limits.map_or(system.total_memory(), |it| it.total_memory)).filter(|&bytes| bytes > 0)
-}
-
-/// How many processes the kernel has killed for want of memory, in any cgroup.
-pub(crate) fn kills_for_memory() -> Option<i64> {
-    procfs::vmstat().ok()?.get("oom_kill").copied()
+    let total = proc::total_memory()?;
+    Some(cgroup::memory_limit().map_or(total, |limit| limit.min(total))).filter(|&bytes| bytes > 0)
 }
 
 /// A file that needs no room on a disk.

@@ -19,7 +19,7 @@ use crate::protocol::{
     self, Compile, Fork, Job, Product, Refusal, Reply, Spawn, Stream, Task, Watch,
 };
 use crate::{
-    Cancel, Ending, Error, Options, Pipeline, Result, Run, Sink, Test, Toolchain, memory, tree,
+    Cancel, Ending, Error, Options, Pipeline, Result, Run, Sink, Test, Toolchain, proc, tree,
 };
 
 /// How many workers one run may lose before we give up.
@@ -182,9 +182,9 @@ impl Pool {
         let mut run = self.dispatch(job, module, cancel)?;
         // A stray SIGKILL does not strike twice. One that does is the kernel's or the test's own.
         if was_killed(&run) && !self.tests_kill_themselves.load(Relaxed) {
-            let before = memory::kills_for_memory();
+            let before = proc::kills_for_memory();
             run = self.dispatch(job, module, cancel)?;
-            if was_killed(&run) && memory::kills_for_memory() > before {
+            if was_killed(&run) && proc::kills_for_memory() > before {
                 run.ending = Ending::OutOfMemory;
             }
             self.tests_kill_themselves.fetch_or(was_killed(&run), Relaxed);

@@ -1,18 +1,15 @@
 //! Finds, measures and kills descendant processes, by way of `/proc`.
 
 use std::collections::{HashMap, HashSet};
-use std::ffi::{OsStr, OsString};
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirEntryExt;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use procfs::process::{Schedstat, Stat};
-use procfs::{Current, FromRead, LoadAverage};
 use rustix::process::{self, Pid, Signal, WaitOptions};
 
 use crate::Observed;
+use crate::proc::{self, Stat};
 
 /// How long killed processes get to die. One that runs as another user never will.
 pub(crate) const KILL_PATIENCE: Duration = Duration::from_secs(5);
@@ -95,7 +92,7 @@ pub(crate) fn kill_family(leader: Pid, is_alive: bool) {
     }
     while has_group && process::waitpgid(leader, WaitOptions::empty()).is_ok() {}
     // The search reads about every process, so it is left out if none has started since.
-    if !LoadAverage::current().is_ok_and(|it| it.latest_pid == leader.as_raw_pid() as u32) {
+    if proc::latest_pid() != Some(leader) {
         kill_orphans();
     }
 }
@@ -122,7 +119,6 @@ impl Tree {
         let us = process::getpid();
         let mut unrelated = HashSet::new();
         let mut children: HashMap<Option<Pid>, Vec<(Process, u64)>> = HashMap::new();
-        // procfs would open the folder of every process, where a name and an inode will do.
         for entry in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
             let number = entry.file_name().to_str().and_then(|name| name.parse().ok());
             let Some(pid) = number.and_then(Pid::from_raw).filter(|&pid| pid != us) else {
@@ -155,17 +151,8 @@ impl Tree {
 
 impl Process {
     pub fn read(pid: Pid) -> Option<Self> {
-        let stat = Stat::from_file(format!("/proc/{pid}/stat")).ok()?;
-        let ticks = (stat.utime + stat.stime).saturating_add_signed(stat.cutime + stat.cstime);
-        Some(Self {
-            pid,
-            parent: Pid::from_raw(stat.ppid.max(0)),
-            // A process that is dying has the session -1.
-            session: Pid::from_raw(stat.session.max(0)),
-            is_running: stat.state == 'R',
-            cpu: Duration::from_millis(ticks * 1000 / procfs::ticks_per_second()),
-            resident_bytes: stat.rss * procfs::page_size(),
-        })
+        let Stat { parent, session, is_running, cpu, resident_bytes } = Stat::of(pid)?;
+        Some(Self { pid, parent, session, is_running, cpu, resident_bytes })
     }
 
     /// Says whether the signal was sent.
@@ -175,20 +162,17 @@ impl Process {
 
     /// How long it has been ready to run with no core free.
     pub fn time_queued(&self) -> Option<Duration> {
-        let stat = Schedstat::from_file(format!("/proc/{}/schedstat", self.pid)).ok()?;
-        Some(Duration::from_nanos(stat.run_delay))
+        proc::time_queued(self.pid)
     }
 
     pub fn observe(&self) -> Option<Observed> {
         let link = |name| std::fs::read_link(format!("/proc/{}/{name}", self.pid)).ok();
         let exe = link("exe")?;
-        // procfs drops empty words, and refuses those that are not UTF-8.
         let words = std::fs::read(format!("/proc/{}/cmdline", self.pid)).ok()?;
-        let words = words.strip_suffix(b"\0")?.split(|&byte| byte == 0);
-        let argv: Vec<OsString> = words.map(|word| OsStr::from_bytes(word).into()).collect();
+        // The list is empty or cut short during an exec.
+        let argv = words.ends_with(b"\0").then(|| proc::words(&words).map(Into::into).collect())?;
         let cwd = link("cwd")?.into();
-        let process = procfs::process::Process::new(self.pid.as_raw_pid()).ok()?;
-        let env = Observed::telling(process.environ().ok()?);
+        let env = Observed::telling(proc::environment(self.pid)?.into_iter().collect());
         let [stdin, stdout, stderr] =
             ["fd/0", "fd/1", "fd/2"].map(|stream| link(stream).unwrap_or_default().into());
         // An exec between the reads would pair one program with another's arguments.

@@ -1,14 +1,13 @@
 //! One program, as it was started.
 
 use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
 use rustix::process::Pid;
 
-use crate::{Command, Invocation, Tool};
+use crate::{Command, Invocation, Tool, proc};
 
 /// These name a job server or a folder that ends with the build.
 const SHORT_LIVED: [&str; 4] = ["MAKEFLAGS", "MFLAGS", "CARGO_MAKEFLAGS", "TMPDIR"];
@@ -32,7 +31,7 @@ impl Exec {
         let path = |name| format!("/proc/{pid}/{name}");
         Some(Self {
             exe: std::fs::read_link(path("exe")).ok()?,
-            argv: words(&std::fs::read(path("cmdline")).ok()?).map(Into::into).collect(),
+            argv: proc::words(&std::fs::read(path("cmdline")).ok()?).map(Into::into).collect(),
             cwd: std::fs::read_link(path("cwd")).ok()?,
             started: Instant::now(),
             environment: std::fs::read(path("environ")).ok()?,
@@ -81,13 +80,6 @@ impl Exec {
     }
 
     fn variables(&self) -> impl Iterator<Item = (&OsStr, &OsStr)> {
-        words(&self.environment).map(OsStr::as_bytes).filter_map(|entry| {
-            let at = entry.iter().position(|&byte| byte == b'=')?;
-            Some((OsStr::from_bytes(&entry[..at]), OsStr::from_bytes(&entry[at + 1..])))
-        })
+        proc::variables(&self.environment)
     }
-}
-
-fn words(bytes: &[u8]) -> impl Iterator<Item = &OsStr> {
-    bytes.strip_suffix(b"\0").unwrap_or(bytes).split(|&byte| byte == 0).map(OsStr::from_bytes)
 }

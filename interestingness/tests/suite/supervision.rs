@@ -222,7 +222,9 @@ fn a_probe_leaves_no_process_whether_it_answers_or_hangs() {
 
 #[test]
 fn usable_memory_is_within_the_machines() {
-    let machine = <procfs::Meminfo as procfs::Current>::current().unwrap().mem_total;
+    // SAFETY: the call takes no pointer.
+    let machine = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) } as u64;
+    let machine = machine * rustix::param::page_size() as u64;
     assert!((1 << 20..=machine).contains(&interestingness::usable_memory().unwrap()));
 }
 
