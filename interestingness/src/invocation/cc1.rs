@@ -1,6 +1,10 @@
 //! The jobs of clang, and the opt and llc flags that stand for one.
 
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
+
+use bstr::ByteSlice;
 
 use super::argument::lists;
 use super::{Argument, Invocation};
@@ -45,8 +49,15 @@ fn names_crash_folder(argument: &Argument) -> bool {
 impl Invocation {
     /// The `-cc1` commands in the output of `clang -###`, or in a crash script.
     pub fn cc1_jobs_in(text: &str) -> Vec<Self> {
-        let lines = text.lines().filter(|line| line.trim_start().starts_with('"'));
-        let jobs = lines.filter_map(|line| Some(Self::parse(&Command::new(shlex::split(line)?))));
+        Self::cc1_jobs_in_bytes(text.as_bytes())
+    }
+
+    /// Like [`Self::cc1_jobs_in`], and keeps the bytes of a path that is not UTF-8.
+    pub fn cc1_jobs_in_bytes(text: &[u8]) -> Vec<Self> {
+        let lines = text.lines().filter(|line| line.trim_ascii_start().starts_with(b"\""));
+        let jobs = lines
+            .filter_map(shlex::bytes::split)
+            .map(|words| Self::parse(&Command::new(words.into_iter().map(OsString::from_vec))));
         jobs.filter(|job| job.tool == Some(Tool::Cc1) && !job.is_wrapped()).collect()
     }
 

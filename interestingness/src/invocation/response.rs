@@ -31,17 +31,32 @@ fn expand_into(
         if tool == Tool::Rustc {
             // One argument on each line, and no nesting.
             expanded.extend(String::from_utf8_lossy(&text).lines().map(OsString::from));
-        } else {
+        } else if let Some(text) = without_byte_order_mark(text) {
             open.push(path);
             expand_into(expanded, tool, folder, gnu_words(&text), open);
             open.pop();
+        } else {
+            expanded.push(word);
         }
     }
 }
 
+/// LLVM turns UTF-16, which Windows tools write, into UTF-8. `None` if that is malformed.
+fn without_byte_order_mark(text: Vec<u8>) -> Option<Vec<u8>> {
+    let (unit, rest): (fn([u8; 2]) -> u16, _) = match &text[..] {
+        [0xff, 0xfe, rest @ ..] => (u16::from_le_bytes, rest),
+        [0xfe, 0xff, rest @ ..] => (u16::from_be_bytes, rest),
+        [0xef, 0xbb, 0xbf, rest @ ..] => return Some(rest.to_vec()),
+        _ => return Some(text),
+    };
+    let (pairs, []) = rest.as_chunks() else { return None };
+    let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
+    String::from_utf16(&units).ok().map(String::into_bytes)
+}
+
 /// LLVM's rule is not the shell's: a backslash escapes in both kinds of quotes, and `#` is a letter.
 fn gnu_words(text: &[u8]) -> Vec<OsString> {
-    let mut bytes = text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text).iter().copied();
+    let mut bytes = text.iter().copied();
     let (mut words, mut word, mut quote) = (Vec::new(), Vec::new(), None);
     while let Some(byte) = bytes.next() {
         match byte {

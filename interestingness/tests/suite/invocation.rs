@@ -81,6 +81,39 @@ fn response_files_are_read_as_each_tool_reads_them() {
 }
 
 #[test]
+fn a_response_file_may_be_utf16_in_either_byte_order() {
+    let folder = tempfile::tempdir().unwrap();
+    let read = |bytes: &[u8]| {
+        std::fs::write(folder.path().join("a"), bytes).unwrap();
+        Invocation::read(&Command::new(["clang", "@a"]).in_dir(folder.path())).lossy_words()
+    };
+    for order in [u16::to_le_bytes, u16::to_be_bytes] {
+        let bytes = Vec::from_iter("\u{feff}-O2\r\n\"é 𝛌.c\"\r\n".encode_utf16().flat_map(order));
+        assert_eq!(read(&bytes), ["clang", "-O2", "é 𝛌.c"]);
+        assert_eq!(read(&bytes[..5]), ["clang", "@a"]);
+        assert_eq!(read([0xfeff, 0xd800].map(order).as_flattened()), ["clang", "@a"]);
+    }
+}
+
+#[test]
+fn a_job_keeps_the_bytes_of_a_path_that_is_not_utf8() {
+    use std::os::unix::ffi::OsStrExt;
+    let (folder, name) =
+        (tempfile::tempdir().unwrap(), std::ffi::OsStr::from_bytes(b"caf\xe9 $.c"));
+    std::fs::write(folder.path().join(name), "int x;").unwrap();
+    let mut driver = Command::new([crate::common::llvm_tool(22, "clang"), name.into()]);
+    driver.argv.extend(["-fsyntax-only", "-###"].map(Into::into));
+    let run = |command: Command| {
+        crate::pool().exec(&command.in_dir(folder.path()), &Default::default()).unwrap()
+    };
+    let [job] = &Invocation::cc1_jobs_in_bytes(&run(driver).stderr)[..] else {
+        panic!("not one job")
+    };
+    assert_eq!(job.command().argv.last().unwrap(), name);
+    assert!(run(job.command()).success());
+}
+
+#[test]
 fn edits_replace_what_they_contradict_and_speak_the_tools_language() {
     let llc = parse("llc -O2 -stop-after=a --opt-bisect-limit 9");
     assert_eq!(llc.value("opt-bisect-limit"), Some("9"));
