@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::protocol::Product;
 use crate::{
     Command, Ending, Error, Format, Options, Pipeline, Pool, Rejection, Result, Run, Toolchain,
-    rejection,
+    outside_signal, rejection,
 };
 
 /// The CPU limit when the caller gives none. LLVM reads about 20 MB of text a second.
@@ -55,10 +55,10 @@ impl Pool {
             Ending::Invalid(rejection) => Some(rejection),
             Ending::Exit(0) => rejection(&run.stderr)
                 .filter(|found| found.debug_info_only && !options.allow_broken_debug_info),
-            Ending::TimedOut
-            | Ending::OutOfMemory
-            | Ending::Cancelled
-            | Ending::Signal(libc::SIGKILL) => return Ok(Validity::Unknown),
+            Ending::TimedOut | Ending::OutOfMemory | Ending::Cancelled => {
+                return Ok(Validity::Unknown);
+            }
+            _ if outside_signal::that_ended(&run).is_some() => return Ok(Validity::Unknown),
             Ending::Exit(_) | Ending::Signal(_) => Some(Rejection::by_reader(&run.stderr)),
         };
         Ok(refusal.map_or(Validity::Valid, Validity::Invalid))

@@ -21,6 +21,7 @@ mod lto_unit;
 mod memory;
 mod observed;
 mod oracle;
+mod outside_signal;
 mod pipeline;
 mod pool;
 mod probe;

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use regex::bytes::Regex;
 
+use crate::outside_signal::is_from_outside;
 use crate::{Ending, Failure, Kind, Options, Rejection, Run, Sink, Slowness, Test};
 
 /// The status with which a script says that it cannot tell, as under `git bisect run`.
@@ -149,6 +150,9 @@ impl Oracle {
             }
             (Self::Script(_), Ending::Signal(signal)) => {
                 untestable(&format!("the script dies of signal {signal}"))
+            }
+            (_, Ending::Signal(signal)) if is_from_outside(*signal) => {
+                untestable(&format!("something else ends it with signal {signal}"))
             }
             _ => Failure::of(run).map_or(Verdict::Passes, |it| self.judge_failure(it, strictness)),
         }

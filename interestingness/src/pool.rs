@@ -7,7 +7,7 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -19,7 +19,8 @@ use crate::protocol::{
     self, Compile, Fork, Job, Product, Refusal, Reply, Spawn, Stream, Task, Watch,
 };
 use crate::{
-    Cancel, Ending, Error, Options, Pipeline, Result, Run, Sink, Test, Toolchain, proc, tree,
+    Cancel, Ending, Error, Options, Pipeline, Result, Run, Sink, Test, Toolchain, outside_signal,
+    proc, tree,
 };
 
 /// How many workers one run may lose before we give up.
@@ -51,8 +52,9 @@ pub struct Pool {
     pub(crate) settings: Settings,
     pub(crate) unforkable: Unforkable,
     pub(crate) allowance: crate::allowance::Allowance,
-    /// As under `timeout -s KILL`. Such runs are not made twice.
-    tests_kill_themselves: AtomicBool,
+    /// A bit for each signal that tests send themselves, as under `timeout -s KILL`. Such runs are
+    /// not made twice.
+    own_signals: AtomicU32,
 }
 
 #[derive(Default)]
@@ -96,7 +98,7 @@ impl Pool {
             settings,
             unforkable: Unforkable::default(),
             allowance: Default::default(),
-            tests_kill_themselves: AtomicBool::new(false),
+            own_signals: AtomicU32::new(0),
         };
         // From here on there is a worker to remove the folder if we are killed.
         let first = pool.start_worker()?;
@@ -180,14 +182,18 @@ impl Pool {
     /// Has a worker on this machine do `job`, and makes sure that the ending is the job's own.
     pub(crate) fn submit(&self, job: &Job, module: &[u8], cancel: Option<&Cancel>) -> Result<Run> {
         let mut run = self.dispatch(job, module, cancel)?;
-        // A stray SIGKILL does not strike twice. One that does is the kernel's or the test's own.
-        if was_killed(&run) && !self.tests_kill_themselves.load(Relaxed) {
+        // A stray signal does not strike twice. One that does is the kernel's or the test's own.
+        if let Some(signal) = outside_signal::that_ended(&run)
+            && self.own_signals.load(Relaxed) & 1 << signal == 0
+        {
             let before = proc::kills_for_memory();
             run = self.dispatch(job, module, cancel)?;
-            if was_killed(&run) && proc::kills_for_memory() > before {
+            let again = outside_signal::that_ended(&run);
+            if again == Some(libc::SIGKILL) && proc::kills_for_memory() > before {
                 run.ending = Ending::OutOfMemory;
+            } else if again == Some(signal) {
+                self.own_signals.fetch_or(1 << signal, Relaxed);
             }
-            self.tests_kill_themselves.fetch_or(was_killed(&run), Relaxed);
         }
         if job.watch.is_first {
             self.note_first(&run);
@@ -312,11 +318,6 @@ impl Drop for Worker {
             tree::kill_orphans();
         }
     }
-}
-
-/// A run that we kill has another ending. A shell reports a signal as 128 plus its number.
-fn was_killed(run: &Run) -> bool {
-    [Ending::Signal(libc::SIGKILL), Ending::Exit(128 + libc::SIGKILL)].contains(&run.ending)
 }
 
 /// The cause ends its line. Within a line, it may be a string in the IR that LLVM prints.

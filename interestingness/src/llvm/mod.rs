@@ -13,6 +13,7 @@ mod warm;
 use std::collections::HashMap;
 use std::time::Duration;
 
+use crate::outside_signal::is_from_outside;
 use crate::protocol::{Compile, Refusal, Reply, Stream, Watch};
 use crate::worker::{Resident, Supervisor, huge_pages};
 use crate::{Ending, Rejection, Run, memory};
@@ -126,6 +127,9 @@ impl Host {
             match trial_run.ending {
                 Ending::Exit(PARSED) => library.parse_flags(&pipeline.llvm_args),
                 Ending::Cancelled => return Ok(Ending::Cancelled),
+                Ending::Signal(signal) if is_from_outside(signal) => {
+                    return Err(Refusal::ServerLost);
+                }
                 _ => return Err(refusal(&trial_run)),
             }
             self.has_flags = true;
@@ -171,7 +175,7 @@ impl Host {
         }
         match (&run.ending, stage) {
             // LLVM never does this to itself, at any stage.
-            (Ending::Signal(libc::SIGKILL), _) => {}
+            (Ending::Signal(signal), _) if is_from_outside(*signal) => {}
             (Ending::Exit(_) | Ending::Signal(_), Reached::Setup) => return Err(refusal(&run)),
             (Ending::Exit(_) | Ending::Signal(_), Reached::Reading) => {
                 run.ending = Ending::Invalid(Rejection::by_reader(&run.stderr));

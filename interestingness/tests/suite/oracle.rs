@@ -37,15 +37,16 @@ fn each_kind_judges_each_ending() {
         run(Ending::Invalid(Default::default()), "needle"),
         run(Ending::Cancelled, "needle"),
         run(Ending::Signal(9), ""),
+        run(Ending::Signal(15), ""),
     ];
     let needle = || Regex::new("needle").unwrap();
     for (oracle, expected) in [
-        (Oracle::AnyFailure, "PPSSSSSPI-U"),
-        (Oracle::Signature(Failure::of(&crash_in("gvn")).unwrap()), "PPOOSOOPI-U"),
-        (Oracle::Pattern(needle()), "PSOOOOOUI-U"),
-        (Oracle::Script(None), "SSPUUUUSI-U"),
-        (Oracle::Script(Some(needle())), "PSPUUUUUI-U"),
-        (Oracle::Behaviour(Behaviour::of(&runs[0])), "PSSSSSSUI-U"),
+        (Oracle::AnyFailure, "PPSSSSSPI-UU"),
+        (Oracle::Signature(Failure::of(&crash_in("gvn")).unwrap()), "PPOOSOOPI-UU"),
+        (Oracle::Pattern(needle()), "PSOOOOOUI-UU"),
+        (Oracle::Script(None), "SSPUUUUSI-UU"),
+        (Oracle::Script(Some(needle())), "PSPUUUUUI-UU"),
+        (Oracle::Behaviour(Behaviour::of(&runs[0])), "PSSSSSSUI-US"),
     ] {
         let seen = runs.iter().map(|run| letter(oracle.judge(run, Strictness::SameBuild)));
         assert_eq!(seen.collect::<String>(), expected, "{oracle:?}");

@@ -177,11 +177,29 @@ fn workers_clean_up_after_their_pool_is_killed() {
 
 #[test]
 fn a_run_that_is_killed_from_outside_is_repeated() {
-    for kill in ["kill -KILL $$", "sh -c 'kill -KILL $$'; exit"] {
+    let pool = pool();
+    let mut kills =
+        vec!["echo 'clang: error: unable to execute command: Terminated' >&2; exit 1".into()];
+    for signal in ["KILL", "TERM", "INT", "HUP"] {
+        kills.extend([format!("kill -{signal} $$"), format!("sh -c 'kill -{signal} $$'; exit")]);
+    }
+    for kill in kills {
         let folder = tempfile::tempdir().unwrap();
         let once = shell(&format!("[ -e seen ] && exit 7; : > seen; {kill}")).in_dir(folder.path());
-        assert_eq!(pool().exec(&once, &Options::default()).unwrap().ending, Ending::Exit(7));
+        let ending = pool.exec(&once, &Options::default()).unwrap().ending;
+        assert_eq!(ending, Ending::Exit(7), "{kill}");
     }
+}
+
+#[test]
+fn a_signal_that_a_test_always_sends_itself_is_repeated_only_once() {
+    let (folder, pool) = (tempfile::tempdir().unwrap(), pool());
+    let runs_after = |signal: &str| {
+        let test = shell(&format!("printf x >> runs; kill -{signal} $$")).in_dir(folder.path());
+        pool.exec(&test, &Options::default()).unwrap();
+        std::fs::read(folder.path().join("runs")).unwrap().len()
+    };
+    assert_eq!(["TERM", "TERM", "HUP", "SEGV"].map(runs_after), [2, 3, 5, 6]);
 }
 
 #[test]
