@@ -11,7 +11,6 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use rustix::fs::statvfs;
 use tempfile::TempDir;
 
 use crate::forked::Unforkable;
@@ -19,8 +18,8 @@ use crate::protocol::{
     self, Compile, Fork, Job, Product, Refusal, Reply, Spawn, Stream, Task, Watch,
 };
 use crate::{
-    Cancel, Ending, Error, Options, Pipeline, Result, Run, Sink, Test, Toolchain, outside_signal,
-    proc, tree,
+    Cancel, Ending, Error, Options, Pipeline, Result, Run, Sink, Test, Toolchain, full_disk,
+    outside_signal, proc, tree,
 };
 
 /// How many workers one run may lose before we give up.
@@ -198,11 +197,9 @@ impl Pool {
         if job.watch.is_first {
             self.note_first(&run);
         }
-        let has_no_room =
-            || statvfs(self.temp_dir()).is_ok_and(|it| it.f_blocks > 0 && it.f_bavail == 0);
         if matches!(run.ending, Ending::Exit(1..) | Ending::Signal(_))
             && !matches!(job.task, Task::Compile(_))
-            && (complains_of_full_disk(&run.stderr) || has_no_room())
+            && (full_disk::is_reported_in(&run.stderr) || full_disk::holds(self.temp_dir()))
         {
             return Err(Error::DiskFull(
                 self.temp_dir().parent().unwrap_or(self.temp_dir()).into(),
@@ -318,13 +315,6 @@ impl Drop for Worker {
             tree::kill_orphans();
         }
     }
-}
-
-/// The cause ends its line. Within a line, it may be a string in the IR that LLVM prints.
-fn complains_of_full_disk(stderr: &[u8]) -> bool {
-    let causes = ["No space left on device", "Disk quota exceeded", "(os error 28)"];
-    let mut lines = stderr.split(|&byte| byte == b'\n');
-    lines.any(|line| causes.iter().any(|cause| line.ends_with(cause.as_bytes())))
 }
 
 fn explain(refusal: Refusal, task: &Task) -> Error {

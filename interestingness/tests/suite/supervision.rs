@@ -215,6 +215,29 @@ fn a_full_disk_is_an_error_and_not_an_ending() {
 }
 
 #[test]
+fn a_full_disk_is_an_error_in_any_language() {
+    const IN_GERMAN: &str = "LLWHITTLE_TEST_IN_GERMAN";
+    let exec = |command: &Command| pool().exec(command, &Options::default());
+    if std::env::var_os(IN_GERMAN).is_some() {
+        let said = exec(&shell("seq 9 2>&1 > /dev/full")).unwrap().printed();
+        assert!(said.contains("Speicherplatz"), "{said}");
+        let result = exec(&shell("seq 9 > /dev/full"));
+        return assert!(matches!(result, Err(Error::DiskFull(_))), "{result:?}");
+    }
+    // The message has an umlaut, so the encoding matters too.
+    let folder = tempfile::tempdir().unwrap();
+    let made = exec(&shell("localedef -i de_DE -f ISO-8859-1 ./de_DE").in_dir(folder.path()));
+    assert!(made.unwrap().success(), "this test needs Debian's package locales");
+    let output = std::process::Command::new(std::env::current_exe().unwrap())
+        .arg("a_full_disk_is_an_error_in_any_language")
+        .envs([(IN_GERMAN, "1"), ("LC_ALL", "de_DE"), ("LANGUAGE", "")])
+        .env("LOCPATH", folder.path())
+        .output()
+        .unwrap();
+    assert!(text(&output.stdout).contains("ok. 1 passed"), "{}", text(&output.stdout));
+}
+
+#[test]
 fn a_probe_leaves_no_process_whether_it_answers_or_hangs() {
     crate::time_limit::start();
     let ask = |start: &str, end: &str, limit| {
