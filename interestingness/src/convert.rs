@@ -1,5 +1,6 @@
 //! Verifying, rewriting and converting modules with the user's LLVM.
 
+use std::io::{self, ErrorKind};
 use std::time::Duration;
 
 use crate::protocol::Product;
@@ -154,10 +155,13 @@ impl Pool {
 }
 
 fn converted(toolchain: &Toolchain, run: Run) -> Result<Vec<u8>> {
+    if run.ending == Ending::Cancelled || outside_signal::that_ended(&run).is_some() {
+        let cause = format!("it was stopped by {}", run.ending);
+        return Err(Error::io("convert the module")(io::Error::new(ErrorKind::Interrupted, cause)));
+    }
     let cause = match run {
         Run { ending: Ending::Exit(0), output: Some(output), .. } => return Ok(output),
         Run { ending: Ending::Invalid(rejection), .. } => rejection.message,
-        Run { ending: Ending::Cancelled, .. } => "cancelled".to_owned(),
         run => Rejection::by_reader(&run.stderr).message,
     };
     Err(Error::Llvm(format!("{toolchain} cannot convert the module: {cause}")))

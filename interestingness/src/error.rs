@@ -40,8 +40,33 @@ impl Error {
         matches!(self, DiskFull(_) | WorkerLost | Worker(_) | Launcher(_) | Io { .. })
     }
 
+    /// Why `program` did not start. A shortage on the machine says nothing about the program.
+    pub(crate) fn spawn(program: PathBuf, source: io::Error) -> Self {
+        use libc::{EAGAIN, EFBIG, EIO, EMFILE, ENFILE, ENOMEM, ENOSPC};
+        match source.raw_os_error() {
+            Some(EAGAIN | EFBIG | EIO | EMFILE | ENFILE | ENOMEM | ENOSPC) => {
+                Self::Io { action: format!("start {}", program.display()), source }
+            }
+            _ => Self::Spawn { program, reason: source.to_string() },
+        }
+    }
+
     /// For `map_err`. `action` completes "cannot ...".
     pub(crate) fn io<E: Into<io::Error>>(action: &str) -> impl FnOnce(E) -> Self {
         move |source| Self::Io { action: action.to_owned(), source: source.into() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shortage_is_not_the_programs_fault() {
+        let is_ours = |errno| {
+            Error::spawn("opt".into(), io::Error::from_raw_os_error(errno)).is_own_trouble()
+        };
+        assert!([libc::EAGAIN, libc::EMFILE, libc::ENOMEM].into_iter().all(is_ours));
+        assert!(![libc::ENOENT, libc::EACCES].into_iter().any(is_ours));
     }
 }

@@ -1,6 +1,7 @@
 //! Runs of scripts and commands, each with a scratch folder of its own.
 
 use std::ffi::OsString;
+use std::io::ErrorKind::{IsADirectory, NotFound};
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
@@ -52,7 +53,7 @@ impl Pool {
             command.argv = command.argv_for(file);
             let mut run = self.spawn(command, None, scratch, options)?;
             if options.want_output {
-                run.output = output.and_then(|path| std::fs::read(path).ok());
+                run.output = output.map_or(Ok(None), |path| read_output(&path))?;
             }
             Ok(run)
         })
@@ -67,7 +68,7 @@ impl Pool {
         tool.argv.extend(options.flags.iter().map(Into::into));
         let options = Options { local: true, ..options.clone() };
         let run = self.spawn(tool, Some(file), &scratch, &options)?;
-        Ok(Run { output: std::fs::read(output).ok(), ..run })
+        Ok(Run { output: read_output(&output)?, ..run })
     }
 
     /// Runs a script's checker on what its compiler printed in-process.
@@ -162,6 +163,15 @@ fn late_rejection(stderr: &[u8], file: &Path, validity: &Validity) -> Option<Rej
         None => *validity != Validity::Valid,
     };
     is_about_candidate.then_some(found)
+}
+
+/// `None` if the run wrote no such file.
+fn read_output(file: &Path) -> Result<Option<Vec<u8>>> {
+    match std::fs::read(file) {
+        Ok(output) => Ok(Some(output)),
+        Err(error) if matches!(error.kind(), NotFound | IsADirectory) => Ok(None),
+        Err(source) => Err(Error::Io { action: format!("read {}", file.display()), source }),
+    }
 }
 
 fn write_candidate(scratch: &TempDir, candidate: &[u8]) -> Result<PathBuf> {

@@ -325,19 +325,13 @@ fn explain(refusal: Refusal, task: &Task) -> Error {
         Task::Compile(compile) => compile.library.clone(),
     });
     match refusal {
-        // These are the machine's trouble, and say nothing about the program.
-        Refusal::Spawn {
-            errno: errno @ (libc::EAGAIN | libc::ENOMEM | libc::ENFILE | libc::EIO),
-        } => {
-            Error::io(&format!("start {}", subject.display()))(io::Error::from_raw_os_error(errno))
-        }
         Refusal::Spawn { errno } => {
             let reason = match errno {
                 libc::ENOEXEC => "it is not a program; a script must start with #!/bin/sh".into(),
                 libc::ENOENT if subject.is_absolute() && subject.exists() => {
                     "the interpreter on its #! line is missing, or the line ends in CRLF".into()
                 }
-                _ => io::Error::from_raw_os_error(errno).to_string(),
+                _ => return Error::spawn(subject, io::Error::from_raw_os_error(errno)),
             };
             Error::Spawn { program: subject, reason }
         }

@@ -19,7 +19,7 @@ pub fn probe(command: &mut Command, limit: Duration) -> Result<Output> {
     match output_within(command, limit) {
         Ok(Some(output)) => Ok(output),
         Ok(None) => Err(Error::NoAnswer { program, limit }),
-        Err(error) => Err(Error::Spawn { program, reason: error.to_string() }),
+        Err(error) => Err(Error::spawn(program, error)),
     }
 }
 

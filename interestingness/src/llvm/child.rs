@@ -4,7 +4,7 @@ use std::fs::File;
 
 use super::library::{Codegen, Library, Machine, Target};
 use super::module::{Context, Module};
-use super::notes::{Note, Reached};
+use super::notes::{Note, Reached, give_up};
 use super::warm::{self, Need, Warm};
 use super::{crash, diagnostic};
 use crate::protocol::Compile;
@@ -55,7 +55,7 @@ impl Child<'_> {
             self.warm.cool();
         }
         if product.is_some() {
-            self.library.write_to(output).map_err(|error| (Reached::Setup, error.to_string()))?;
+            self.library.write_to(output).unwrap_or_else(|error| give_up(error));
         }
         let module = self.read(source)?;
         if let Some(passes) = &pipeline.passes {

@@ -7,6 +7,7 @@ use super::child::Child;
 use super::diagnostic;
 use super::library::{Codegen, Library};
 use super::module::Context;
+use super::notes::give_up;
 use super::warm::Warm;
 use crate::memory;
 use crate::protocol::Compile;
@@ -46,8 +47,8 @@ pub(super) struct ChildState<'a> {
 impl JobHandler for ChildState<'_> {
     fn run(&mut self) -> i32 {
         let Self { files: JobFiles { job, notes, output }, library, warm, context, spent } = self;
-        let job = memory::contents(job).unwrap_or_default();
-        let Ok((task, source)) = postcard::take_from_bytes(&job) else { return 1 };
+        let job = memory::contents(job).unwrap_or_else(|error| give_up(error));
+        let (task, source) = postcard::take_from_bytes(&job).unwrap_or_else(|error| give_up(error));
         Child { library, context: *context, warm, task: &task, notes, spent }
             .run(source, output, false)
     }

@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use crate::outside_signal::is_from_outside;
 use crate::protocol::{Compile, Refusal, Reply, Stream, Watch};
-use crate::worker::{Resident, Supervisor, huge_pages};
+use crate::worker::{CHILD_TROUBLE, Resident, Supervisor, huge_pages};
 use crate::{Ending, Rejection, Run, memory};
 use child::Child;
 use crash::Symbols;
@@ -176,6 +176,7 @@ impl Host {
         match (&run.ending, stage) {
             // LLVM never does this to itself, at any stage.
             (Ending::Signal(signal), _) if is_from_outside(*signal) => {}
+            (ending, _) if is_own_trouble(ending) => return Err(refusal(&run)),
             (Ending::Exit(_) | Ending::Signal(_), Reached::Setup) => return Err(refusal(&run)),
             (Ending::Exit(_) | Ending::Signal(_), Reached::Reading) => {
                 run.ending = Ending::Invalid(Rejection::by_reader(&run.stderr));
@@ -217,7 +218,16 @@ fn may_count(flag: &str) -> bool {
     flag.contains("counter") || value.trim_start_matches('-').starts_with(char::is_numeric)
 }
 
+/// The only files that a child writes are ours, and `ulimit -f` applies to them too.
+fn is_own_trouble(ending: &Ending) -> bool {
+    matches!(ending, Ending::Exit(CHILD_TROUBLE) | Ending::Signal(libc::SIGXFSZ))
+}
+
 fn refusal(run: &Run) -> Refusal {
+    if is_own_trouble(&run.ending) {
+        let cause = format!("its child ended with {}\n{}", run.ending, run.excerpt());
+        return Refusal::System(cause.trim_end().to_owned());
+    }
     let said = String::from_utf8_lossy(&run.stderr).replace("  Try: 'LLVM --help'", "");
     let said =
         if said.trim().is_empty() { "libLLVM stopped before it read the module" } else { &said };

@@ -1,11 +1,14 @@
 //! What a forked child tells its worker, through a file in memory that survives its crash.
 
+use std::fmt::Display;
 use std::fs::File;
-use std::io::Write;
+use std::io::{self, Write};
 
 use serde::{Deserialize, Serialize};
 
+use super::diagnostic;
 use super::warm::Need;
+use crate::worker::{CHILD_TROUBLE, exit};
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Note<'a> {
@@ -27,11 +30,17 @@ pub(super) enum Reached {
 }
 
 impl Note<'_> {
+    /// Ends the child if it cannot, since without a note its failure would be blamed on another.
     pub fn write(&self, mut file: &File) {
-        if let Ok(bytes) = postcard::to_stdvec(self) {
-            let _ = file.write_all(&bytes);
-        }
+        let bytes = postcard::to_stdvec(self).map_err(io::Error::other);
+        bytes.and_then(|it| file.write_all(&it)).unwrap_or_else(|error| give_up(error));
     }
+}
+
+/// Ends a child on trouble of our own, which says nothing about LLVM or the candidate.
+pub(super) fn give_up(error: impl Display) -> ! {
+    diagnostic::say(&error.to_string());
+    exit(CHILD_TROUBLE)
 }
 
 pub(super) fn decode(mut bytes: &[u8]) -> impl Iterator<Item = Note<'_>> {

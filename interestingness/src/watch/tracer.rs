@@ -108,7 +108,7 @@ fn start(command: &Command, is_shown: bool) -> Result<Pid> {
                  give the compiler's own command"
                     .to_owned()
             }
-            _ => error.to_string(),
+            _ => return Error::spawn(command.program().into(), error),
         };
         Error::Spawn { program: command.program().into(), reason }
     })?;

@@ -10,5 +10,5 @@ mod supervise;
 
 pub(crate) use resident::{JobHandler, Resident};
 pub(crate) use server::Server;
-pub(crate) use start::exit;
+pub(crate) use start::{CHILD_TROUBLE, exit};
 pub(crate) use supervise::Supervisor;

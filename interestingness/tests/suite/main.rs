@@ -9,6 +9,7 @@ mod in_process;
 mod invocation;
 mod oracle;
 mod orphans;
+mod own_trouble;
 mod supervision;
 mod time_limit;
 mod toolchains;
