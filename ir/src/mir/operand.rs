@@ -59,7 +59,8 @@ impl Operand {
 
     fn register(text: &Bytes, id: Id, is_def: bool) -> Option<Operand> {
         let (flags, rest) = text.split_at(text.find_byteset(b"%$")?);
-        let flags: Vec<_> = flags.fields().map(|flag| text.slice_ref(flag)).collect();
+        let flags: Vec<_> =
+            flags.fields_with(char::is_whitespace).map(|flag| text.slice_ref(flag)).collect();
         if !flags.iter().all(|flag| FLAGS.iter().any(|it| flag == it))
             || NOT_REGISTERS.iter().any(|it| rest.starts_with_str(it))
             || rest == b"$noreg"
