@@ -1,77 +1,32 @@
 //! C++ exceptions as the Itanium ABI has them, for classes with at most one base.
 
 use super::Machine;
-use super::library::Entry;
 use crate::code::Slot;
-use crate::halt::{Halt, Step, aborted, ensure, undefined, unsupported};
+use crate::halt::{Halt, Step, ensure, undefined, unsupported};
 use crate::lane::Cell;
 use crate::lower::plain_name;
-use crate::memory::{Allocator, Kind};
+use crate::memory::Kind;
 
 #[derive(Default)]
 pub(super) struct Exceptions {
-    live: Vec<Exception>,
+    pub live: Vec<Exception>,
     /// The object that is being thrown, and those that are being handled.
     thrown: Option<Cell>,
-    caught: Vec<Cell>,
+    pub caught: Vec<Cell>,
 }
 
 #[derive(Clone, Copy)]
-struct Exception {
-    object: Cell,
-    type_info: Cell,
-    destructor: Cell,
-    is_in_flight: bool,
+pub(super) struct Exception {
+    pub object: Cell,
+    pub type_info: Cell,
+    pub destructor: Cell,
+    pub is_in_flight: bool,
 }
 
-/// Handlers are rarely nested, and each use of an exception searches the live ones.
-const MOST_LIVE: usize = 64;
 const MOST_BASES: usize = 64;
 
-pub(super) fn find(name: &str) -> Option<Entry> {
-    Some(match name {
-        "__cxa_allocate_exception" => {
-            ("p:z", |m, a| m.allocate(Allocator::Exception, a[0].bits, 16))
-        }
-        "__cxa_free_exception" => ("v:p", |m, a| m.release(Allocator::Exception, a[0], None)),
-        "__cxa_throw" => ("v:ppp", |m, a| {
-            ensure(m.exceptions.live.len() < MOST_LIVE, || {
-                unsupported("so many exceptions at once")
-            })?;
-            m.exceptions.live.push(Exception {
-                object: a[0],
-                type_info: a[1],
-                destructor: a[2],
-                is_in_flight: true,
-            });
-            Err(m.resume(a[0]))
-        }),
-        "__cxa_rethrow" => ("v:", |m, _| {
-            let object =
-                *m.exceptions.caught.last().ok_or_else(|| aborted("`throw;` outside a handler"))?;
-            m.exceptions.find(object)?.is_in_flight = true;
-            Err(m.resume(object))
-        }),
-        "__cxa_get_exception_ptr" => ("p:p", |m, a| Ok(m.exceptions.find(a[0])?.object)),
-        "__cxa_begin_catch" => ("p:p", |m, a| {
-            ensure(m.exceptions.caught.len() < MOST_LIVE, || {
-                unsupported("so many handlers at once")
-            })?;
-            let exception = m.exceptions.find(a[0])?;
-            exception.is_in_flight = false;
-            let object = exception.object;
-            m.exceptions.caught.push(object);
-            Ok(object)
-        }),
-        "__cxa_end_catch" => ("v:", |m, _| m.end_catch()),
-        "_ZNSt9exceptionD1Ev" | "_ZNSt9exceptionD2Ev" => ("v:p", |_, _| Ok(Cell::ZERO)),
-        _ if name.starts_with("llvm.eh.typeid.for") => ("i:p", |m, a| Ok(m.selector(a[0]))),
-        _ => return None,
-    })
-}
-
 impl Exceptions {
-    fn find(&mut self, object: Cell) -> Step<&mut Exception> {
+    pub fn find(&mut self, object: Cell) -> Step<&mut Exception> {
         let exception = self.live.iter_mut().find(|it| it.object.bits == object.bits);
         exception.ok_or_else(|| undefined("a handler is given what is not an exception"))
     }
@@ -114,7 +69,7 @@ impl Machine<'_> {
         Ok(())
     }
 
-    fn selector(&self, type_info: Cell) -> Cell {
+    pub(super) fn selector(&self, type_info: Cell) -> Cell {
         Cell::known(self.state.memory.slot(&type_info).map_or(1, |slot| slot as u64 + 2))
     }
 
@@ -143,23 +98,6 @@ impl Machine<'_> {
             }
         }
         Err(unsupported("an exception that is a pointer, has several bases or is the library's"))
-    }
-
-    fn end_catch(&mut self) -> Step<Cell> {
-        let object = self
-            .exceptions
-            .caught
-            .pop()
-            .ok_or_else(|| undefined("`__cxa_end_catch` outside a handler"))?;
-        let exception = *self.exceptions.find(object)?;
-        if exception.is_in_flight || self.exceptions.caught.contains(&object) {
-            return Ok(Cell::ZERO);
-        }
-        self.exceptions.live.retain(|it| it.object != object);
-        if exception.destructor != Cell::ZERO {
-            self.call_back(exception.destructor, "v:p", &[object])?;
-        }
-        self.release(Allocator::Exception, object, None)
     }
 }
 

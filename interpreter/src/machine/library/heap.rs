@@ -54,7 +54,7 @@ pub(super) fn find(name: &str) -> Option<Entry> {
 
 impl Machine<'_> {
     /// An alignment of zero is that of `malloc`.
-    pub(in crate::machine) fn allocate(
+    pub(super) fn allocate(
         &mut self,
         allocator: Allocator,
         size: u64,
@@ -96,7 +96,7 @@ impl Machine<'_> {
         self.release(allocator, old, old_size).map(|_| new)
     }
 
-    pub(in crate::machine) fn release(
+    pub(super) fn release(
         &mut self,
         allocator: Allocator,
         pointer: Cell,

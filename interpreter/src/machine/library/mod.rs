@@ -1,5 +1,6 @@
 //! The C library, as glibc behaves where the standard leaves no doubt. Nothing leaves the run.
 
+mod cxxabi;
 mod decimal;
 mod heap;
 mod printf;
@@ -33,7 +34,7 @@ pub(super) struct Library {
 }
 
 pub(super) fn find(name: &str) -> Option<Entry> {
-    [stdio::find, string::find, heap::find, stdlib::find, variadic::find, exception::find]
+    [stdio::find, string::find, heap::find, stdlib::find, variadic::find, cxxabi::find]
         .iter()
         .find_map(|find| find(name))
 }
