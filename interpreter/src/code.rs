@@ -7,8 +7,9 @@ use rustc_hash::FxHashMap;
 
 use crate::compute::{Flags, Formula};
 use crate::halt::{Halt, Site};
-use crate::memory::{Effects, Rights};
+use crate::memory::{Declared, Effects, Rights};
 use crate::shape::{Class, Form, Scalar, Shape};
+use crate::track::Track;
 
 /// The first register of a value, in the running function's frame or among the constants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -156,6 +157,7 @@ pub(crate) struct CallSite {
     pub setup: Vec<Op>,
     pub unwind: Option<BlockIndex>,
     pub nounwind: bool,
+    pub builtin: bool,
 }
 
 #[derive(Debug)]
@@ -203,6 +205,7 @@ pub(crate) enum Action {
         size: u64,
         alignment: u64,
         dormant: bool,
+        declared: Declared,
     },
     /// The copy that `byval` makes.
     CopyArgument {
@@ -218,6 +221,8 @@ pub(crate) enum Action {
         may_overlap: bool,
     },
     Fill([Slot; 3]),
+    /// Stores so many times, one value after the other.
+    Pattern(Transfer, Slot),
     Lifetime {
         pointer: Slot,
         starts: bool,
@@ -231,7 +236,9 @@ pub(crate) enum Action {
     },
     /// Makes the value poison if it breaks a promise.
     Check(Box<Check>),
-    Guard(Rights),
+    /// With the ranges that the parameter `initializes`.
+    Guard(Rights, Box<[(i64, i64)]>),
+    Track(Box<Track>),
     LimitEffects(Effects, Box<[Slot]>),
     /// Undefined behaviour, so described, unless the value is true.
     Require(&'static str),

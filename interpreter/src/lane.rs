@@ -22,6 +22,8 @@ pub(crate) struct Mark {
     pub origin: u32,
     /// The parameter that a pointer is based on: see `memory::guard`. Zero is none.
     pub view: u32,
+    /// The `noalias` result or the laundering that it comes from: see `memory::history`.
+    pub lineage: u16,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,6 +38,8 @@ pub(crate) enum Flaw {
     Address,
     Unspecified,
     NanBits,
+    Denormal,
+    Reordered,
     FastMath,
     Frozen,
     Uninitialised,
@@ -63,13 +67,15 @@ pub(crate) enum Cause {
     Range,
     Lifetime,
     Aliasing,
+    Initializes,
+    Dead,
 }
 
 impl Mark {
     pub const NONE: Mark = Mark::new(Flaw::None, NOWHERE);
 
     pub const fn new(flaw: Flaw, origin: Site) -> Mark {
-        Mark { flaw, origin, view: 0 }
+        Mark { flaw, origin, view: 0, lineage: 0 }
     }
 
     pub fn has_provenance(self) -> bool {
@@ -109,6 +115,8 @@ impl Flaw {
             Flaw::Pointer | Flaw::Fragment | Flaw::Address => "an address",
             Flaw::Magnitude | Flaw::Unspecified => "a result that is left unspecified",
             Flaw::NanBits => "the sign or payload of a NaN",
+            Flaw::Denormal => "a denormal that `\"denormal-fp-math\"` may flush to zero",
+            Flaw::Reordered => "a sum or product that a hint to vectorise lets LLVM reorder",
             Flaw::FastMath => "a fast-math result",
             Flaw::Frozen => "a frozen poison or uninitialised value",
             Flaw::Uninitialised | Flaw::Poison(Cause::Uninitialised) => "an uninitialised value",
@@ -132,6 +140,10 @@ impl Flaw {
             Flaw::Poison(Cause::Range) => "a value outside its `range`",
             Flaw::Poison(Cause::Lifetime) => "a read of a local outside its lifetime",
             Flaw::Poison(Cause::Aliasing) => "a read that breaks strict aliasing (`!tbaa`)",
+            Flaw::Poison(Cause::Initializes) => {
+                "memory that was not written as `initializes` promises"
+            }
+            Flaw::Poison(Cause::Dead) => "memory that is `dead_on_return` or `dead_on_unwind`",
         }
     }
 }

@@ -1,7 +1,8 @@
 //! Internal to llwhittle: runs LLVM IR and finds its undefined behaviour.
 //!
 //! [`run`] lowers each function on its first call and runs it on values that know which of their
-//! bits are poison, uninitialised or up to the compiler. Nothing here does I/O.
+//! bits are poison, uninitialised or up to the compiler. [`prove`] tells whether a miscompile
+//! needs a promise that the run does not check. Nothing here does I/O.
 
 mod code;
 mod compute;
@@ -9,19 +10,25 @@ mod ending;
 mod halt;
 mod lane;
 mod layout;
+mod loops;
 mod lower;
 mod machine;
 mod memory;
 mod metadata;
 mod options;
 mod profile;
+mod proof;
 mod shape;
 mod state;
+mod table;
+mod track;
 mod value;
 mod word;
 
 pub use ending::{Ending, Limit, Location, Source, Stop};
-pub use machine::{Run, run, unmodelled};
+pub use machine::{Outcome, Run, run, unmodelled};
 pub use options::{Limits, Options};
 pub use profile::{Call, Profile, Seen};
+pub use proof::{Coverage, Promise, Proof, promises, prove, unproved, without};
+pub use table::{Category, Standing, standing, table};
 pub use value::Value;

@@ -51,14 +51,17 @@ fn shortened(text: &str) -> String {
     }
 }
 
-fn source(module: &Module, instruction: &Statement) -> Option<Source> {
+/// The line of an instruction, a function or a variable.
+pub(crate) fn source(module: &Module, instruction: &Statement) -> Option<Source> {
     fn text<'a>(node: &'a Statement, name: &str) -> Option<&'a [u8]> {
         Some(node.at(node.part(name)?.span).get(name.len()..)?.trim_ascii())
     }
     let follow = |owner: &Statement, name| node(module, owner, owner.part(name)?);
-    let location = follow(instruction, "!dbg")?;
+    let attached = follow(instruction, "!dbg")?;
+    let location = follow(attached, "var:").unwrap_or(attached);
     let field = |name| u32::try_from(number(text(location, name)?)?).ok();
-    let file = follow(follow(location, "scope:")?, "file:")?;
+    let file =
+        follow(location, "file:").or_else(|| follow(follow(location, "scope:")?, "file:"))?;
     let name = ir::string_bytes(&[b"c", text(file, "filename:")?].concat())?;
     Some(Source {
         file: name.to_str_lossy().into(),

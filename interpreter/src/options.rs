@@ -18,7 +18,7 @@ pub struct Options {
 pub struct Limits {
     /// Instructions. One that does bulk work counts as several.
     pub steps: u64,
-    /// Bytes that the run allocates: 2 to 16 for each byte of a live object, registers and code.
+    /// Bytes that the run allocates: 2 to 18 for each byte of a live object, registers and code.
     pub memory: u64,
     /// Calls in progress.
     pub depth: usize,

@@ -70,6 +70,11 @@ fn arithmetic_of_every_width() {
 }
 
 #[test]
+fn variadic_arguments() {
+    check_program("variadic.c");
+}
+
+#[test]
 fn exceptions() {
     check_program("exceptions.cpp");
 }

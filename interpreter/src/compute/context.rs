@@ -1,9 +1,11 @@
 //! What an operation needs to know about the run: where it is, what it may choose and spend.
 
+use super::choices::Choices;
 use crate::ending::{Ending, Limit};
 use crate::halt::{Halt, NOWHERE, Site, Step, ensure, over, stop};
 use crate::lane::{Flaw, Lane, Mark};
 use crate::options::{Limits, Options};
+use crate::table::Category;
 use crate::word::Word;
 
 /// Copying this many bytes takes about as long as one instruction.
@@ -26,25 +28,30 @@ pub(crate) struct Flags {
     pub contract: bool,
     /// `reassoc`, `arcp` or `afn`.
     pub approximate: bool,
+    /// It accumulates in a loop that has a hint to vectorise it.
+    pub reordered: bool,
+    /// Its function has a `"denormal-fp-math"` other than IEEE's.
+    pub flushes: bool,
+    /// It is a call that LLVM must leave to the library.
+    pub nobuiltin: bool,
 }
 
 pub(crate) struct Context {
     pub site: Site,
     pub any_choice: bool,
-    /// Whether this run rounds as a constant folder does, where that differs from the machine.
-    pub folds: bool,
-    /// The first place where it did differ.
-    pub rounding_differed: Option<Site>,
+    pub choices: Choices,
+    /// The promises that this run could not decide, though the table has them as checked.
+    pub undecided: Vec<(Category, &'static str)>,
     pub limits: Limits,
     pub steps: u64,
     memory: u64,
 }
 
 impl Context {
-    pub fn new(options: &Options, folds: bool) -> Context {
+    pub fn new(options: &Options, choices: Choices) -> Context {
         let Options { any_choice, limits, .. } = *options;
-        let site = NOWHERE;
-        Context { site, any_choice, folds, rounding_differed: None, limits, steps: 0, memory: 0 }
+        let (site, undecided) = (NOWHERE, Vec::new());
+        Context { site, any_choice, choices, undecided, limits, steps: 0, memory: 0 }
     }
 
     #[inline]
@@ -85,12 +92,15 @@ impl Context {
         )
     }
 
-    /// One of two roundings that compilers choose between.
-    pub fn either(&mut self, on_machine: u128, folded: u128) -> u128 {
-        if on_machine != folded {
-            self.rounding_differed.get_or_insert(self.site);
+    /// One of two results that compilers choose between. `what` is the choice, as a noun clause.
+    pub fn either<T: PartialEq>(&mut self, what: &'static str, usual: T, other: T) -> T {
+        if usual != other && self.choices.takes_other(self.site, what) { other } else { usual }
+    }
+
+    pub fn leave_undecided(&mut self, category: Category, name: &'static str) {
+        if !self.undecided.contains(&(category, name)) {
+            self.undecided.push((category, name));
         }
-        if self.folds { folded } else { on_machine }
     }
 
     /// The bits of a value that decides what `user` does.

@@ -7,8 +7,8 @@ use rustc_apfloat::{Float, FloatConvert, Round, Status};
 use super::compare::Relation;
 use super::context::{Context, Flags};
 use super::format::{
-    Format, INFINITE_CLASSES, NAN_CLASSES, class, from_integer, from_quad, has_known_class,
-    in_format, open_nan_bits, to_integer, to_quad,
+    DENORMAL_CLASSES, Format, INFINITE_CLASSES, NAN_CLASSES, ZERO_CLASSES, class, from_integer,
+    from_quad, has_known_class, in_format, open_nan_bits, to_integer, to_quad,
 };
 use crate::halt::{Step, invalid, unsupported};
 use crate::lane::{Cause, Flaw, Lane};
@@ -41,8 +41,9 @@ pub(crate) enum FloatOp {
     Exponent,
     /// The first result of `modf`.
     Fraction,
-    /// A function of the host's maths library, which is also the compiled program's.
-    Host(fn(f32, f32) -> f32, fn(f64, f64) -> f64),
+    /// A function of the host's maths library, which is also the compiled program's: for `float`,
+    /// for `double`, and as LLVM folds it.
+    Host(fn(f32, f32) -> f32, fn(f64, f64) -> f64, fn(f64, f64) -> f64),
     Compare(Relation),
     IsClass(u16),
     Convert,
@@ -53,6 +54,8 @@ pub(crate) enum FloatOp {
         signed: bool,
         saturates: bool,
     },
+    /// The conversion in `lround` and `lrint`, which is unspecified if the value does not fit.
+    ToLong,
 }
 
 use FloatOp::*;
@@ -65,7 +68,8 @@ pub(super) fn on_host<W: Word>(
     format: Scalar,
     [a, b, _]: &[Lane<W>; 3],
 ) -> Option<Lane<W>> {
-    let is_plain = !(flags.nnan || flags.ninf || flags.nsz || flags.contract || flags.approximate);
+    let is_plain = !(flags.nnan || flags.ninf || flags.nsz || flags.contract || flags.approximate)
+        && !(flags.reordered || flags.flushes);
     let is_single = format.class == Class::Float(FloatKind::Float);
     let is_host = is_single || format.class == Class::Float(FloatKind::Double);
     (is_plain && is_host && a.is_known() && b.is_known()).then_some(())?;
@@ -98,10 +102,13 @@ pub(super) fn apply<W: Word>(
     let Class::Float(kind) = format.class else { return Err(invalid()) };
     let ruled_out =
         (u16::from(flags.nnan) * NAN_CLASSES) | (u16::from(flags.ninf) * INFINITE_CLASSES);
-    let is_ruled_out = |scalar: Scalar, lane: &Lane<W>| {
-        ruled_out != 0
+    let is_in = |classes: u16, scalar: Scalar, lane: &Lane<W>| {
+        classes != 0
             && has_known_class(scalar, lane)
-            && matches!(scalar.class, Class::Float(kind) if class(kind, lane.bits.low()) & ruled_out != 0)
+            && match scalar.class {
+                Class::Float(kind) => class(kind, lane.bits.low()) & classes != 0,
+                _ => false,
+            }
     };
     let ([a, b, c], sign) = (lanes, W::sign(format.width));
     let mark = a.mark.max(b.mark).max(c.mark);
@@ -121,12 +128,27 @@ pub(super) fn apply<W: Word>(
             }
         }
     };
-    if operands.iter().zip(lanes).any(|(it, lane)| is_ruled_out(*it, lane))
-        || is_ruled_out(result, &lane)
+    if operands.iter().zip(lanes).any(|(it, lane)| is_in(ruled_out, *it, lane))
+        || is_in(ruled_out, result, &lane)
     {
         lane = Lane::poison(Cause::FloatClass, context.site);
     } else if flags.nsz && result == format && lane.is_known() && lane.bits & !sign == W::ZERO {
         lane = context.arbitrary(lane.bits, sign, Flaw::FastMath);
+    } else if lane.is_known() {
+        let has_operand =
+            |classes| operands.iter().zip(lanes).any(|(it, lane)| is_in(classes, *it, lane));
+        let flaw = match op {
+            // The sign of a zero operand decides the sign or the size of these results.
+            Div | CopySign | Host(..) if flags.nsz && has_operand(ZERO_CLASSES) => Flaw::FastMath,
+            Neg | Abs | CopySign | IsClass(_) => return Ok(lane),
+            _ if flags.flushes
+                && (has_operand(DENORMAL_CLASSES) || is_in(DENORMAL_CLASSES, result, &lane)) =>
+            {
+                Flaw::Denormal
+            }
+            _ => return Ok(lane),
+        };
+        lane = context.arbitrary(lane.bits, W::mask(result.width), flaw);
     }
     Ok(lane)
 }
@@ -149,6 +171,13 @@ fn exact<F: Format, W: Word>(
         f64::from_bits(FloatConvert::<Double>::convert(value, &mut false).value.to_bits() as u64)
     };
     let rounded = |value: f64| F::from_quad(to_quad(FloatKind::Double, value.to_bits().into()));
+    let is_rounded = || match op {
+        Add => (a + b).status != Status::OK,
+        Sub => (a - b).status != Status::OK,
+        Mul => (a * b).status != Status::OK,
+        _ => a.mul_add(b, c).status != Status::OK,
+    };
+    let is_reordered = flags.reordered && matches!(op, Add | Sub | Mul | MulAdd) && is_rounded();
     let (mut open, mut exponent) = (None, 0);
     let value = match op {
         Add => (a + b).value,
@@ -167,7 +196,11 @@ fn exact<F: Format, W: Word>(
         Fma => a.mul_add(b, c).value,
         MulAdd => {
             let (apart, fused) = (((a * b).value + c).value, a.mul_add(b, c).value);
-            F::from_bits(context.either(apart.to_bits(), fused.to_bits()))
+            F::from_bits(context.either(
+                "whether the compiler folds or fuses `llvm.fmuladd`",
+                apart.to_bits(),
+                fused.to_bits(),
+            ))
         }
         Extreme { greatest, keeps_nan, orders_zeros } => {
             let zeros = a.is_zero() && b.is_zero() && a.is_negative() != b.is_negative();
@@ -206,11 +239,13 @@ fn exact<F: Format, W: Word>(
             return Ok(context.arbitrary(exponent & mask, open, Flaw::Unspecified));
         }
         Host(..) if F::BITS > 64 => return Err(unsupported("a maths function on `long double`")),
-        Host(_, wide) if F::BITS == 64 => rounded(wide(double(a), double(b))),
-        Host(narrow, wide) => {
-            let on_machine = rounded(narrow(double(a) as f32, double(b) as f32).into());
-            let folded = rounded(wide(double(a), double(b)));
-            F::from_bits(context.either(on_machine.to_bits(), folded.to_bits()))
+        Host(narrow, wide, folded) => {
+            let (a, b) = (double(a), double(b));
+            let own =
+                rounded(if F::BITS == 64 { wide(a, b) } else { narrow(a as f32, b as f32).into() });
+            let folded = if flags.nobuiltin || own.is_nan() { own } else { rounded(folded(a, b)) };
+            let what = "whether the compiler folds a maths function or calls the library";
+            F::from_bits(context.either(what, own.to_bits(), folded.to_bits()))
         }
         Compare(relation) => return Ok(Lane::truth(relation.holds(a.partial_cmp(&b)))),
         IsClass(classes) => {
@@ -226,6 +261,11 @@ fn exact<F: Format, W: Word>(
             let poison = Lane::poison(Cause::Conversion, context.site);
             return Ok(if fits || saturates { Lane::known(bits) } else { poison });
         }
+        ToLong => {
+            let (bits, fits) = to_integer(a, result.width, true);
+            let open = if fits { W::ZERO } else { W::mask(result.width) };
+            return Ok(context.arbitrary(bits, open, Flaw::Unspecified));
+        }
         Convert | Neg | Abs | CopySign => a,
     };
     let Class::Float(kind) = result.class else { return Err(invalid()) };
@@ -234,11 +274,16 @@ fn exact<F: Format, W: Word>(
         _ => value.to_bits(),
     }) & W::mask(result.width);
     let approximate = flags.approximate && !matches!(op, Extreme { .. } | Integral(_) | Convert);
-    Ok(match open.or(approximate.then_some(Flaw::FastMath)) {
-        Some(flaw) => context.arbitrary(bits, W::mask(result.width), flaw),
-        None if value.is_nan() => {
-            context.arbitrary(bits, W::of(open_nan_bits(kind)), Flaw::NanBits)
-        }
-        None => Lane::known(bits),
-    })
+    Ok(
+        match open
+            .or(approximate.then_some(Flaw::FastMath))
+            .or(is_reordered.then_some(Flaw::Reordered))
+        {
+            Some(flaw) => context.arbitrary(bits, W::mask(result.width), flaw),
+            None if value.is_nan() => {
+                context.arbitrary(bits, W::of(open_nan_bits(kind)), Flaw::NanBits)
+            }
+            None => Lane::known(bits),
+        },
+    )
 }

@@ -11,6 +11,8 @@ use crate::word::Word;
 /// The bits of `llvm.is.fpclass` and `nofpclass`.
 pub(crate) const NAN_CLASSES: u16 = 0b11;
 pub(crate) const INFINITE_CLASSES: u16 = 1 << 2 | 1 << 9;
+pub(super) const DENORMAL_CLASSES: u16 = 1 << 4 | 1 << 7;
+pub(super) const ZERO_CLASSES: u16 = 1 << 5 | 1 << 6;
 
 /// An IEEE format. `Quad` holds every value of the others.
 pub(crate) trait Format: Float + FloatConvert<Quad> + FloatConvert<Double> {

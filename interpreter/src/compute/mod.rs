@@ -1,6 +1,7 @@
 //! What each operation makes of one lane of each operand.
 
 mod bitcast;
+mod choices;
 mod compare;
 mod context;
 mod float;
@@ -9,6 +10,7 @@ mod integer;
 pub(crate) mod literal;
 
 pub(crate) use bitcast::repack;
+pub(crate) use choices::Choices;
 pub(crate) use compare::{Relation, compare};
 pub(crate) use context::{Context, Flags};
 pub(crate) use float::FloatOp;
@@ -34,6 +36,7 @@ pub(crate) enum Operation {
     },
     Float(FloatOp),
     Freeze,
+    IsConstant,
 }
 
 /// An operation with all that it needs to know about its types.
@@ -78,6 +81,9 @@ impl Formula {
                 context.derived(a.bits, a.unknown & W::mask(width), mark)
             }
             Operation::Freeze => *a,
+            Operation::IsConstant => {
+                Lane::truth(context.either("how `llvm.is.constant` is answered", false, true))
+            }
         })
     }
 }

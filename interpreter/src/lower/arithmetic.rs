@@ -1,14 +1,15 @@
 //! Unary and binary operators, comparisons, casts and `select`.
 
-use ir::{Instruction, Opcode, PartKind};
+use ir::{Instruction, Opcode, PartKind, Value};
 
 use super::Lowering;
-use super::attributes::flags;
+use super::attributes::{flags, is_pointer};
 use super::names::operator;
 use crate::code::{Action, OpKind, Slot, Typed};
 use crate::compute::{FloatOp, Operation, Relation};
 use crate::halt::{Step, ensure, invalid};
 use crate::shape::Form;
+use crate::track::Track;
 
 impl Lowering<'_, '_> {
     pub(super) fn arithmetic(&mut self, instruction: &Instruction, to: &Typed) -> Step {
@@ -25,9 +26,16 @@ impl Lowering<'_, '_> {
             b"fcmp" => Operation::Float(FloatOp::Compare(relation()?)),
             name => operator(name).ok_or_else(invalid)?,
         };
+        let has_null = instruction.operands.iter().any(|it| it.value == Value::Null);
+        if instruction.keyword().starts_with(b"ptrto") && is_pointer(&first) {
+            self.track(Track::UseAddress(None), first.slot)?;
+        }
         match (instruction.opcode, instruction.operands.get(1)) {
             (Opcode::Binary | Opcode::Compare, Some(second)) => {
                 let second = self.operand(instruction, second)?;
+                if is_pointer(&first) && is_pointer(&second) && !has_null {
+                    self.track(Track::UseAddress(Some(second.slot)), first.slot)?;
+                }
                 self.lanewise(operation, flags(instruction), &[&first, &second], to)
             }
             _ => self.lanewise(operation, flags(instruction), &[&first], to),

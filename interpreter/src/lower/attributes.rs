@@ -8,7 +8,7 @@ use crate::code::{Action, Check, OpKind, Promises, Slot, Typed};
 use crate::compute::Flags;
 use crate::compute::format::{INFINITE_CLASSES, NAN_CLASSES};
 use crate::halt::Step;
-use crate::memory::{Effects, Permission, Rights};
+use crate::memory::{Captures, Dead, Effects, Permission, Rights};
 use crate::metadata::{self, number};
 use crate::shape::{Class, Form, Scalar};
 use crate::word::{Wide, Word};
@@ -62,7 +62,7 @@ impl<'a> Attributes<'a> {
     fn add(&mut self, statement: &'a Statement, part: &Part) {
         let text = statement.at(part.span);
         if matches!(part.kind, PartKind::Attribute | PartKind::Alignment)
-            && !text.starts_with(b"\"")
+            && (!text.starts_with(b"\"") || text.starts_with(b"\"denormal-fp-math"))
         {
             let mut words =
                 text.split(|byte| b" \t\r\n(),=".contains(byte)).filter(|it| !it.is_empty());
@@ -114,9 +114,29 @@ impl<'a> Attributes<'a> {
     }
 
     pub fn rights(&self) -> Rights {
-        let captures = |words: &[&[u8]]| words.iter().any(|word| word.ends_with(b"provenance"));
-        let may_capture = !self.has("nocapture") && self.words("captures").is_none_or(captures);
-        Rights { permission: self.permission(), noalias: self.has("noalias"), may_capture }
+        let listed = self.words("captures").or(self.words("nocapture"));
+        let captures = |part: &str| listed.is_none_or(|it| it.contains(&part.as_bytes()));
+        let write = captures("provenance");
+        let provenance = Permission { read: write || captures("read_provenance"), write };
+        let dead = match self.words("dead_on_return") {
+            Some([]) => Dead::OnReturn,
+            _ if self.has("dead_on_unwind") => Dead::OnUnwind,
+            _ => Dead::Never,
+        };
+        let captures = Captures { address: captures("address"), provenance };
+        Rights { permission: self.permission(), noalias: self.has("noalias"), captures, dead }
+    }
+
+    pub fn initializes(&self) -> Box<[(i64, i64)]> {
+        let words = self.words("initializes").unwrap_or_default().as_chunks().0.iter();
+        let bound = |word| i64::try_from(ir::integer(word)?).ok();
+        words.filter_map(|[from, to]| Some((bound(from)?, bound(to)?))).collect()
+    }
+
+    /// Whether `"denormal-fp-math"` lets the function take denormals for zeros.
+    pub fn flushes_denormals(&self) -> bool {
+        let mut modes = self.0.iter().filter(|(name, _)| name.starts_with(b"\"denormal-fp-math"));
+        modes.any(|(_, words)| words.iter().any(|it| it.trim_with(|it| it == '"') != b"ieee"))
     }
 
     fn effects(&self) -> Effects {
@@ -146,6 +166,10 @@ impl<'a> Attributes<'a> {
         }
         effects
     }
+}
+
+pub(crate) fn has_function_attribute(module: &Module, statement: &Statement, name: &str) -> bool {
+    Attributes::of_function(module, statement).has(name)
 }
 
 fn parts(statement: &Statement, span: Span) -> impl Iterator<Item = &Part> {
@@ -263,15 +287,6 @@ impl Lowering<'_, '_> {
         let ruled_out_classes =
             (u16::from(nnan) * NAN_CLASSES) | (u16::from(ninf) * INFINITE_CLASSES);
         self.check(Promises { ruled_out_classes, ..Promises::default() }, value)
-    }
-
-    pub(super) fn guard(&mut self, attributes: &Attributes, value: &Typed) -> Step {
-        match attributes.rights() {
-            rights if rights != Rights::ALL && is_pointer(value) => {
-                self.emit(Action::Guard(rights), value)
-            }
-            _ => Ok(()),
-        }
     }
 
     pub(super) fn limit_effects<'t>(

@@ -6,7 +6,7 @@ use ir::{Instruction, ItemKind, Operand, PartKind, Role, Statement, Type, Value}
 use rustc_hash::FxHasher;
 
 use super::Lowering;
-use super::attributes::{Attributes, attribute_type, flags};
+use super::attributes::{Attributes, attribute_type, flags, is_pointer};
 use super::global::plain_name;
 use super::maths::is_maths;
 use super::names::is_intrinsic;
@@ -15,6 +15,7 @@ use crate::code::{
 };
 use crate::halt::{Step, ensure, invalid, undefined, unsupported};
 use crate::memory::Rights;
+use crate::track::Track;
 
 /// These change where an argument is passed, so both sides must have them or neither.
 const PLACING: [&str; 7] =
@@ -98,6 +99,12 @@ impl Lowering<'_, '_> {
         if hides {
             self.emit(Action::HideLocals(true), to)?;
         }
+        let result = Attributes::of_result(call);
+        // The library's allocators keep the promise.
+        let births = match result.has("noalias") && name.is_empty() && is_pointer(to) {
+            true => Some(self.tracked_register(Track::CountBirths)?),
+            false => None,
+        };
         if is_intrinsic(&name) {
             self.intrinsic(&name, call, &values, to)?;
         } else if name.starts_with("llvm.") {
@@ -132,6 +139,7 @@ impl Lowering<'_, '_> {
                 setup,
                 unwind,
                 nounwind,
+                builtin: attributes.has("builtin"),
             };
             self.push(OpKind::Call(Box::new(site)), to.slot, work)?;
         }
@@ -141,7 +149,8 @@ impl Lowering<'_, '_> {
         ensure(!attributes.has("noreturn"), || undefined("a `noreturn` call returns"))?;
         self.check_float_flags(call, to)?;
         self.keep_promises(&Attributes::of_metadata(module, call), to, "a result")?;
-        self.keep_promises(&Attributes::of_result(call), to, "a result")
+        self.keep_promises(&result, to, "a result")?;
+        births.map_or(Ok(()), |births| self.track(Track::NoaliasResult(births), to.slot))
     }
 
     /// An argument that its attributes may change is a copy.
@@ -153,7 +162,10 @@ impl Lowering<'_, '_> {
             let attributes = Attributes::of_operand(call, operand);
             let (mut value, byval) =
                 (self.operand(call, operand)?, self.byval(call, operand, &attributes)?);
-            if attributes.can_make_poison() || attributes.rights() != Rights::ALL || byval.is_some()
+            if attributes.can_make_poison()
+                || attributes.rights() != Rights::ALL
+                || attributes.has("initializes")
+                || byval.is_some()
             {
                 value = self.duplicate(&value)?;
             }

@@ -1,34 +1,41 @@
-//! A function's prologue, its blocks and the instructions that end them.
+//! A function's prologue and its blocks.
 //!
 //! Each phi has a second register, which every predecessor writes before it branches. The phi is
 //! then a plain copy, and all the phis of a block see the values from before any of them.
 
 use bstr::ByteSlice;
-use ir::{Function, Instruction, Opcode, Operand, Role, Statement, Symbol, Type};
-use rustc_hash::FxHashMap;
+use ir::{Function, Instruction, InstructionId, Opcode, Operand, Role, Statement, Symbol};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Lowering;
 use super::attributes::Attributes;
 use super::global::plain_name;
-use crate::code::{Action, Block, BlockIndex, Code, Note, OpKind, Slot, Switch, Typed};
-use crate::halt::{NOWHERE, Step, ensure, invalid, undefined, unsupported};
-use crate::lane::Lane;
+use super::reductions::reordered;
+use super::regions::Plan;
+use crate::code::{Action, Block, BlockIndex, Code, Note, OpKind, Slot, Typed};
+use crate::compute::Flags;
+use crate::halt::{NOWHERE, Step, invalid, unsupported};
 use crate::state::State;
-use crate::word::{Wide, Word};
+use crate::track::Track;
 
 /// An instruction that touches this many cells counts as one step.
 const WORK_PER_STEP: u64 = 4;
 
-struct Body<'f> {
-    function: &'f Function,
-    attributes: Attributes<'f>,
-    result: Attributes<'f>,
-    returned: Option<Typed>,
+pub(super) struct Body<'f> {
+    pub function: &'f Function,
+    pub attributes: Attributes<'f>,
+    pub result: Attributes<'f>,
+    pub returned: Option<Typed>,
     blocks: FxHashMap<Symbol, BlockIndex>,
     shadows: FxHashMap<Symbol, Typed>,
     /// For each block, the phis that it feeds, and with what.
-    feeds: FxHashMap<Symbol, Vec<(Typed, &'f Statement, &'f Operand)>>,
-    is_watched: bool,
+    pub feeds: FxHashMap<Symbol, Vec<(Typed, &'f Statement, &'f Operand)>>,
+    regions: Plan,
+    /// The registers that hold the index of the first region, and the allocations before the call.
+    first_region: Slot,
+    pub births: Option<Slot>,
+    reordered: FxHashSet<InstructionId>,
+    pub is_watched: bool,
     is_recorded: bool,
 }
 
@@ -49,10 +56,18 @@ pub(crate) fn function<'a>(
         blocks: function.blocks.iter().map(|block| block.name).zip(1..).collect(),
         shadows: FxHashMap::default(),
         feeds: FxHashMap::default(),
+        regions: match state.context.any_choice {
+            true => Plan::default(),
+            false => Plan::new(state.module, function, &mut state.context)?,
+        },
+        first_region: Slot::ZERO,
+        births: None,
+        reordered: reordered(state.module, function, &mut state.context)?,
         is_watched,
         is_recorded: is_watched || is_defined && state.options.profile,
     };
     let mut lowering = Lowering::new(state);
+    lowering.flushes = body.attributes.flushes_denormals();
     let signature = lowering.signature(
         header,
         Role::Parameter,
@@ -69,7 +84,7 @@ pub(crate) fn function<'a>(
             true => lowering.push(OpKind::Library, result.slot, 1)?,
             false => lowering.maths(
                 &plain_name(header.at(header.name.unwrap_or_default())),
-                Default::default(),
+                Flags { nobuiltin: body.attributes.has("nobuiltin"), ..Flags::default() },
                 &signature,
                 &parameters,
                 &result,
@@ -79,8 +94,8 @@ pub(crate) fn function<'a>(
     }
     // The prologue falls into the entry block, and pays for it.
     let mut blocks = vec![Block { first_op: 0, steps: 1 + lowering.work / WORK_PER_STEP }];
-    for block in &function.blocks {
-        blocks.push(lowering.block(&body, block)?);
+    for (index, block) in function.blocks.iter().enumerate() {
+        blocks.push(lowering.block(&body, index, block)?);
     }
     blocks[0].steps += blocks.get(1).map_or(0, |entry| entry.steps - 1);
     lowering.initialise_pending()?;
@@ -125,6 +140,12 @@ impl Lowering<'_, '_> {
             }
         }
         self.limit_effects(&body.attributes, parameters.iter())?;
+        if body.regions.count() > 0 {
+            body.first_region = self.tracked_register(Track::OpenRegions(body.regions.count()))?;
+        }
+        if body.result.has("noalias") && !function.blocks.is_empty() {
+            body.births = Some(self.tracked_register(Track::CountBirths)?);
+        }
         Ok(parameters)
     }
 
@@ -154,16 +175,23 @@ impl Lowering<'_, '_> {
         self.temporary_of(&self.state.module.result_type(instruction).ok_or_else(unknown)?)
     }
 
-    fn block(&mut self, body: &Body, block: &ir::Block) -> Step<Block> {
+    fn block(&mut self, body: &Body, index: usize, block: &ir::Block) -> Step<Block> {
         let (first_op, mut count) = (self.ops.len(), 0);
         self.work = 0;
         if body.is_recorded {
             self.note(Note::Block(block.name))?;
         }
+        for region in body.regions.loops_headed_by(index) {
+            self.track(Track::NextIteration(region), body.first_region)?;
+        }
         for instruction in block.instructions.iter().filter(|it| !it.is_debug_info()) {
             self.site = self.state.sites.len() as u32;
             self.state.context.site = self.site;
             self.state.sites.push((body.function.symbol, instruction.id));
+            self.is_reordered = body.reordered.contains(&instruction.id);
+            if body.regions.count() > 0 {
+                self.enter_regions(body, index, instruction)?;
+            }
             if let Err(halt) = self.statement(body, block.name, instruction) {
                 self.push(OpKind::Do(Action::Halt(halt)), Slot::ZERO, 1)?;
             }
@@ -174,6 +202,20 @@ impl Lowering<'_, '_> {
         }
         self.site = NOWHERE;
         Ok(Block { first_op, steps: (self.work / WORK_PER_STEP).max(count).max(1) })
+    }
+
+    fn enter_regions(&mut self, body: &Body, block: usize, instruction: &Instruction) -> Step {
+        let restarted =
+            body.regions.restarted_by(self.state.module, body.function, block, instruction);
+        if !restarted.is_empty() {
+            self.track(Track::Restart(restarted), body.first_region)?;
+        }
+        match body.regions.memberships.get(&instruction.id) {
+            Some(memberships) => self.track(Track::Join(memberships.clone()), body.first_region),
+            // The `invoke` that led here did not get to leave.
+            None if instruction.opcode.is_pad() => self.track(Track::Leave, body.first_region),
+            None => Ok(()),
+        }
     }
 
     fn statement(&mut self, body: &Body, block: Symbol, instruction: &Instruction) -> Step {
@@ -198,6 +240,9 @@ impl Lowering<'_, '_> {
             (opcode, _) if opcode.is_terminator() => {}
             _ => self.instruction(instruction, &to)?,
         }
+        if body.regions.memberships.contains_key(&instruction.id) {
+            self.track(Track::Leave, body.first_region)?;
+        }
         if let Some(symbol) = instruction.result.filter(|_| body.is_recorded) {
             self.note(Note::Value(symbol, to))?;
         }
@@ -208,79 +253,8 @@ impl Lowering<'_, '_> {
         Ok(())
     }
 
-    fn feed(&mut self, body: &Body, block: Symbol) -> Step {
-        body.feeds.get(&block).into_iter().flatten().try_for_each(|(shadow, phi, operand)| {
-            let value = self.operand(phi, operand)?;
-            self.copy(&value, shadow)
-        })
-    }
-
-    fn terminator(
-        &mut self,
-        body: &Body,
-        instruction: &Instruction,
-        targets: &[BlockIndex],
-    ) -> Step {
-        let first = instruction
-            .operands
-            .first()
-            .filter(|it| !matches!(it.role, Role::Successor | Role::Callee));
-        let value = match first {
-            Some(operand) => self.operand(instruction, operand)?,
-            None => self.temporary_of(&Type::Void)?,
-        };
-        let kind = match (instruction.opcode, targets) {
-            (Opcode::Ret, _) => return self.ret(body, value),
-            (Opcode::Unreachable, _) => return Err(undefined("`unreachable` is reached")),
-            (Opcode::Br, [target]) | (Opcode::Invoke, [target, _]) => OpKind::Jump(*target),
-            (Opcode::Br, [yes, no]) => OpKind::Branch(value.word()?, [*no, *yes]),
-            (Opcode::IndirectBr, _) => OpKind::IndirectBranch(
-                value.word()?,
-                instruction.successors().zip(targets.iter().copied()).collect(),
-            ),
-            (Opcode::Switch, [default, targets @ ..]) => {
-                let (value, mut cases) = (value.input(1)?, FxHashMap::default());
-                ensure(value.scalar.width <= 128, || {
-                    unsupported("a `switch` on more than 128 bits")
-                })?;
-                for (case, target) in instruction.operands_in(Role::Case).zip(targets) {
-                    ensure(case.local().is_none(), invalid)?;
-                    let case = self.operand(instruction, case)?.input(1)?;
-                    let case: Lane<Wide> = self.state.registers.lane(&case, 0, NOWHERE);
-                    cases.insert(case.bits.low(), *target);
-                }
-                OpKind::Switch(Box::new(Switch { value, cases, default: *default }))
-            }
-            (Opcode::Resume, _) => OpKind::Resume(value.member(0)?.word()?),
-            _ => return Err(unsupported(format!("this `{}`", instruction.keyword().as_bstr()))),
-        };
-        self.push(kind, Slot::ZERO, 1)
-    }
-
-    fn ret(&mut self, body: &Body, mut value: Typed) -> Step {
-        if body.attributes.has("noreturn") {
-            return self.emit(Action::Halt(undefined("a `noreturn` function returns")), &value);
-        }
-        ensure(value.shape.key == self.shape(body.function.return_type())?.key, invalid)?;
-        if body.result.can_make_poison() {
-            value = self.duplicate(&value)?;
-        }
-        self.keep_promises(&body.result, &value, "a result")?;
-        if let Some(argument) = body.returned.as_ref().filter(|_| value.shape.cells == 1) {
-            self.emit(Action::RequireSame(argument.slot), &value)?;
-        }
-        if body.is_watched {
-            self.note(Note::Result(value.clone()))?;
-        }
-        self.push(
-            OpKind::Return(value.slot, value.shape.cells),
-            Slot::ZERO,
-            value.shape.cells.into(),
-        )
-    }
-
     /// Recording is not the program's work, so a profile changes no count of steps.
-    fn note(&mut self, note: Note) -> Step {
+    pub(super) fn note(&mut self, note: Note) -> Step {
         let work = self.work;
         self.push(OpKind::Note(note), Slot::ZERO, 0)?;
         self.work = work;

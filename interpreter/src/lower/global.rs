@@ -9,7 +9,7 @@ use super::Lowering;
 use super::attributes::alignment;
 use crate::halt::{Halt, NOWHERE, Step, ensure, invalid, unsupported};
 use crate::lane::Cell;
-use crate::memory::{Kind, Place};
+use crate::memory::{Declared, Kind, Place};
 use crate::shape::Shape;
 use crate::state::State;
 
@@ -51,7 +51,8 @@ impl Lowering<'_, '_> {
             true => self.allocate(Kind::Function(symbol), 1, alignment(statement).unwrap_or(1))?,
             false => self.variable(item)?,
         };
-        self.state.memory.fresh(address).mergeable = statement.part("unnamed_addr").is_some();
+        self.state.memory.fresh(address).mergeable =
+            statement.part("unnamed_addr").or(statement.part("local_unnamed_addr")).is_some();
         self.state.addresses.insert((symbol, None), address);
         Ok(address)
     }
@@ -92,11 +93,13 @@ impl Lowering<'_, '_> {
                 alignment(statement).unwrap_or(8),
             );
         }
-        let shape = self.shape(&statement.main_type().ok_or_else(invalid)?.1)?;
+        let ty = &statement.main_type().ok_or_else(invalid)?.1;
+        let shape = self.shape(ty)?;
         // LLVM relies on the alignment that it gives a large variable.
         let preferred = shape.alignment.preferred.max(if shape.size > 16 { 16 } else { 1 });
         let kind = Kind::Variable { symbol, constant: statement.keyword() == b"constant" };
         let address = self.allocate(kind, shape.size, alignment(statement).unwrap_or(preferred))?;
+        self.state.memory.fresh(address).declared = Declared::of(self.state.module, ty);
         self.pending.push(symbol);
         Ok(address)
     }

@@ -9,7 +9,9 @@ use crate::code::{Action, Promises, Transfer, Typed};
 use crate::compute::{Flags, FloatOp, IntegerOp, Operation, Relation};
 use crate::halt::{Step, invalid, unsupported};
 use crate::lane::Flaw;
+use crate::memory::Invariance;
 use crate::shape::Scalar;
+use crate::track::Track;
 use crate::word::{Wide, Word};
 
 impl Lowering<'_, '_> {
@@ -33,7 +35,40 @@ impl Lowering<'_, '_> {
             ("memcpy" | "memmove" | "memset", [destination, source, size, ..]) => {
                 let arguments = [destination.word()?, source.word()?, size.word()?];
                 let copy = Action::Copy { arguments, may_overlap: name == "memmove" };
-                self.emit(if name == "memset" { Action::Fill(arguments) } else { copy }, to)
+                let (fields, source) =
+                    (self.tagged_fields(call), (name != "memset").then_some(source.slot));
+                let tag = |this: &mut Self, is_done| {
+                    let (size, fields) = (size.slot, fields.clone());
+                    match fields.is_empty() {
+                        true => Ok(()),
+                        false => this.track(
+                            Track::TagFields { is_done, source, size, fields },
+                            destination.slot,
+                        ),
+                    }
+                };
+                tag(self, false)?;
+                self.emit(if name == "memset" { Action::Fill(arguments) } else { copy }, to)?;
+                tag(self, true)
+            }
+            ("memset.pattern", [destination, pattern, count, _]) => {
+                let transfer = Transfer::plain(&self.duplicate(destination)?, pattern, 1)?;
+                let transfer = Transfer { tag: self.state.tags.of(call), ..transfer };
+                self.emit(Action::Pattern(transfer, count.word()?), pattern)
+            }
+            ("invariant.start", [size, pointer]) => {
+                let track = Track::StartInvariant(self.immediate(size)?, Invariance::Start);
+                self.track(track, pointer.word()?)
+            }
+            ("invariant.end", [_, size, pointer]) => {
+                self.track(Track::EndInvariant(self.immediate(size)?), pointer.word()?)
+            }
+            ("launder.invariant.group" | "strip.invariant.group", [pointer]) => {
+                self.copy(pointer, to)?;
+                self.track(
+                    if name.starts_with("strip") { Track::Strip } else { Track::Launder },
+                    to.word()?,
+                )
             }
             ("lifetime.start" | "lifetime.end", [size @ .., pointer]) => {
                 let size = size.first().map_or(Ok(u64::MAX), |size| self.immediate(size))?;
@@ -127,12 +162,7 @@ impl Lowering<'_, '_> {
             ("lround" | "llround" | "lrint" | "llrint", [value]) => {
                 let rounding = simple(name.trim_start_matches('l')).ok_or_else(invalid)?;
                 let whole = self.computed(rounding, flags, &[value], value.shape.lanes()?.0)?;
-                self.lanewise(
-                    float(FloatOp::ToInteger { signed: true, saturates: false }),
-                    plain,
-                    &[&whole],
-                    to,
-                )
+                self.lanewise(float(FloatOp::ToLong), plain, &[&whole], to)
             }
             ("vector.reverse", [vector]) => {
                 let last = u64::from(to.shape.lanes()?.1 - 1);
@@ -162,11 +192,7 @@ impl Lowering<'_, '_> {
                     (self.offset(table, &distance, 1)?, self.known(Scalar::BOOL, 1)?);
                 self.lanewise(integer(IntegerOp::Mul), plain, &[&address, &one], to)
             }
-            ("is.constant", [_]) => {
-                let answer = self.state.context.either(0, 1);
-                let answer = self.known(Scalar::BOOL, answer)?;
-                self.copy(&answer, to)
-            }
+            ("is.constant", [_]) => self.lanewise(Operation::IsConstant, plain, &[], to),
             ("objectsize", [_, is_minimum, ..]) => {
                 let scalar = to.shape.lanes()?.0;
                 let (mask, is_minimum) =
@@ -179,7 +205,6 @@ impl Lowering<'_, '_> {
                 let size = self.constant_lane(scalar, size)?;
                 self.copy(&size, to)
             }
-            ("invariant.start", _) => Ok(()),
             _ if to.shape.cells == 0 => Ok(()),
             // The rest are hints that return their first argument.
             (_, [value, ..]) => self.copy(value, to),
@@ -194,7 +219,11 @@ impl Lowering<'_, '_> {
             let operands = operands.map(|it| self.operand(call, it)).collect::<Step<Vec<_>>>()?;
             let mut promises = Promises::default();
             match (call.head(bundle), &operands[..]) {
-                (b"\"ignore\"" | b"\"cold\"" | b"\"separate_storage\"", _) => continue,
+                (b"\"ignore\"" | b"\"cold\"", _) => continue,
+                (b"\"separate_storage\"", [a, b]) => {
+                    self.track(Track::SeparateFrom(b.word()?), a.word()?)?;
+                    continue;
+                }
                 (b"\"noundef\"", [_]) => {}
                 (b"\"nonnull\"", [_]) => promises.nonnull = true,
                 (b"\"align\"", [_, size]) => {

@@ -10,6 +10,7 @@ use crate::code::{Action, Address, Input, OpKind, Transfer, Typed};
 use crate::compute::{Flags, IntegerOp, Operation, Relation};
 use crate::halt::{Step, ensure, invalid, unsupported};
 use crate::lane::Cell;
+use crate::memory::Declared;
 use crate::shape::{Form, Scalar};
 
 /// With typed pointers, a marker names its local through a cast or two.
@@ -32,7 +33,9 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn alloca(&mut self, instruction: &Instruction, to: &Typed) -> Step {
-        let shape = self.shape(&instruction.main_type().ok_or_else(invalid)?.1)?;
+        let ty = &instruction.main_type().ok_or_else(invalid)?.1;
+        let (shape, mut declared) = (self.shape(ty)?, Declared::of(self.state.module, ty));
+        declared.is_array |= instruction.locals().next().is_some();
         let count = match instruction.operands.first() {
             Some(count) => self.operand(instruction, count)?,
             None => self.known(Scalar::BOOL, 1)?,
@@ -40,7 +43,10 @@ impl Lowering<'_, '_> {
         let alignment = alignment(instruction).unwrap_or(shape.alignment.preferred);
         let dormant = instruction.result.is_some_and(|it| self.dormant.contains(&it));
         to.word()?;
-        self.emit(Action::Alloca { count: count.word()?, size: shape.size, alignment, dormant }, to)
+        self.emit(
+            Action::Alloca { count: count.word()?, size: shape.size, alignment, dormant, declared },
+            to,
+        )
     }
 
     pub(super) fn address(&mut self, instruction: &Instruction, to: &Typed) -> Step {
@@ -106,6 +112,7 @@ impl Lowering<'_, '_> {
         let [pointer] = self.operands(instruction)?;
         let transfer = self.transfer(instruction, &pointer, to)?;
         self.emit(Action::Load(transfer), to)?;
+        self.invariants(instruction, &pointer, to)?;
         self.keep_promises(
             &Attributes::of_metadata(self.state.module, instruction),
             to,
@@ -116,7 +123,8 @@ impl Lowering<'_, '_> {
     pub(super) fn store(&mut self, instruction: &Instruction) -> Step {
         let [value, pointer] = self.operands(instruction)?;
         let transfer = self.transfer(instruction, &pointer, &value)?;
-        self.emit(Action::Store(transfer), &value)
+        self.emit(Action::Store(transfer), &value)?;
+        self.invariants(instruction, &pointer, &value)
     }
 
     pub(super) fn read_modify_write(&mut self, instruction: &Instruction, to: &Typed) -> Step {

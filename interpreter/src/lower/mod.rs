@@ -10,8 +10,13 @@ mod intrinsic;
 mod maths;
 mod memory;
 mod names;
+mod reductions;
+mod regions;
+mod terminator;
+mod track;
 mod vector;
 
+pub(crate) use attributes::has_function_attribute;
 pub(crate) use function::function;
 pub(crate) use global::{constant_value, is_library_variable, plain_name};
 pub(crate) use maths::is_maths;
@@ -43,6 +48,9 @@ struct Lowering<'s, 'a> {
     /// The locals that start outside their lifetime.
     dormant: FxHashSet<Symbol>,
     has_locals: bool,
+    /// Whether the function may flush denormals, and whether this instruction may be reordered.
+    flushes: bool,
+    is_reordered: bool,
     ops: Vec<Op>,
     cells: u32,
     site: Site,
@@ -61,6 +69,8 @@ impl<'s, 'a> Lowering<'s, 'a> {
             values: FxHashMap::default(),
             dormant: FxHashSet::default(),
             has_locals: false,
+            flushes: false,
+            is_reordered: false,
             ops: Vec::new(),
             cells: 0,
             site: NOWHERE,
@@ -167,6 +177,7 @@ impl<'s, 'a> Lowering<'s, 'a> {
         for (input, operand) in inputs.iter_mut().zip(operands) {
             *input = operand.input(lanes)?;
         }
+        let flags = Flags { flushes: self.flushes, reordered: self.is_reordered, ..flags };
         let formula = Formula { operation, flags, operands: inputs.map(|it| it.scalar), result };
         let is_wide = formula.operands.iter().chain([&result]).any(|it| it.width > 64);
         let work = u64::from(lanes) * if is_wide { WIDE_WORK } else { 1 };

@@ -3,13 +3,16 @@
 use rustc_apfloat::Round;
 
 use crate::compute::{FloatOp, IntegerOp, Operation};
+use crate::table::{Category, intrinsic_family, listed};
 
 /// Those that are not `simple`, nor a reduction.
 const OTHERS: &str = "\
-    abs annotation assume ctlz cttz donothing expect fake.use frexp invariant.end \
+    abs annotation arithmetic.fence assume ctlz cttz donothing expect expect.with.probability \
+    fake.use frexp invariant.end \
     invariant.start is.constant is.fpclass launder.invariant.group lifetime.end lifetime.start \
     llrint llround load.relative lrint lround masked.gather masked.load masked.scatter \
-    masked.store memcpy memmove memset modf noalias.scope.decl objectsize prefetch pseudoprobe \
+    masked.store memcpy memmove memset memset.pattern modf noalias.scope.decl objectsize \
+    prefetch pseudoprobe \
     ptr.annotation sadd.with.overflow scmp sideeffect sincos smul.with.overflow ssa.copy \
     ssub.with.overflow strip.invariant.group threadlocal.address uadd.with.overflow ucmp \
     umul.with.overflow usub.with.overflow var.annotation vector.extract vector.insert \
@@ -17,7 +20,7 @@ const OTHERS: &str = "\
 
 macro_rules! host {
     ($function:ident) => {
-        FloatOp::Host(|x, _| x.$function(), |x, _| x.$function())
+        FloatOp::Host(|x, _| x.$function(), |x, _| x.$function(), |x, _| x.$function())
     };
 }
 
@@ -80,15 +83,26 @@ pub(super) fn simple(name: &str) -> Option<Operation> {
         "log2" => host!(log2),
         "log10" => host!(log10),
         "log1p" => host!(ln_1p),
-        "pow" => FloatOp::Host(f32::powf, f64::powf),
-        "atan2" => FloatOp::Host(f32::atan2, f64::atan2),
-        "hypot" => FloatOp::Host(f32::hypot, f64::hypot),
+        "pow" => FloatOp::Host(f32::powf, f64::powf, folded_power),
+        "atan2" => FloatOp::Host(f32::atan2, f64::atan2, f64::atan2),
+        "hypot" => FloatOp::Host(f32::hypot, f64::hypot, f64::hypot),
         _ => return None,
     }))
 }
 
+/// What LLVM makes of `pow` where it knows one operand.
+fn folded_power(base: f64, exponent: f64) -> f64 {
+    match (base, exponent) {
+        (_, 2.0) => base * base,
+        (_, -1.0) => 1.0 / base,
+        (_, 0.5) if base > 0.0 => base.sqrt(),
+        (2.0, _) => exponent.exp2(),
+        _ => base.powf(exponent),
+    }
+}
+
 pub(super) fn reduction(name: &str) -> Option<Operation> {
-    match name.strip_prefix("vector.reduce.")?.trim_start_matches("v2.") {
+    match name.strip_prefix("vector.reduce.")? {
         "fmax" => simple("maxnum"),
         "fmin" => simple("minnum"),
         "fmaximum" => simple("maximum"),
@@ -97,13 +111,14 @@ pub(super) fn reduction(name: &str) -> Option<Operation> {
     }
 }
 
-/// The name without `llvm.`, `experimental.` and the types, if it is modelled.
+/// The name of the intrinsic that does the same, without `llvm.` and the types, if it is modelled.
 pub(super) fn base_name(name: &str) -> Option<&str> {
-    let name = name.strip_prefix("llvm.")?.trim_start_matches("experimental.");
-    let mut prefixes = std::iter::successors(Some(name), |name| Some(name.rsplit_once('.')?.0));
-    prefixes.find(|name| {
-        OTHERS.split(' ').any(|it| it == *name) || simple(name).or(reduction(name)).is_some()
-    })
+    let family = intrinsic_family(name).filter(|it| listed(Category::Intrinsic, it).is_some())?;
+    let name = family.trim_start_matches("experimental.");
+    let name = name.trim_end_matches(".inline").trim_end_matches(".element.unordered.atomic");
+    let is_modelled =
+        OTHERS.split(' ').any(|it| it == name) || simple(name).or(reduction(name)).is_some();
+    is_modelled.then_some(name)
 }
 
 pub(crate) fn is_intrinsic(name: &str) -> bool {

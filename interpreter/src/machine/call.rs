@@ -10,7 +10,7 @@ use crate::ending::Limit;
 use crate::halt::{Step, ensure, invalid, over, undefined, unsupported};
 use crate::lane::Cell;
 use crate::lower;
-use crate::memory::{Kind, Object};
+use crate::memory::{Allocator, Kind, Object};
 
 /// Each call from the library into the program does recurse on our own stack.
 const MOST_CALLBACKS: usize = 16;
@@ -32,7 +32,8 @@ impl Machine<'_> {
         ensure(entry.is_none_or(|(prototype, _)| code.signature.is(prototype, width)), || {
             unsupported(format!("@{name} with a type that is not the library's"))
         })?;
-        let function = Function { code, builtin: entry.map(|it| it.1), active: 0.into() };
+        let reached = vec![false.into(); code.blocks.len()];
+        let function = Function { code, builtin: entry.map(|it| it.1), active: 0.into(), reached };
         Ok(self.functions.entry(symbol).or_insert(Rc::new(function)).clone())
     }
 
@@ -49,6 +50,12 @@ impl Machine<'_> {
     pub(super) fn call(&mut self, site: &CallSite, result: Slot) -> Step {
         let function = self.function_at(self.state.registers[site.callee])?;
         check_agreement(site, &function.code.signature)?;
+        if site.builtin
+            && function.builtin.is_none()
+            && self.elides_allocation(&function, site, result)?
+        {
+            return Ok(());
+        }
         let height = self.height();
         site.setup.iter().try_for_each(|op| self.state.run(op))?;
         let (fixed, rest) = site
@@ -70,17 +77,48 @@ impl Machine<'_> {
             let cells = registers.cells(value.slot, value.shape.cells).collect();
             variadic.push(Variadic { cells, shape: value.shape.clone(), byval: *byval });
         }
+        let mut registers = library::Offsets::START;
+        if function.code.signature.variadic {
+            let in_registers = fixed.iter().filter(|it| it.byval.is_none());
+            in_registers.for_each(|it| _ = registers.take(&it.value.shape));
+        }
         let (unwind, nounwind) = (site.unwind, site.nounwind);
         self.enter(Frame {
             result,
             unwind,
             nounwind,
             variadic,
+            registers,
             ..Frame::new(function, base, height)
         })
     }
 
-    /// Calls the program from the library.
+    /// LLVM may serve a `builtin` call of the program's own `new` and `delete` without them.
+    #[cold]
+    fn elides_allocation(&mut self, function: &Function, site: &CallSite, to: Slot) -> Step<bool> {
+        let item = self.state.module.item(function.code.symbol).ok_or_else(invalid)?;
+        let (name, width) = (lower::plain_name(item.name()), self.state.pointer_width());
+        let entry = library::find(&name).filter(|it| site.signature.is(it.0, width));
+        let (Some((_, builtin)), Some(first)) = (entry, site.arguments.first()) else {
+            return Ok(false);
+        };
+        let elides = if name.starts_with("_Zn") {
+            self.state.context.either("whether a `builtin` call of `new` is left out", false, true)
+        } else {
+            let object = self.state.memory.object(&self.state.registers[first.value.slot]);
+            let is_elided =
+                |it: &Object| matches!(it.kind, Kind::Heap(Allocator::New | Allocator::NewArray));
+            name.starts_with("_Zd") && object.is_some_and(is_elided)
+        };
+        if elides {
+            let arguments = site.arguments.iter().map(|it| it.value.slot);
+            self.run_builtin(builtin, &site.signature, arguments, to)?;
+        }
+        Ok(elides)
+    }
+
+    /// Calls the program from the library. As in every C ABI, the callee may ignore the last
+    /// arguments, and may return a word where none is wanted: on Arm a destructor returns `this`.
     pub(super) fn call_back(
         &mut self,
         pointer: Cell,
@@ -88,10 +126,15 @@ impl Machine<'_> {
         arguments: &[Cell],
     ) -> Step<Cell> {
         let function = self.function_at(pointer)?;
-        ensure(function.code.signature.is(prototype, self.state.pointer_width()), || {
+        let (signature, width) = (&function.code.signature, self.state.pointer_width());
+        let count = signature.parameters.len().min(arguments.len());
+        let (result, parameters) = prototype[.."v:".len() + count].split_at(1);
+        let results = if result == "v" { "vipq" } else { result };
+        let fits = |result| signature.is(&format!("{result}{parameters}"), width);
+        ensure(signature.is(prototype, width) || results.chars().any(fits), || {
             undefined("the library is given a function of the wrong type")
         })?;
-        self.call_code(function, arguments)
+        self.call_code(function, &arguments[..count])
     }
 
     /// `arguments` has one cell for each parameter.
@@ -111,7 +154,12 @@ impl Machine<'_> {
     }
 
     fn height(&self) -> Height {
-        Height { locals: self.state.locals.len(), guards: self.state.memory.guards.height() }
+        let memory = &self.state.memory;
+        Height {
+            locals: self.state.locals.len(),
+            guards: memory.guards.height(),
+            regions: memory.regions.height(),
+        }
     }
 
     /// Makes room for a frame's registers, and says where they start.
@@ -127,14 +175,14 @@ impl Machine<'_> {
     }
 
     fn enter(&mut self, mut frame: Frame) -> Step {
-        let Function { code, builtin, active } = &*frame.function;
+        let Function { code, builtin, active, .. } = &*frame.function;
         ensure(!code.norecurse || active.get() == 0, || {
             undefined("a `norecurse` function recurses")
         })?;
         self.state.context.spend(code.blocks[0].steps)?;
         active.set(active.get() + 1);
         if code.signature.variadic && builtin.is_none() {
-            frame.spilled = self.spill(&frame.variadic)?;
+            frame.spilled = self.spill(frame.registers, &frame.variadic)?;
         }
         (self.state.registers.base, self.state.first_local) = (frame.base, frame.height.locals);
         self.frames.push(frame);
@@ -142,7 +190,7 @@ impl Machine<'_> {
     }
 
     /// Gives the result if the frame was the last above `floor`.
-    pub(super) fn ret(&mut self, value: Slot, cells: u32, floor: usize) -> Option<Cell> {
+    pub(super) fn ret(&mut self, value: Slot, cells: u32, floor: usize) -> Step<Option<Cell>> {
         let registers = &mut self.state.registers;
         let last = (self.frames.len() == floor + 1)
             .then(|| if cells > 0 { registers[value] } else { Cell::ZERO });
@@ -152,19 +200,20 @@ impl Machine<'_> {
                     registers[value.plus(cell)];
             }
         }
-        self.leave();
-        last
+        self.leave(false).map(|()| last)
     }
 
-    pub(super) fn leave(&mut self) {
-        let Some(frame) = self.frames.last() else { return };
+    pub(super) fn leave(&mut self, unwinds: bool) -> Step {
+        let Some(frame) = self.frames.last() else { return Ok(()) };
         let state = &mut self.state;
         frame.function.active.set(frame.function.active.get() - 1);
         state.memory.guards.release(
             frame.height.guards,
+            unwinds,
             &mut state.memory.objects,
             &mut state.context,
-        );
+        )?;
+        state.memory.regions.release(frame.height.regions, &mut state.context);
         state.free_locals(frame.height.locals);
         state.context.release(
             frame.variadic.iter().map(|it| CELL_BYTES * (2 + it.cells.len() as u64)).sum(),
@@ -176,6 +225,7 @@ impl Machine<'_> {
         if let Some(caller) = self.frames.last() {
             (state.registers.base, state.first_local) = (caller.base, caller.height.locals);
         }
+        Ok(())
     }
 }
 
@@ -192,6 +242,7 @@ impl Frame {
             nounwind: false,
             variadic,
             spilled,
+            registers: library::Offsets::START,
             watched: None,
         }
     }

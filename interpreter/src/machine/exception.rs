@@ -45,9 +45,10 @@ impl Machine<'_> {
                 undefined("an exception leaves a `nounwind` function")
             })?;
             let pad = frame.unwind;
-            self.leave();
+            self.leave(true)?;
             if let (Some(pad), Some(caller)) = (pad, self.frames.last_mut()) {
                 let block = caller.function.code.blocks[pad];
+                caller.function.reached[pad].set(true);
                 caller.next = block.first_op;
                 return self.state.context.spend(block.steps);
             }

@@ -3,9 +3,11 @@
 mod call;
 mod exception;
 mod library;
+mod mixtures;
 mod run;
 
-pub use run::{Run, run, unmodelled};
+pub use mixtures::run;
+pub use run::{Outcome, Run, unmodelled};
 
 use std::rc::Rc;
 
@@ -13,6 +15,7 @@ use ir::{Module, Symbol};
 use rustc_hash::FxHashMap;
 
 use crate::code::{BlockIndex, Code, OpKind, Slot};
+use crate::compute::Choices;
 use crate::halt::{Halt, NOWHERE, Step, invalid, undefined};
 use crate::lane::{Cell, Lane};
 use crate::memory::Kind;
@@ -38,6 +41,8 @@ struct Function {
     builtin: Option<library::Builtin>,
     /// How many frames it has.
     active: std::cell::Cell<usize>,
+    /// Whether a branch or an exception has led to each block.
+    reached: Vec<std::cell::Cell<bool>>,
 }
 
 struct Frame {
@@ -53,14 +58,17 @@ struct Frame {
     variadic: Vec<Variadic>,
     /// The memory that `va_start` points to.
     spilled: Cell,
+    /// The registers that the parameters of a variadic function leave free.
+    registers: library::Offsets,
     watched: Option<usize>,
 }
 
-/// How many locals and guards there were before a call.
+/// How many locals, guards and regions there were before a call.
 #[derive(Clone, Copy)]
 struct Height {
     locals: usize,
     guards: (usize, usize),
+    regions: usize,
 }
 
 /// An argument after the last parameter.
@@ -71,9 +79,9 @@ struct Variadic {
 }
 
 impl<'a> Machine<'a> {
-    fn new(module: &'a Module, options: &'a Options, folds: bool) -> Self {
+    fn new(module: &'a Module, options: &'a Options, choices: Choices) -> Self {
         Machine {
-            state: State::new(module, options, folds),
+            state: State::new(module, options, choices),
             functions: FxHashMap::default(),
             frames: Vec::new(),
             callbacks: 0,
@@ -147,7 +155,7 @@ impl<'a> Machine<'a> {
                     self.frames[depth].next = next;
                     return self.call(site, op.to).map(|()| None);
                 }
-                OpKind::Return(value, cells) => return Ok(self.ret(*value, *cells, floor)),
+                OpKind::Return(value, cells) => return self.ret(*value, *cells, floor),
                 OpKind::Library => {
                     self.run_builtin(
                         function.builtin.ok_or_else(invalid)?,
@@ -180,6 +188,7 @@ impl<'a> Machine<'a> {
                     continue;
                 }
             };
+            function.reached[target].set(true);
             let block = code.blocks[target];
             self.state.context.spend(block.steps)?;
             next = block.first_op;

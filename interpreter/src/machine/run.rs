@@ -3,7 +3,8 @@
 use ir::{ItemKind, Module, Space, Symbol};
 
 use super::{Machine, library};
-use crate::ending::{Ending, Stop};
+use crate::compute::Choices;
+use crate::ending::{Ending, Limit, Stop};
 use crate::halt::{Halt, Site, Step, ensure, invalid, undefined, unsupported};
 use crate::lane::Cell;
 use crate::lower;
@@ -11,6 +12,8 @@ use crate::memory::Kind;
 use crate::metadata::locate;
 use crate::options::Options;
 use crate::profile::{Call, Profile};
+use crate::proof::Coverage;
+use crate::state::State;
 
 #[derive(Clone, Debug)]
 pub struct Run {
@@ -21,23 +24,24 @@ pub struct Run {
     pub profile: Profile,
     /// The first 10,000 calls of the watched function, in the order in which they began.
     pub calls: Vec<Call>,
+    /// If the ending hangs on choices between two results, the outcomes that were seen.
+    pub allowed: Vec<Outcome>,
+    /// Where it ran out of memory or stack, which is the fault of neither program nor compiler.
+    pub exhausted: Option<Stop>,
+    pub coverage: Coverage,
 }
 
-/// Runs the module's `main` with no arguments and no input.
-pub fn run(module: &Module, options: &Options) -> Run {
-    let (mut run, differed) = run_once(module, options, false);
-    // Compilers round `llvm.fmuladd` either way. Clang uses it by default, and it rarely shows.
-    if let Some(origin) =
-        differed.filter(|_| !options.any_choice && matches!(run.ending, Ending::Finished(_)))
-    {
-        let plain = Options { profile: false, watch: None, ..options.clone() };
-        let (other, _) = run_once(module, &plain, true);
-        if (&other.ending, &other.output) != (&run.ending, &run.output) {
-            run.ending = Ending::NotDeterministic(origin);
-        }
-    }
-    run
+/// What a program that finishes does.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Outcome {
+    pub status: u8,
+    pub output: Vec<u8>,
 }
+
+const OUT_OF_MEMORY: &str =
+    "an allocation is so large that it may fail, and LLVM is allowed to assume that it does not";
+const OUT_OF_STACK: &str =
+    "the program may run out of stack, and LLVM is allowed to change how much it needs";
 
 /// The functions and variables that the module mentions, does not define, and cannot use here.
 pub fn unmodelled(module: &Module) -> Vec<String> {
@@ -60,18 +64,27 @@ pub fn unmodelled(module: &Module) -> Vec<String> {
     mentioned.map(|item| lower::plain_name(item.name())).filter(|name| !is_modelled(name)).collect()
 }
 
-/// Also tells where the first choice of rounding was made.
-fn run_once(module: &Module, options: &Options, folds: bool) -> (Run, Option<Stop>) {
-    let mut machine = Machine::new(module, options, folds);
+/// One run, with the choices that it met.
+pub(super) struct Attempt {
+    pub run: Run,
+    pub choice_count: u64,
+    /// The first few places that had a choice, each with what to say if it matters.
+    pub choices: Vec<(Site, Stop)>,
+}
+
+pub(super) fn run_once(module: &Module, options: &Options, choices: Choices) -> Attempt {
+    let mut machine = Machine::new(module, options, choices);
     let mut result = machine.start();
     if let Err(Halt::Exit(status)) = result.as_ref().map_err(|halt| &**halt) {
         result = Ok(*status);
     }
     let result = result.and_then(|status| machine.run_exit_handlers().map(|()| status));
+    let coverage = machine.coverage();
     let Machine { state, recorder, library, .. } = machine;
     let place = |site: Site| {
         state.sites.get(site as usize).and_then(|(function, id)| locate(module, *function, *id))
     };
+    let stop_at = |site, what: &str| Stop { what: what.into(), at: place(site), origin: None };
     let site = state.context.site;
     let ending = match result.map_err(|halt| *halt) {
         Ok(status) => Ending::Finished(status),
@@ -79,27 +92,41 @@ fn run_once(module: &Module, options: &Options, folds: bool) -> (Run, Option<Sto
         Err(Halt::Stop { ending, what, origin }) => {
             ending(Stop { what, at: place(site), origin: place(origin).filter(|_| origin != site) })
         }
-        Err(Halt::Unwind) => Ending::Aborted(Stop {
-            what: "an exception is not caught".into(),
-            at: place(site),
-            origin: None,
-        }),
-        Err(Halt::Exit(_)) => Ending::Undefined(Stop {
-            what: "`exit` is called during exit".into(),
-            at: place(site),
-            origin: None,
-        }),
+        Err(Halt::Unwind) => Ending::Aborted(stop_at(site, "an exception is not caught")),
+        Err(Halt::Exit(_)) => Ending::Undefined(stop_at(site, "`exit` is called during exit")),
     };
-    let differed = state.context.rounding_differed.map(|site| Stop {
-        what: "the result depends on whether the compiler folds or fuses an operation".into(),
-        at: place(site),
-        origin: None,
-    });
+    let exhausted = match ending {
+        Ending::OverLimit(Limit::Memory) => Some(stop_at(site, OUT_OF_MEMORY)),
+        Ending::OverLimit(Limit::Depth) => Some(stop_at(site, OUT_OF_STACK)),
+        _ => None,
+    };
+    let Choices { count, places, .. } = &state.context.choices;
+    let choice = |(site, what): &(Site, &str)| {
+        (*site, stop_at(*site, &format!("the result depends on {what}")))
+    };
     let (profile, calls) = recorder.finish(&state, library.output.len());
-    (Run { ending, output: library.output, steps: state.context.steps, profile, calls }, differed)
+    let (output, steps, allowed) = (library.output, state.context.steps, Vec::new());
+    let run = Run { ending, output, steps, profile, calls, allowed, exhausted, coverage };
+    Attempt { run, choice_count: *count, choices: places.iter().map(choice).collect() }
 }
 
 impl Machine<'_> {
+    fn coverage(&mut self) -> Coverage {
+        let mut coverage = Coverage::default();
+        for (symbol, function) in &self.functions {
+            let blocks = self.state.module.function(*symbol).into_iter().flat_map(|it| &it.blocks);
+            // The prologue falls into the entry block.
+            let ran = blocks.zip(1..).filter(|(_, at)| *at == 1 || function.reached[*at].get());
+            let names = ran.map(|(block, _)| block.name).chain([*symbol]);
+            coverage.reached.extend(names.map(|name| (*symbol, name)));
+        }
+        let State { context, memory, tags, .. } = &mut self.state;
+        memory.guards.note_undecided(context);
+        tags.note_undecided(context);
+        coverage.undecided = std::mem::take(&mut context.undecided);
+        coverage
+    }
+
     fn start(&mut self) -> Step<u8> {
         let module = self.state.module;
         let main = module.item(Symbol::unquoted(Space::Global, b"main"));
@@ -115,14 +142,15 @@ impl Machine<'_> {
         })?;
         self.library.at_exit =
             self.listed("llvm.global_dtors")?.into_iter().map(|it| (it, None)).collect();
+        // glibc gives a constructor the arguments of `main`.
+        let arguments = self.main_arguments(main)?;
         for constructor in self.listed("llvm.global_ctors")? {
-            self.call_back(constructor, "v:", &[])?;
+            self.call_back(constructor, "v:ipp", &arguments)?;
         }
         let code = self.lowered(main)?;
         let (count, width) = (code.code.signature.parameters.len(), self.state.pointer_width());
         let is_main = ["i:", "i:ip", "i:ipp"].iter().any(|it| code.code.signature.is(it, width));
         ensure(is_main, || unsupported("a `main` of a type that C does not allow"))?;
-        let arguments = self.main_arguments(main)?;
         let status = self.call_code(code, &arguments[..count])?;
         Ok(self.state.context.observe(&status, "the exit status")? as u8)
     }

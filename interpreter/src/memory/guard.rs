@@ -3,82 +3,22 @@
 //! A parameter that is `noalias`, `readonly` or `nocapture` gets a guard, and its pointer gets a
 //! new view. Pointers derived from it keep that view, which is how "based on" is decided.
 
-use std::ops::BitAnd;
-
 use rustc_hash::FxHashMap;
 
-use super::Place;
+use super::contents::{Dead, Writes};
 use super::object::{Kind, Object};
+use super::rights::{Captures, Effects, Permission, Rights};
+use super::{Place, chunks};
 use crate::compute::Context;
-use crate::halt::{Step, ensure, undefined, unsupported};
+use crate::halt::{Step, ensure, undefined};
 use crate::lane::Cell;
-use crate::word::Word;
+use crate::table::Category;
 
 /// A pointer whose view is older than this many is no longer checked.
 const REMEMBERED_VIEWS: usize = 1 << 16;
 const GUARD_BYTES: u64 = 256;
 const CHUNK_BYTES: u64 = 96;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Permission {
-    pub read: bool,
-    pub write: bool,
-}
-
-/// What a function may do with one pointer parameter.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Rights {
-    pub permission: Permission,
-    pub noalias: bool,
-    pub may_capture: bool,
-}
-
-/// The `memory` attribute.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Effects {
-    pub arguments: Permission,
-    pub inaccessible: Permission,
-    pub other: Permission,
-}
-
-impl Permission {
-    pub const ALL: Permission = Permission { read: true, write: true };
-    pub const NONE: Permission = Permission { read: false, write: false };
-
-    fn allows(self, write: bool) -> bool {
-        if write { self.write } else { self.read }
-    }
-
-    fn require(self, write: bool, whose: &str) -> Step {
-        ensure(self.allows(write), || match (write, self.write) {
-            (true, _) => undefined(format!("a write that the attributes of {whose} rule out")),
-            (_, false) => undefined(format!("a read that the attributes of {whose} rule out")),
-            // Such a read is allowed if nothing outside the call can tell.
-            (_, true) => unsupported(format!("a read where {whose} may only write")),
-        })
-    }
-}
-
-impl BitAnd for Permission {
-    type Output = Permission;
-
-    fn bitand(self, other: Permission) -> Permission {
-        Permission { read: self.read && other.read, write: self.write && other.write }
-    }
-}
-
-impl Rights {
-    pub const ALL: Rights =
-        Rights { permission: Permission::ALL, noalias: false, may_capture: true };
-}
-
-impl Effects {
-    pub const ALL: Effects = Effects::everywhere(Permission::ALL);
-
-    pub const fn everywhere(permission: Permission) -> Effects {
-        Effects { arguments: permission, inaccessible: permission, other: permission }
-    }
-}
+const ESCAPED: &str = "a use of a pointer that escaped a `nocapture` parameter, or its `captures`";
 
 #[derive(Default)]
 pub(crate) struct Guards {
@@ -88,6 +28,7 @@ pub(crate) struct Guards {
     /// The latest views, in a ring.
     views: Vec<View>,
     last_view: u32,
+    has_forgotten: bool,
 }
 
 struct Guard {
@@ -99,13 +40,14 @@ struct Guard {
     older: Option<usize>,
     /// For each 64 bytes, those accessed by other pointers, by this one, and written by either.
     touched: FxHashMap<u64, [u64; 3]>,
+    writes: Option<Writes>,
 }
 
 #[derive(Clone, Copy)]
 struct View {
     view: u32,
     parent: u32,
-    may_capture: bool,
+    captures: Captures,
 }
 
 struct EffectsGuard {
@@ -136,9 +78,10 @@ impl Guards {
     pub fn release(
         &mut self,
         (active, effects): (usize, usize),
+        unwinds: bool,
         objects: &mut [Object],
         context: &mut Context,
-    ) {
+    ) -> Step {
         self.effects.truncate(effects);
         while self.active.len() > active
             && let Some(guard) = self.active.pop()
@@ -147,8 +90,12 @@ impl Guards {
             // The object may have been freed, and its slot used again.
             if objects[guard.slot].guard == Some(self.active.len()) {
                 objects[guard.slot].guard = guard.older;
+                if let Some(writes) = guard.writes {
+                    writes.finish(&mut objects[guard.slot], guard.rights.dead, unwinds, context)?;
+                }
             }
         }
+        Ok(())
     }
 
     pub(super) fn add(
@@ -157,23 +104,27 @@ impl Guards {
         slot: usize,
         pointer: &mut Cell,
         rights: Rights,
+        initializes: &[(i64, i64)],
         context: &mut Context,
     ) -> Step {
-        let (Basis::Guard(parent), Some(view)) =
-            (self.basis(pointer.mark.view, context)?, self.last_view.checked_add(1))
-        else {
+        let (Basis::Guard(parent), Some(view)) = (
+            self.basis(pointer.mark.view, |it| it.provenance.read, context)?,
+            self.last_view.checked_add(1),
+        ) else {
             return Ok(());
         };
         context.reserve(GUARD_BYTES)?;
         let parent_view = parent.map_or(0, |parent| self.active[parent].view);
-        let entry = View { view, parent: parent_view, may_capture: rights.may_capture };
+        let entry = View { view, parent: parent_view, captures: rights.captures };
         match self.views.get_mut(self.last_view as usize % REMEMBERED_VIEWS) {
             Some(oldest) => *oldest = entry,
             None => self.views.push(entry),
         }
         (self.last_view, pointer.mark.view) = (view, view);
         let older = object.guard.replace(self.active.len());
+        let has_writes = rights.dead != Dead::Never || !initializes.is_empty();
         self.active.push(Guard {
+            writes: has_writes.then(|| Writes::new(object, pointer, initializes)),
             view,
             slot,
             rights,
@@ -199,14 +150,58 @@ impl Guards {
         ensure(allowed, || undefined("a side effect that the attributes of a function rule out"))
     }
 
-    fn basis(&self, mut view: u32, context: &mut Context) -> Step<Basis> {
+    /// The address of `pointer` is compared with that of `other`, or becomes an integer.
+    pub fn use_address(
+        &mut self,
+        pointer: &Cell,
+        other: Option<&Cell>,
+        context: &mut Context,
+    ) -> Step {
+        if other.is_some_and(|it| it.is_known() || it.mark.view == pointer.mark.view) {
+            return Ok(());
+        }
+        let mut next = match self.basis(pointer.mark.view, |it| it.address, context)? {
+            Basis::Captured => return Err(undefined(ESCAPED)),
+            Basis::Guard(guard) => guard,
+            Basis::Forgotten => None,
+        };
+        // Within the call, it is a capture only if the caller can learn something from it.
+        while let Some(guard) = next.map(|index| &self.active[index]) {
+            if !guard.rights.captures.address {
+                context.leave_undecided(Category::ParameterAttribute, "captures");
+                context.leave_undecided(Category::ParameterAttribute, "nocapture");
+            }
+            context.spend(1)?;
+            next = guard.parent;
+        }
+        Ok(())
+    }
+
+    pub fn note_undecided(&self, context: &mut Context) {
+        let names = "captures dead_on_return dead_on_unwind initializes noalias \
+                     nocapture readnone readonly writeonly";
+        for name in names.split(' ').filter(|_| self.has_forgotten) {
+            context.leave_undecided(Category::ParameterAttribute, name);
+        }
+    }
+
+    /// `outlives` says whether the use at hand is allowed after a call with these captures.
+    fn basis(
+        &mut self,
+        mut view: u32,
+        outlives: impl Fn(Captures) -> bool,
+        context: &mut Context,
+    ) -> Step<Basis> {
         while view != 0 {
             if let Ok(index) = self.active.binary_search_by_key(&view, |guard| guard.view) {
                 return Ok(Basis::Guard(Some(index)));
             }
             match self.views[(view - 1) as usize % REMEMBERED_VIEWS] {
-                ended if ended.view != view => return Ok(Basis::Forgotten),
-                ended if !ended.may_capture => return Ok(Basis::Captured),
+                ended if ended.view != view => {
+                    self.has_forgotten = true;
+                    return Ok(Basis::Forgotten);
+                }
+                ended if !outlives(ended.captures) => return Ok(Basis::Captured),
                 ended => view = ended.parent,
             }
             context.spend(1)?;
@@ -216,7 +211,7 @@ impl Guards {
 
     pub(super) fn check(
         &mut self,
-        object: &Object,
+        object: &mut Object,
         pointer: &Cell,
         place: Place,
         size: u64,
@@ -241,19 +236,26 @@ impl Guards {
             }
             visited += 1;
         }
-        let mut basis = match self.basis(pointer.mark.view, context)? {
-            Basis::Captured => {
-                return Err(undefined("a use of a pointer that escaped a `nocapture` parameter"));
-            }
-            Basis::Guard(basis) if pointer.is_pointer() => basis,
-            _ => return Ok(()),
-        };
+        let mut basis =
+            match self.basis(pointer.mark.view, |it| it.provenance.allows(write), context)? {
+                Basis::Captured => return Err(undefined(ESCAPED)),
+                Basis::Guard(basis) if pointer.is_pointer() => basis,
+                _ => return Ok(()),
+            };
         let mut next = object.guard;
         while let Some(index) = next {
             let (guard, is_based) = (&mut self.active[index], basis == next);
             if is_based {
                 guard.rights.permission.require(write, "a parameter")?;
                 basis = guard.parent;
+                if let Some(writes) = &mut guard.writes {
+                    writes.access(
+                        object,
+                        place.offset..place.offset + size as usize,
+                        write,
+                        context,
+                    )?;
+                }
             }
             if guard.rights.noalias {
                 guard.touch(place.offset as u64, size, is_based, write, context)?;
@@ -273,9 +275,7 @@ impl Guard {
         write: bool,
         context: &mut Context,
     ) -> Step {
-        for chunk in offset / 64..(offset + size).div_ceil(64) {
-            let below = |end: u64| u64::mask(end.saturating_sub(chunk * 64).min(64) as u32);
-            let bytes = below(offset + size) & !below(offset);
+        for (chunk, bytes) in chunks(offset, size) {
             if !self.touched.contains_key(&chunk) {
                 context.reserve(CHUNK_BYTES)?;
             }

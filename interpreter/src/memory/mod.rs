@@ -3,12 +3,22 @@
 //! A pointer names its object by a slot and that slot's generation. Slots are used again, but
 //! addresses are not, so a dangling pointer is out of bounds even after generations wrap.
 
+mod contents;
+mod declared;
 mod guard;
+mod history;
 mod object;
+mod regions;
+mod rights;
 mod tbaa;
 
-pub(crate) use guard::{Effects, Guards, Permission, Rights};
+pub(crate) use contents::Dead;
+pub(crate) use declared::Declared;
+pub(crate) use guard::Guards;
+pub(crate) use history::Invariance;
 pub(crate) use object::{Allocator, Contents, Kind, Object};
+pub(crate) use regions::{Membership, Regions, Role};
+pub(crate) use rights::{Captures, Effects, Permission, Rights};
 pub(crate) use tbaa::Tags;
 
 use crate::compute::Context;
@@ -42,11 +52,13 @@ pub(crate) struct Place {
 pub(crate) struct Memory {
     pub objects: Vec<Object>,
     pub guards: Guards,
+    pub regions: Regions,
+    lineages: history::Lineages,
     /// Free slots of the stack and of the heap. Apart, they still tell what kind of object died.
     free: [Vec<usize>; 2],
     next_address: u64,
     address_mask: u64,
-    births: u64,
+    pub births: u64,
 }
 
 impl Memory {
@@ -54,6 +66,8 @@ impl Memory {
         Memory {
             objects: Vec::new(),
             guards: Guards::default(),
+            regions: Regions::default(),
+            lineages: Default::default(),
             free: Default::default(),
             next_address: FIRST_ADDRESS,
             address_mask: u64::mask(pointer_width),
@@ -92,6 +106,7 @@ impl Memory {
         (object.kind, object.address, object.alignment) = (kind, address, alignment);
         (object.birth, object.dormant, object.hidden, object.guard) =
             (self.births, false, false, None);
+        (object.declared, object.mergeable) = (Declared::default(), false);
         let origin = u32::from(object.generation) << SLOT_BITS | slot as u32;
         let unknown = self.address_mask & !(alignment.min(MOST_KNOWN_ALIGNMENT) - 1);
         Ok(Lane { bits: address, unknown, mark: Mark::new(Flaw::Pointer, origin) })
@@ -100,7 +115,8 @@ impl Memory {
     pub fn free(&mut self, slot: usize, context: &mut Context) {
         let object = &mut self.objects[slot];
         object.destroy(context);
-        (object.generation, object.address) = (object.generation.wrapping_add(1), 0);
+        (object.generation, object.address, object.guard) =
+            (object.generation.wrapping_add(1), 0, None);
         if let Some(region) = region(&object.kind) {
             self.free[region].push(slot);
         }
@@ -169,10 +185,30 @@ impl Memory {
             return Err(refusal(object, pointer.bits, size, alignment, user, allowed));
         }
         let place = Place { slot, offset: (pointer.bits - object.address) as usize };
-        if object.guard.is_some() || pointer.mark.view != 0 || self.guards.has_effects() {
-            self.guards.check(object, &pointer, place, size, access == Access::Write, context)?;
+        let is_guarded =
+            object.guard.is_some() || pointer.mark.view != 0 || self.guards.has_effects();
+        if is_guarded || object.history.is_some() || self.regions.is_joined() {
+            self.check_promises(&pointer, place, size, access == Access::Write, context)?;
         }
         Ok(place)
+    }
+
+    #[inline(never)]
+    fn check_promises(
+        &mut self,
+        pointer: &Cell,
+        place: Place,
+        size: u64,
+        write: bool,
+        context: &mut Context,
+    ) -> Step {
+        let object = &mut self.objects[place.slot];
+        self.guards.check(object, pointer, place, size, write, context)?;
+        object.check_history(pointer.mark.lineage, place.offset, size as usize, write, context)?;
+        match self.regions.is_joined() && object.is_writable() {
+            true => self.regions.check(object, pointer.bits, size, write, context),
+            false => Ok(()),
+        }
     }
 
     pub fn extract(&mut self, from: Cell, size: u64, context: &mut Context) -> Step<Contents> {
@@ -204,15 +240,21 @@ impl Memory {
         region(&first.kind) != region(&second.kind)
             || is_sound(a, first)
                 && is_sound(b, second)
-                && !(first.mergeable && second.mergeable)
+                && !first.may_merge_with(second)
                 && !follows(a, first, b, second)
                 && !follows(b, second, a, first)
     }
 
     /// Limits what the rest of this call may do through `pointer`, which becomes a new view.
-    pub fn guard(&mut self, pointer: &mut Cell, rights: Rights, context: &mut Context) -> Step {
+    pub fn guard(
+        &mut self,
+        pointer: &mut Cell,
+        rights: Rights,
+        initializes: &[(i64, i64)],
+        context: &mut Context,
+    ) -> Step {
         let Some(slot) = self.slot(pointer) else { return Ok(()) };
-        self.guards.add(&mut self.objects[slot], slot, pointer, rights, context)
+        self.guards.add(&mut self.objects[slot], slot, pointer, rights, initializes, context)
     }
 
     /// Limits what the rest of this call may do to the objects that exist now.
@@ -220,6 +262,14 @@ impl Memory {
         let arguments = arguments.filter_map(|it| self.slot(&it)).collect();
         self.guards.add_effects(effects, self.births, arguments);
     }
+}
+
+/// Cuts a range of bytes into chunks of 64: the index of each, and a mask of its part of the range.
+fn chunks(start: u64, size: u64) -> impl Iterator<Item = (u64, u64)> {
+    (start / 64..(start + size).div_ceil(64)).map(move |chunk| {
+        let below = |end: u64| u64::mask(end.saturating_sub(chunk * 64).min(64) as u32);
+        (chunk, below(start + size) & !below(start))
+    })
 }
 
 fn slot_of(pointer: Mark) -> usize {

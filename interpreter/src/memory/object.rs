@@ -2,6 +2,8 @@
 
 use ir::Symbol;
 
+use super::Declared;
+use super::history::History;
 use crate::compute::Context;
 use crate::halt::{Halt, NOWHERE, Step};
 use crate::lane::{Cell, Flaw, Lane, Mark};
@@ -59,12 +61,15 @@ pub(crate) struct Object {
     pub mergeable: bool,
     /// The newest guard on it.
     pub guard: Option<usize>,
-    bytes: Vec<u8>,
+    pub declared: Declared,
+    pub(super) history: Option<Box<History>>,
+    pub(super) bytes: Vec<u8>,
     unknown: Vec<u8>,
     /// Why each byte's unknown bits are so. Empty while all such bits were never written.
     marks: Vec<Mark>,
-    /// The `!tbaa` tag of the last store to each byte. Empty while there was none.
-    tags: Vec<u16>,
+    /// For each byte, the `!tbaa` tag of its last store, and one for the loads since. Empty while
+    /// there was none.
+    tags: Vec<[u16; 2]>,
 }
 
 impl Object {
@@ -74,6 +79,22 @@ impl Object {
 
     pub fn holds(&self, address: u64, size: u64) -> bool {
         address.wrapping_sub(self.address).checked_add(size).is_some_and(|end| end <= self.size())
+    }
+
+    pub fn is_writable(&self) -> bool {
+        matches!(self.kind, Kind::Stack | Kind::Heap(_) | Kind::Variable { constant: false, .. })
+    }
+
+    /// One whose address means nothing may also be merged into an equal one whose address does.
+    pub(super) fn may_merge_with(&self, other: &Object) -> bool {
+        let are_alike = || match (&self.kind, &other.kind) {
+            (Kind::Function(_), Kind::Function(_)) => true,
+            (Kind::Variable { constant: true, .. }, Kind::Variable { constant: true, .. }) => {
+                self.bytes == other.bytes
+            }
+            _ => false,
+        };
+        self.mergeable && other.mergeable || (self.mergeable || other.mergeable) && are_alike()
     }
 
     pub(super) fn create(&mut self, size: u64, context: &mut Context) -> Step {
@@ -94,6 +115,7 @@ impl Object {
         empty(&mut self.unknown, context);
         empty(&mut self.marks, context);
         empty(&mut self.tags, context);
+        self.forget_history(context);
     }
 
     /// Makes the bytes uninitialised.
@@ -192,20 +214,25 @@ impl Object {
         Ok(())
     }
 
-    pub fn tags(&self, offset: usize, size: usize) -> &[u16] {
+    pub fn tags(&self, offset: usize, size: usize) -> &[[u16; 2]] {
         self.tags.get(offset..offset + size).unwrap_or_default()
     }
 
     #[inline]
-    pub fn tag(&mut self, offset: usize, size: usize, tag: u16, context: &mut Context) -> Step {
-        if tag != 0 || !self.tags.is_empty() {
-            shadow(&mut self.tags, self.bytes.len(), 0, context)?[offset..][..size].fill(tag);
-        }
-        Ok(())
+    pub fn tags_mut(
+        &mut self,
+        offset: usize,
+        size: usize,
+        context: &mut Context,
+    ) -> Step<&mut [[u16; 2]]> {
+        Ok(&mut shadow(&mut self.tags, self.bytes.len(), [0; 2], context)?[offset..][..size])
     }
 
-    fn clear_tags(&mut self, offset: usize, size: usize) {
-        self.tags.iter_mut().skip(offset).take(size).for_each(|tag| *tag = 0);
+    #[inline]
+    pub fn clear_tags(&mut self, offset: usize, size: usize) {
+        if let Some(tags) = self.tags.get_mut(offset..offset + size) {
+            tags.fill([0; 2]);
+        }
     }
 
     pub fn extract(&self, offset: usize, size: usize) -> Contents {

@@ -1,8 +1,10 @@
 //! Registers and memory, and the operations on them that need no call and no branch.
 
 mod address;
+mod aliasing;
 mod promises;
 mod registers;
+mod track;
 mod transfer;
 
 pub(crate) use registers::{Registers, join};
@@ -11,7 +13,7 @@ use ir::{InstructionId, Module, Symbol};
 use rustc_hash::FxHashMap;
 
 use crate::code::{Action, Lanewise, Op, OpKind, Slot};
-use crate::compute::{Context, repack};
+use crate::compute::{Choices, Context, repack};
 use crate::ending::Limit;
 use crate::halt::{Step, ensure, invalid, over, undefined, unsupported};
 use crate::lane::{Cause, Cell, Lane};
@@ -41,12 +43,12 @@ pub(crate) struct State<'a> {
 }
 
 impl<'a> State<'a> {
-    pub fn new(module: &'a Module, options: &'a Options, folds: bool) -> Self {
+    pub fn new(module: &'a Module, options: &'a Options, choices: Choices) -> Self {
         let shapes = Shapes::new(module);
         State {
             module,
             options,
-            context: Context::new(options, folds),
+            context: Context::new(options, choices),
             memory: Memory::new(shapes.layout.pointer_width),
             shapes,
             tags: Tags::new(module),
@@ -127,10 +129,11 @@ impl<'a> State<'a> {
             Action::Lane { vector, element, index, lanes, cells } => {
                 self.lane(to, vector, element, index, lanes, cells)?
             }
-            Action::Alloca { count, size, alignment, dormant } => {
+            Action::Alloca { count, size, alignment, dormant, declared } => {
                 let count = context.observe(&registers[count], "the size of a local")?;
                 let pointer = self.allocate_local(size.saturating_mul(count), alignment)?;
-                self.memory.fresh(pointer).dormant = dormant;
+                let object = self.memory.fresh(pointer);
+                (object.dormant, object.declared) = (dormant, declared);
                 self.registers[to] = pointer;
             }
             Action::CopyArgument { size, alignment } => {
@@ -160,6 +163,9 @@ impl<'a> State<'a> {
                     .ok_or_else(|| unsupported("a lifetime marker on other than a whole local"))?;
                 context.spend_on_bytes(object.size())?;
                 object.dormant = !starts;
+                // One that is declared in a parallel loop is not shared by the iterations.
+                object.declared.is_array &= starts;
+                object.forget_history(context);
                 object.forget(0, object.size() as usize);
             }
             Action::HideLocals(hidden) => {
@@ -167,10 +173,12 @@ impl<'a> State<'a> {
                 locals.iter().for_each(|slot| memory.objects[*slot].hidden = hidden);
                 context.spend(locals.len() as u64 / 16)?;
             }
+            Action::Track(ref track) => self.track(track, to)?,
+            Action::Pattern(ref transfer, count) => self.store_pattern(transfer, to, count)?,
             Action::Check(ref check) => self.check(check, to)?,
-            Action::Guard(rights) => {
+            Action::Guard(rights, ref initializes) => {
                 let mut pointer = registers[to];
-                memory.guard(&mut pointer, rights, context)?;
+                memory.guard(&mut pointer, rights, initializes, context)?;
                 registers[to] = pointer;
             }
             Action::LimitEffects(effects, ref arguments) => {

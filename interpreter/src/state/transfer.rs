@@ -12,13 +12,13 @@ impl State<'_> {
     #[inline]
     pub(super) fn load(&mut self, transfer: &Transfer, to: Slot) -> Step {
         let Transfer { pointer, ref shape, alignment, tag } = *transfer;
-        let State { memory, context, tags, registers, shapes, .. } = self;
+        let pointer = self.registers[pointer];
         let place =
-            memory.reach(registers[pointer], shape.stored, alignment, Access::Load, context)?;
+            self.memory.reach(pointer, shape.stored, alignment, Access::Load, &mut self.context)?;
+        let may_alias = self.load_as(place, shape.stored as usize, tag)?;
+        let State { memory, context, registers, shapes, .. } = self;
         let object = &memory.objects[place.slot];
-        let stored_as =
-            if tag == 0 { &[] } else { object.tags(place.offset, shape.stored as usize) };
-        if object.dormant || !stored_as.iter().all(|stored| tags.may_alias(*stored, tag)) {
+        if object.dormant || !may_alias {
             let cause = if object.dormant { Cause::Lifetime } else { Cause::Aliasing };
             registers.put(to, (0..shape.cells).map(|_| Lane::poison(cause, context.site)));
         } else if let Form::Scalar(Scalar { width: width @ ..=64, .. }) = shape.form {
@@ -34,19 +34,36 @@ impl State<'_> {
     #[inline]
     pub(super) fn store(&mut self, transfer: &Transfer, value: Slot) -> Step {
         let Transfer { pointer, ref shape, alignment, tag } = *transfer;
+        let (pointer, size) = (self.registers[pointer], shape.stored as usize);
+        let place = self.memory.reach(
+            pointer,
+            shape.stored,
+            alignment,
+            Access::Write,
+            &mut self.context,
+        )?;
+        self.store_as(place, size, tag)?;
         let State { memory, context, registers, shapes, .. } = self;
-        let place =
-            memory.reach(registers[pointer], shape.stored, alignment, Access::Write, context)?;
         let object = &mut memory.objects[place.slot];
         if let Form::Scalar(Scalar { width: width @ ..=64, .. }) = shape.form {
-            object.tag(place.offset, shape.stored as usize, tag, context)?;
             return object.write(place.offset, width, registers[value], &shapes.layout, context);
         }
         // The padding of an aggregate becomes undefined.
-        object.forget(place.offset, shape.stored as usize);
-        object.tag(place.offset, shape.stored as usize, tag, context)?;
+        object.forget(place.offset, size);
         let cells = Vec::from_iter(registers.cells(value, shape.cells));
+        self.store_as(place, size, tag)?;
         self.write(place, shape, &cells)
+    }
+
+    /// `llvm.experimental.memset.pattern`. The transfer's pointer is a copy, which moves on.
+    pub(super) fn store_pattern(&mut self, transfer: &Transfer, value: Slot, count: Slot) -> Step {
+        for _ in 0..self.context.observe(&self.registers[count], "the length of a `memset`")? {
+            self.context.spend(1 + u64::from(transfer.shape.cells) / 4)?;
+            self.store(transfer, value)?;
+            let pointer = &mut self.registers[transfer.pointer];
+            *pointer = pointer.plus(transfer.shape.size);
+        }
+        Ok(())
     }
 
     /// Appends the cells of a value.
@@ -109,7 +126,7 @@ impl State<'_> {
         let place =
             self.memory.reach(pointer, (width / 8).into(), 1, Access::Write, &mut self.context)?;
         let object = &mut self.memory.objects[place.slot];
-        object.tag(place.offset, width as usize / 8, 0, &mut self.context)?;
+        object.clear_tags(place.offset, width as usize / 8);
         object.write(place.offset, width, value, &self.shapes.layout, &mut self.context)
     }
 }

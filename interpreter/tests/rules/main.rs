@@ -3,8 +3,10 @@
 //! `;; name` starts a case, which is the body of `main` until a line `}` ends it. `«a¦b»` is `a` in
 //! the first program and `b` in its neighbour. `; stops: text` says how the first must end, and the
 //! neighbour must finish with status 0 and print what `; prints: text` says. A case with no `stops`
-//! is one program. What comes before the first case is added to all.
+//! is one program. What comes before the first case is added to all. `; breaks: Category names`
+//! says which rows of the table of promises the case stands for.
 
+mod completeness;
 mod mutations;
 
 use interpreter::{Ending, Limits, Options, Run, run};
@@ -75,4 +77,4 @@ macro_rules! tables {
     };
 }
 
-tables!(poison, memory, calls, library, values);
+tables!(poison, memory, calls, aliasing, choices, library, values);

@@ -1,6 +1,6 @@
 //! No mutation of a case makes the interpreter panic or pass a limit.
 
-use interpreter::{Ending, Limit, Options, run, unmodelled};
+use interpreter::{Ending, Limit, Options, run, unmodelled, unproved, without};
 use ir::lexer::{Kind, tokens};
 use ir::{Module, Space, Symbol};
 
@@ -58,8 +58,11 @@ fn no_mutation_panics_or_passes_a_limit() {
         let watch = Some(Symbol::unquoted(Space::Global, b"main"));
         let options =
             Options { limits: LIMITS, any_choice: random.bool(), profile: random.bool(), watch };
-        let attempt =
-            std::panic::AssertUnwindSafe(|| (run(&module, &options), unmodelled(&module)));
+        let attempt = std::panic::AssertUnwindSafe(|| {
+            let run = run(&module, &options);
+            let plain = without(&module, &unproved(&module, &run));
+            (run, unmodelled(&plain))
+        });
         let (run, _) =
             std::panic::catch_unwind(attempt).unwrap_or_else(|_| panic!("seed {seed}:\n{text}"));
         let keeps_to_steps =

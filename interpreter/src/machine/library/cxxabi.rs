@@ -46,7 +46,7 @@ pub(super) fn find(name: &str) -> Option<Entry> {
         }),
         "__cxa_end_catch" => ("v:", |m, _| m.end_catch()),
         "_ZNSt9exceptionD1Ev" | "_ZNSt9exceptionD2Ev" => ("v:p", |_, _| Ok(Cell::ZERO)),
-        _ if name.starts_with("llvm.eh.typeid.for") => ("i:p", |m, a| Ok(m.selector(a[0]))),
+        "llvm.eh.typeid.for" => ("i:p", |m, a| Ok(m.selector(a[0]))),
         _ => return None,
     })
 }

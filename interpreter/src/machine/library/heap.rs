@@ -8,9 +8,6 @@ use crate::memory::Allocator::{self, Malloc, New, NewArray, Rust};
 use crate::memory::{Access, Kind};
 
 pub(super) fn find(name: &str) -> Option<Entry> {
-    // Rust's symbols are mangled with a hash, and end in their plain names.
-    let name =
-        name.rfind("__rust_").filter(|_| name.starts_with("_R")).map_or(name, |at| &name[at..]);
     Some(match name {
         "malloc" => ("p:z", |m, a| m.allocate(Malloc, a[0].bits, 0)),
         "calloc" => {

@@ -4,16 +4,20 @@ mod cxxabi;
 mod decimal;
 mod heap;
 mod printf;
+mod save_area;
 mod stdio;
 mod stdlib;
 mod string;
 mod variadic;
+
+pub(super) use save_area::Offsets;
 
 use super::{Machine, exception};
 use crate::code::{Intrinsic, Signature, Slot};
 use crate::halt::{Step, unsupported};
 use crate::lane::Cell;
 use crate::shape::{Class, Form};
+use crate::table::{intrinsic_family, library_name};
 use crate::word::Word;
 
 /// Takes one cell for each parameter, of which those that are not pointers are known.
@@ -34,6 +38,10 @@ pub(super) struct Library {
 }
 
 pub(super) fn find(name: &str) -> Option<Entry> {
+    let name = match intrinsic_family(name) {
+        Some(family) => &name[.."llvm.".len() + family.len()],
+        None => library_name(name),
+    };
     [stdio::find, string::find, heap::find, stdlib::find, variadic::find, cxxabi::find]
         .iter()
         .find_map(|find| find(name))

@@ -12,7 +12,7 @@ use crate::word::Word;
 const SORT_BYTES: u64 = 128;
 
 pub(super) fn find(name: &str) -> Option<Entry> {
-    Some(match name.trim_start_matches("__isoc23_") {
+    Some(match name {
         "exit" => ("v:i", |m, a| {
             m.state.memory.guards.check_side_effect()?;
             Err(Box::new(Halt::Exit(a[0].bits as u8)))

@@ -39,12 +39,11 @@ pub(super) fn find(name: &str) -> Option<Entry> {
         }
         "memmove" => ("p:ppz", |m, a| m.state.copy(a[0], a[1], a[2], true).map(|()| a[0])),
         "memset" => ("p:piz", |m, a| m.state.fill(a[0], a[1], a[2]).map(|()| a[0])),
-        "memcmp" | "bcmp" => ("i:ppz", |m, a| {
-            // LLVM may read all of both, so all must be there.
-            for pointer in a[..2].iter().filter(|_| a[2].bits > 0) {
-                m.state.memory.reach(*pointer, a[2].bits, 1, Access::Read, &mut m.state.context)?;
-            }
-            m.compare(a, a[2].bits, |byte| (byte, false))
+        "memcmp" => ("i:ppz", |m, a| m.compare_memory(a)),
+        "bcmp" => ("i:ppz", |m, a| {
+            let order = m.compare_memory(a)?;
+            let opposite = Cell { bits: (order.bits as u32).wrapping_neg().into(), ..order };
+            Ok(m.state.context.either("the sign of `bcmp`, which is unspecified", order, opposite))
         }),
         "strcmp" => ("i:pp", |m, a| m.compare(a, ALL, |byte| (byte, byte == 0))),
         "strncmp" => ("i:ppz", |m, a| m.compare(a, a[2].bits, |byte| (byte, byte == 0))),
@@ -195,6 +194,15 @@ impl Machine<'_> {
         let text = self.string(string, most)?;
         let copy = self.allocate(Allocator::Malloc, text.len() as u64 + 1, 0)?;
         self.write_string(copy, &text).map(|()| copy)
+    }
+
+    fn compare_memory(&mut self, arguments: &[Cell]) -> Step<Cell> {
+        let size = arguments[2].bits;
+        // LLVM may read all of both, so all must be there.
+        for pointer in arguments[..2].iter().filter(|_| size > 0) {
+            self.state.memory.reach(*pointer, size, 1, Access::Read, &mut self.state.context)?;
+        }
+        self.compare(arguments, size, |byte| (byte, false))
     }
 
     /// `key` gives what is compared of a byte, and whether it is the last.

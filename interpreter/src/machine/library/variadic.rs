@@ -1,10 +1,11 @@
 //! `va_list`, and the other intrinsics that need the running function's frame.
 //!
 //! Clang expands `va_arg` for the target's ABI. A list that says that all registers are used up
-//! sends that code to the arguments in memory, so those are all that need laying out.
+//! sends that code to the arguments in memory, so except on x86-64 those are all that is laid out.
 
 use ir::FloatKind;
 
+use super::save_area::{Offsets, SAVE_AREA_BYTES};
 use super::{Entry, Machine};
 use crate::halt::{Step, ensure, invalid, undefined, unsupported};
 use crate::lane::{Cell, Flaw, Lane, Mark};
@@ -13,11 +14,8 @@ use crate::machine::Variadic;
 use crate::memory::Access;
 use crate::shape::Scalar;
 
-/// Where the offsets of an x86-64 `va_list` stand when its registers are used up.
-const X86_64_OFFSETS: u64 = 176 << 32 | 48;
-
 pub(super) fn find(name: &str) -> Option<Entry> {
-    Some(match name.trim_end_matches(".p0") {
+    Some(match name {
         "llvm.va_start" => ("v:p", |m, a| m.start_list(a[0]).map(|()| Cell::ZERO)),
         "llvm.va_copy" => ("v:pp", |m, a| {
             let size = Cell::known(m.list_form()?.0);
@@ -67,15 +65,28 @@ impl Machine<'_> {
     }
 
     /// Lays a frame's variadic arguments out in a new local.
-    pub(in crate::machine) fn spill(&mut self, arguments: &[Variadic]) -> Step<Cell> {
-        let (mut offsets, mut end) = (Vec::new(), 0u64);
+    pub(in crate::machine) fn spill(
+        &mut self,
+        mut registers: Offsets,
+        arguments: &[Variadic],
+    ) -> Step<Cell> {
+        let saves = self.state.shapes.layout.va_list == VaList::X86_64;
+        let (mut offsets, mut end) = (Vec::new(), if saves { SAVE_AREA_BYTES } else { 0 });
         for Variadic { shape, byval, .. } in arguments {
+            if let Some(offset) =
+                (saves && byval.is_none()).then(|| registers.take(shape)).flatten()
+            {
+                offsets.push(offset);
+                continue;
+            }
             let (size, alignment) = byval.unwrap_or((shape.size, shape.alignment.required));
             let offset = end.next_multiple_of(self.argument_alignment(alignment));
             offsets.push(offset);
             end = offset + size;
         }
-        let area = self.state.allocate_local(end, 128)?;
+        // The last argument fills its slot, and a struct that it ends is copied with its padding.
+        let area =
+            self.state.allocate_local(end.next_multiple_of(self.argument_alignment(1)), 128)?;
         self.state.memory.fresh(area).birth = u64::MAX;
         for (argument, offset) in arguments.iter().zip(offsets) {
             let (state, to) = (&mut self.state, area.plus(offset));
@@ -96,12 +107,14 @@ impl Machine<'_> {
     }
 
     fn start_list(&mut self, list: Cell) -> Step {
-        let ((size, offset), area) =
-            (self.list_form()?, self.frames.last().ok_or_else(invalid)?.spilled);
+        let ((size, offset), frame) = (self.list_form()?, self.frames.last().ok_or_else(invalid)?);
+        let (mut area, registers) = (frame.spilled, frame.registers);
         ensure(area != Cell::ZERO, invalid)?;
         self.state.fill(list, Cell::ZERO, Cell::known(size))?;
         if self.state.shapes.layout.va_list == VaList::X86_64 {
-            self.state.write_word(list, 64, Cell::known(X86_64_OFFSETS))?;
+            self.state.write_word(list, 64, Cell::known(registers.word()))?;
+            self.state.write_word(list.plus(16), 64, area)?;
+            area = area.plus(SAVE_AREA_BYTES);
         }
         self.state.write_word(list.plus(offset), self.state.pointer_width(), area)
     }
@@ -113,6 +126,15 @@ impl Machine<'_> {
         wanted: Scalar,
     ) -> Step<Vec<Cell>> {
         let (width, field) = (self.state.pointer_width(), list.plus(self.list_form()?.1));
+        if self.state.shapes.layout.va_list == VaList::X86_64 {
+            let word = self.state.read_word(list, 64)?;
+            let mut registers = Offsets::from_word(self.state.context.observe(&word, "`va_arg`")?);
+            if let Some(offset) = registers.take(&self.state.shapes.single(wanted)) {
+                self.state.write_word(list, 64, Cell::known(registers.word()))?;
+                let saved = self.state.read_word(list.plus(16), 64)?.plus(offset);
+                return self.read_argument(saved, wanted);
+            }
+        }
         let mut next = self.state.read_word(field, width)?;
         let cells = self.next_at(&mut next, wanted)?;
         self.state.write_word(field, width, next).map(|()| cells)
@@ -127,13 +149,18 @@ impl Machine<'_> {
     }
 
     fn next_at(&mut self, next: &mut Cell, wanted: Scalar) -> Step<Vec<Cell>> {
-        let (shape, mut cells) = (self.state.shapes.single(wanted), Vec::new());
+        let shape = self.state.shapes.single(wanted);
         let at =
             next.plus(next.bits.wrapping_neg() % self.argument_alignment(shape.alignment.required));
+        *next = at.plus(shape.size.next_multiple_of(self.argument_alignment(1)));
+        self.read_argument(at, wanted)
+    }
+
+    fn read_argument(&mut self, at: Cell, wanted: Scalar) -> Step<Vec<Cell>> {
+        let (shape, mut cells) = (self.state.shapes.single(wanted), Vec::new());
         let place =
             self.state.memory.reach(at, shape.stored, 1, Access::Read, &mut self.state.context)?;
         self.state.read(place, &shape, &mut cells);
-        *next = at.plus(shape.size);
         Ok(cells)
     }
 }
