@@ -7,7 +7,7 @@ use search::{Bisection, Position};
 
 // The library keeps its search private, and only a part of it is timed.
 #[allow(dead_code, unused_imports)]
-#[path = "../src/bisect/search/mod.rs"]
+#[path = "../src/bisection/mod.rs"]
 mod search;
 
 const COMMITS: usize = 20_000;

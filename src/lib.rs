@@ -1,12 +1,13 @@
 //! The programs of llwhittle. They are the supported interface; this library is internal.
 
-mod bisect;
+mod bisection;
+mod bugs;
+mod case;
 mod cli;
-mod reduce;
+mod frontends;
 mod report;
 mod repro;
-mod subject;
-mod wrong_code;
+mod steps;
 
 /// What the programs in `src/bin` and the generator of their manuals need, and nothing else.
 #[doc(hidden)]
@@ -15,10 +16,10 @@ pub mod programs {
 
     use clap::CommandFactory;
 
-    pub use crate::bisect::passes::cli::main as bisect_pass;
-    use crate::bisect::{commits, passes};
-    pub use crate::reduce::main as reduce;
     pub use crate::repro::main as repro;
+    pub use crate::steps::isolate::cli::main as bisect_pass;
+    pub use crate::steps::reduce::main as reduce;
+    use crate::steps::{commits, isolate};
 
     pub fn bisect_commit() -> ExitCode {
         crate::cli::main(commits::run)
@@ -26,8 +27,8 @@ pub mod programs {
 
     pub fn command_lines() -> [clap::Command; 4] {
         [
-            crate::reduce::Args::command(),
-            passes::cli::Args::command(),
+            crate::steps::reduce::Args::command(),
+            isolate::cli::Args::command(),
             commits::Args::command(),
             crate::repro::Args::command(),
         ]

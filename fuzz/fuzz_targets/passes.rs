@@ -4,7 +4,7 @@
 // These modules are private to bisect-pass, which uses more of them.
 #![allow(dead_code)]
 
-#[path = "../../src/bisect/passes/output"]
+#[path = "../../src/steps/isolate/output"]
 mod passes {
     pub mod dumps;
     pub mod trace;

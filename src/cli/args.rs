@@ -12,7 +12,7 @@ use interestingness::{Command, Emit, Pipeline, Settings, Test, usable_memory};
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::{Console, interrupt, parse_duration, parse_size};
-use crate::subject::{Comparison, Naming, Request, Way};
+use crate::case::{Comparison, Naming, Request, Way};
 
 const MOST_JOBS: u64 = 4096;
 /// However many jobs there are, few of them run away at once.

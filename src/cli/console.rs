@@ -10,7 +10,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use interestingness::{Failure, Kind};
 use serde::Serialize;
 
-use crate::subject::Progress;
+use crate::case::Progress;
 
 const SCHEMA: u32 = 1;
 const TICK: Duration = Duration::from_millis(250);

@@ -12,7 +12,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::console::{LOST_ANSWER, line};
-use crate::subject::{DoesNotFail, Interrupted};
+use crate::case::{DoesNotFail, Interrupted};
 
 static SIGNAL: OnceLock<i32> = OnceLock::new();
 

@@ -1,7 +1,7 @@
 //! `report.md`. Whatever came from the user or the compiler goes into a code span or a fence.
 
 use super::{Conduct, Origin, Pass, Phase, Report, Size, WrongCode, clip};
-use crate::bisect::passes::Transform;
+use crate::steps::isolate::Transform;
 use interestingness::quote;
 
 /// GitHub takes 65,536 characters. Some count in UTF-16, and bytes are an upper bound for both.

@@ -17,10 +17,10 @@ mod wrong_code;
 use reducers::Counts;
 use serde::Serialize;
 
-use crate::bisect::commits::toolchains::Row;
-use crate::bisect::passes;
-use crate::bisect::search::Mark;
+use crate::bisection::Mark;
 use crate::cli::Summary;
+use crate::steps::commits::toolchains::Row;
+use crate::steps::isolate;
 pub use checks::checked_test;
 pub use folder::{Folder, RUN_SCRIPT};
 pub use lit::lit_test;
@@ -98,7 +98,7 @@ pub struct Pass {
     /// In the module as it was before reduction.
     pub function: Option<String>,
     /// Of the culprit, and numbered as in the reproducer.
-    pub transform: Option<passes::Transform>,
+    pub transform: Option<isolate::Transform>,
 }
 
 #[derive(Serialize)]
@@ -199,7 +199,7 @@ impl Phase {
 }
 
 impl Pass {
-    pub fn new(pass: &passes::Pass, scrubber: &Scrubber) -> Self {
+    pub fn new(pass: &isolate::Pass, scrubber: &Scrubber) -> Self {
         Self {
             pass: pass.pass.clone(),
             display_name: pass.display_name.clone(),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use interestingness::{Command, Invocation, PLACEHOLDER, Test, Tool, Toolchain};
 
 use super::Scrubber;
-use crate::subject::{Case, Subject};
+use crate::case::{Case, Subject};
 
 /// Where lit tests keep the other files that they read.
 const ATTACHMENTS: &str = "Inputs";

@@ -7,7 +7,7 @@ use interestingness::{Ending, Failure, Kind, Oracle, Run};
 use regex::Regex;
 
 use super::Scrubber;
-use crate::subject::Subject;
+use crate::case::Subject;
 
 const MOST_MARKS: usize = 3;
 const SHORTEST_MARK: usize = 5;

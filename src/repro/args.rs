@@ -6,8 +6,8 @@ use std::time::Duration;
 use clap::Parser;
 
 use super::commit::CommitArgs;
+use crate::bugs::wrong_code::WrongCodeArgs;
 use crate::cli::{CommonArgs, FailureArgs, LauncherArgs, parse_duration};
-use crate::wrong_code::WrongCodeArgs;
 
 const EXAMPLES: &str = "\
 Examples:

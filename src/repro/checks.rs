@@ -2,9 +2,9 @@
 
 use interestingness::{Invocation, Options, Pool, Test, Tool};
 
-use crate::bisect::commits::toolchains::Row;
-use crate::bisect::search::Mark;
+use crate::bisection::Mark;
 use crate::report::{self, Scrubber};
+use crate::steps::commits::toolchains::Row;
 
 /// `None` unless `compiler` is opt or llc and one of `versions` is good.
 pub fn checked_test(

@@ -9,8 +9,8 @@ use interestingness::{Command, Invocation, PLACEHOLDER};
 
 use super::Session;
 use super::publish::write;
-use crate::bisect::commits::{self, Description};
 use crate::report::{Commit, Folder, Milestone, Missing, Report};
+use crate::steps::commits::{self, Description};
 
 #[derive(clap::Args, Clone, Debug)]
 #[command(next_help_heading = "The first bad commit", about = None, long_about = None)]

@@ -7,9 +7,9 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use interestingness::{Command, Ending, Kind, Options};
 
 use super::publish::Dossier;
+use crate::case::Interrupted;
 use crate::cli::check_interrupt;
 use crate::report::{Milestone, Printed, RUN_SCRIPT};
-use crate::subject::Interrupted;
 
 /// How often `run.sh` must show a quick failure before it is trusted to do so at the first try.
 const CONFIRMATIONS: usize = 3;

@@ -5,7 +5,6 @@
 //! that for one file of each bug in a folder.
 
 mod args;
-mod capture;
 mod checks;
 mod commit;
 mod confirm;
@@ -25,12 +24,12 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail, ensure};
 use interestingness::{Command, Invocation, Pool, Tool, quote};
 
+use crate::bugs::wrong_code::conclude;
+use crate::case::{Input, Request, Subject, Way};
 use crate::cli::{self, Console, check_interrupt};
+use crate::frontends::{Capture, Captured, Outcome, Source, crash_script};
 use crate::report::{Folder, Report, Scrubber};
-use crate::subject::{Input, Request, Subject, Way};
-use crate::wrong_code::conclude;
 pub use args::Args;
-use capture::{Capture, Captured, Outcome, Source, crash_script};
 use publish::Dossier;
 use specimen::Bench;
 

@@ -8,18 +8,18 @@ use anyhow::{Context, Result};
 use interestingness::{Command, Format, Kind, Options, PROBE_PATIENCE, Run, Test, Toolchain};
 use reducers::Document;
 
-use super::capture::Source;
 use super::checks::checked_test;
 use super::specimen::{Bench, Specimen};
-use crate::bisect::commits::toolchains::Row;
-use crate::bisect::passes::{Finding, Transform};
+use crate::case::Subject;
 use crate::cli::{Summary, check_interrupt};
-use crate::reduce::Growth;
+use crate::frontends::Source;
 use crate::report::{
     self, Folder, Milestone, Missing, Origin, Pass, Portable, Printed, RUN_SCRIPT, Report, Size,
     Symptom, Version,
 };
-use crate::subject::Subject;
+use crate::steps::commits::toolchains::Row;
+use crate::steps::isolate::{Finding, Transform};
+use crate::steps::reduce::Growth;
 
 const LATER_STAGES: [Milestone; 6] = [
     Milestone::Isolate,

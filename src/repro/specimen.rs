@@ -6,9 +6,9 @@ use anyhow::{Context, Result};
 use interestingness::{Error, Failure, Format, Oracle, Pool, Strictness, Test, Verdict};
 use regex::bytes::Regex;
 
+use crate::case::{Case, Input, Request, Subject};
 use crate::cli::{Console, check_interrupt};
 use crate::report::{Lengths, Scrubber};
-use crate::subject::{Case, Input, Request, Subject};
 
 /// What every stage works with.
 pub struct Bench<'a> {

@@ -11,11 +11,11 @@ use interestingness::{
 use super::confirm::{confirm, try_lit_test};
 use super::publish::Dossier;
 use super::versions::survey;
-use crate::bisect::passes;
+use crate::case::Shortening;
 use crate::cli::check_interrupt;
-use crate::reduce::{self, shrink_to_file};
 use crate::report::{Milestone, Report};
-use crate::subject::Shortening;
+use crate::steps::isolate;
+use crate::steps::reduce::{self, shrink_to_file};
 
 pub fn run_all(dossier: &mut Dossier, jobs: usize, max_time: Option<Duration>) -> Result<Report> {
     dossier.publish()?;
@@ -97,12 +97,13 @@ fn prefer_tool(dossier: &mut Dossier) -> Result<()> {
     found.map_or(Ok(()), |subject| dossier.adopt(&subject, &module))
 }
 
-fn find_pass(dossier: &Dossier, jobs: usize) -> Result<passes::Finding> {
+fn find_pass(dossier: &Dossier, jobs: usize) -> Result<isolate::Finding> {
     let bench = dossier.bench;
     let detail = |text: &str| bench.console.detail(text);
     let output = &bench.pool.temp_dir().join("before.ll");
-    let request = passes::Request { output, jobs, list: false, progress: &detail, detail: &|_| {} };
-    Ok(passes::isolate(bench.pool, dossier.subject(), &request)?)
+    let request =
+        isolate::Request { output, jobs, list: false, progress: &detail, detail: &|_| {} };
+    Ok(isolate::isolate(bench.pool, dossier.subject(), &request)?)
 }
 
 /// A counter counts through the whole compile, so each smaller module has another index.

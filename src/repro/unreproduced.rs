@@ -4,9 +4,9 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use super::capture::{Captured, Outcome};
 use super::publish::write;
 use crate::cli::Summary;
+use crate::frontends::{Captured, Outcome};
 use crate::report::{Folder, Lengths, Milestone, Missing, Printed, Report, Scrubber, title};
 
 pub fn reason(outcome: &Outcome) -> Option<&'static str> {

@@ -10,10 +10,10 @@ use rayon::prelude::*;
 
 use super::confirm::script_shows_bug;
 use super::publish::Dossier;
-use crate::bisect::commits::toolchains::{Row, bin, installed_for, retarget};
-use crate::bisect::search::Mark;
+use crate::bisection::Mark;
+use crate::case::Subject;
 use crate::cli::check_interrupt;
-use crate::subject::Subject;
+use crate::steps::commits::toolchains::{Row, bin, installed_for, retarget};
 
 pub fn survey(dossier: &mut Dossier, jobs: usize) -> Result<()> {
     let subject = dossier.subject().clone();

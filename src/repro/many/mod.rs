@@ -14,9 +14,9 @@ use anyhow::{Context, Result, bail, ensure};
 use interestingness::{Invocation, PLACEHOLDER, Test, quote};
 
 use super::{Session, is_compiler};
+use crate::case::{DoesNotFail, locate};
 use crate::cli::{check_interrupt, write_atomically};
 use crate::report::{Folder, Report};
-use crate::subject::{DoesNotFail, locate};
 use index::{Group, Index, Sample};
 use journal::{Finding, Journal, Reported};
 

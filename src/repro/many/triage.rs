@@ -13,12 +13,12 @@ use interestingness::{Failure, Oracle, Strictness, Test, Verdict, is_usage_error
 use rayon::prelude::*;
 use walkdir::{DirEntry, WalkDir};
 
-use super::super::capture::ORDINARY;
 use super::super::{Session, Start};
 use super::index::Sample;
 use super::journal::{Finding, Journal};
+use crate::case::{DoesNotFail, Input, Request};
 use crate::cli::{Console, check_interrupt};
-use crate::subject::{DoesNotFail, Input, Request};
+use crate::frontends::ORDINARY;
 
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -106,7 +106,7 @@ fn run_once(session: &Session, test: &Test, path: &Path) -> Result<Finding> {
     Ok(match oracle.judge(&run, Strictness::SameBuild) {
         Verdict::Invalid(why) => Finding::Invalid(why.message),
         Verdict::Untestable(why) => Finding::Unknown(why),
-        Verdict::Cancelled => return Err(crate::subject::Interrupted.into()),
+        Verdict::Cancelled => return Err(crate::case::Interrupted.into()),
         _ if !test.is_script() && is_usage_error(&run) => {
             Finding::Unknown(run.excerpt().trim().into())
         }

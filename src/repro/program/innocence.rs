@@ -11,8 +11,8 @@ use regex::Regex;
 
 use super::objects::Guilt;
 use super::unit::relative;
-use crate::bisect::search::Mark;
-use crate::wrong_code::SanitizerReport;
+use crate::bisection::Mark;
+use crate::bugs::wrong_code::SanitizerReport;
 
 /// Each of these defines what programs often rely on.
 const LENIENT_FLAGS: [(&str, &str); 2] = [

@@ -24,12 +24,12 @@ use self::objects::Guilt;
 use self::suspect::Suspect;
 use self::workshop::Workshop;
 use super::Session;
-use super::capture::{Capture, Program};
 use super::publish::write;
-use crate::bisect::passes::{self, Finding, isolate_miscompile};
+use crate::bugs::wrong_code::{SanitizerReport, Unbuilt, UndefinedBehaviour};
 use crate::cli::{Summary, check_interrupt};
+use crate::frontends::{Capture, Program};
 use crate::report::{Folder, Lengths, Milestone, Missing, Origin, Pass, Phase, Report, title};
-use crate::wrong_code::{SanitizerReport, Unbuilt, UndefinedBehaviour};
+use crate::steps::isolate::{self, Finding, isolate_miscompile};
 
 /// What is known of one guilty unit.
 struct Lead<'a> {
@@ -149,7 +149,7 @@ impl<'a> Lead<'a> {
         console.note("looking for the pass at fault");
         let (output, detail) =
             (&session.pool.temp_dir().join("in-program.ll"), |text: &str| console.detail(text));
-        let request = passes::Request {
+        let request = isolate::Request {
             output,
             jobs: capture.jobs,
             list: false,
@@ -234,7 +234,7 @@ impl<'a> Lead<'a> {
         let (mut scrubber, failure) = (self.session.scrubber(None), &self.guilt.failure);
         scrubber.learn(&self.module);
         let finding = self.finding.as_ref();
-        let pass = |pass: Option<&passes::Pass>| pass.map(|it| Pass::new(it, &scrubber));
+        let pass = |pass: Option<&isolate::Pass>| pass.map(|it| Pass::new(it, &scrubber));
         let culprit = pass(finding.and_then(|it| it.culprit.as_ref()));
         let unblamed = finding.map_or(reason.to_owned(), |it| it.notes.join(" "));
         let missing = [(Milestone::Isolate, &*unblamed), (Milestone::Capture, reason)]

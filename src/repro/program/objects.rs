@@ -9,11 +9,13 @@ use super::link::Substitutes;
 use super::observe::how_to_rebuild;
 use super::unit::relative;
 use super::workshop::Workshop;
-use crate::bisect::knob;
-use crate::bisect::search::Mark;
+use crate::bisection::Mark;
+use crate::bisection::range;
+use crate::bugs::wrong_code::{
+    Executable, Expected, Runner, Unbuilt, flaw_of_reference, shell_command,
+};
+use crate::case::DoesNotFail;
 use crate::cli::Console;
-use crate::subject::DoesNotFail;
-use crate::wrong_code::{Executable, Expected, Runner, Unbuilt, flaw_of_reference, shell_command};
 
 /// Beyond this many files that only fail together, chance is the likelier cause.
 const MOST_UNITS: usize = 4;
@@ -83,7 +85,7 @@ impl<'a> Guilt<'a> {
         guilt.require_steady()?;
         let judge = |units: &[usize]| guilt.mark(workshop.link(&guilt.substitutes(units), &[]));
         // Tests take turns, so a second probe at once would only wait.
-        let needed = knob::needed(1, &guilt.units, MOST_UNITS, judge)?;
+        let needed = range::needed(1, &guilt.units, MOST_UNITS, judge)?;
         guilt.units = needed.items;
         guilt.require_steady()?;
         Ok(guilt)

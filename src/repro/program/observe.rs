@@ -18,7 +18,7 @@ use object::archive::{MAGIC, THIN_MAGIC};
 use super::link::{Link, Part, Piece};
 use super::unit::{Unit, relative};
 use crate::cli::{check_interrupt, interrupt, is_same_file};
-use crate::repro::capture::{Capture, members};
+use crate::frontends::{Capture, members};
 
 /// A file system's clock may lag behind ours.
 const CLOCK_SLACK: Duration = Duration::from_millis(50);

@@ -10,10 +10,10 @@ use ir::{Module, Symbol};
 use super::functions::{sparing, split, switchable, symbol_name};
 use super::objects::Guilt;
 use super::workshop::{BUILD_TIME, Surroundings};
-use crate::bisect::knob;
-use crate::bisect::search::Mark;
-use crate::repro::capture::Program;
-use crate::wrong_code::{Build, Miscompile, Runner, Unbuilt, self_contained};
+use crate::bisection::Mark;
+use crate::bisection::range;
+use crate::bugs::wrong_code::{Build, Miscompile, Runner, Unbuilt, self_contained};
+use crate::frontends::Program;
 
 /// Each costs a bisection. More than one is needed where inlining is.
 const MOST_FUNCTIONS: usize = 6;
@@ -135,11 +135,11 @@ fn guilty_functions(
                 let (jobs, mut rest) = (guilt.workshop.jobs, &all[..]);
                 while rest.len() > 1 {
                     let halves = <[&[Symbol]; 2]>::from(rest.split_at(rest.len() / 2));
-                    let marks = knob::each(jobs, &halves, |half| judge(half))?;
+                    let marks = range::each(jobs, &halves, |half| judge(half))?;
                     let Some(bad) = marks.iter().position(|it| *it == Mark::Bad) else { break };
                     rest = halves[bad];
                 }
-                let needed = knob::needed(jobs, rest, MOST_FUNCTIONS, judge)?.items;
+                let needed = range::needed(jobs, rest, MOST_FUNCTIONS, judge)?.items;
                 let is_bad = judge(&needed)? == Mark::Bad;
                 return Ok(is_bad.then(|| (needed.clone(), others(&needed))));
             }

@@ -12,9 +12,9 @@ use regex::bytes::{NoExpand, Regex};
 
 use super::link::Substitutes;
 use super::observe::Built;
-use crate::bisect::knob;
+use crate::bisection::range;
+use crate::bugs::wrong_code::{Executable, Host, Unbuilt, WHOLE_OUTPUT, shell_command};
 use crate::cli::check_interrupt;
-use crate::wrong_code::{Executable, Host, Unbuilt, WHOLE_OUTPUT, shell_command};
 
 /// A sound compile or link in a large build may well take minutes.
 pub const BUILD_TIME: Duration = Duration::from_secs(600);
@@ -47,7 +47,7 @@ impl Workshop<'_> {
         flags: impl Fn(usize) -> Vec<String> + Sync,
     ) -> Result<Substitutes> {
         let folder = self.folder()?.keep();
-        let compiled = knob::each(self.jobs, units, |&unit| {
+        let compiled = range::each(self.jobs, units, |&unit| {
             let object = folder.join(format!("{unit}.o"));
             self.make("the compile", &self.built.units[unit].command(&flags(unit), &object))?;
             anyhow::Ok((unit, object))

@@ -9,14 +9,14 @@ use anyhow::{Context, Result, ensure};
 use interestingness::{Command, Options, Tool, Toolchain};
 use ir::{Space, Symbol};
 
-use crate::bisect::commits::toolchains::Row;
-use crate::bisect::passes::{self, Finding, isolate_miscompile};
-use crate::bisect::search::Mark;
+use crate::bisection::Mark;
+use crate::bugs::wrong_code::{Build, Miscompile, Unbuilt};
 use crate::cli::check_interrupt;
-use crate::reduce::{Settings, shrink_miscompile};
 use crate::report::{Folder, Milestone, Origin, Phase, RUN_SCRIPT};
 use crate::repro::specimen::Bench;
-use crate::wrong_code::{Build, Miscompile, Unbuilt};
+use crate::steps::commits::toolchains::Row;
+use crate::steps::isolate::{self, Finding, isolate_miscompile};
+use crate::steps::reduce::{Settings, shrink_miscompile};
 
 /// Its name, and the functions that it defines.
 pub type SourceFile = (String, Vec<Symbol>);
@@ -61,7 +61,7 @@ impl Dossier<'_> {
         fs::create_dir_all(&folder).context("cannot make a temporary folder")?;
         let (output, console) = (&folder.join("before.ll"), self.bench.console);
         let progress = &|text: &str| console.detail(text);
-        let request = passes::Request { output, jobs, list: false, progress, detail: &|_| {} };
+        let request = isolate::Request { output, jobs, list: false, progress, detail: &|_| {} };
         Ok(isolate_miscompile(program, Path::new(MODULE), &request)?)
     }
 

@@ -10,13 +10,13 @@ use anyhow::{Context, Result, bail, ensure};
 use interestingness::{Behaviour, Command, Invocation, Test, triple_of};
 use ir::Module;
 
-use super::capture::Capture;
 use super::specimen::Bench;
 use super::{Session, is_compiler};
-use crate::reduce::Settings;
+use crate::bugs::wrong_code::{Build, Miscompile, Runner, UndefinedBehaviour, runner_for};
+use crate::case::{DoesNotFail, Input};
+use crate::frontends::Capture;
 use crate::report::{Folder, Milestone, Origin, Phase, Report};
-use crate::subject::{DoesNotFail, Input};
-use crate::wrong_code::{Build, Miscompile, Runner, UndefinedBehaviour, runner_for};
+use crate::steps::reduce::Settings;
 use dossier::{Dossier, SourceFile};
 
 impl Session<'_> {

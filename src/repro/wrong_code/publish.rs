@@ -8,7 +8,7 @@ use interestingness::{Behaviour, Tool};
 use ir::{Module, Space, Symbol};
 
 use super::dossier::{Dossier, MODULE};
-use crate::bisect::passes::{self, Finding};
+use crate::bugs::wrong_code::{Miscompile, changed_function, pair};
 use crate::cli::Summary;
 use crate::report::{
     self, Conduct, EXPECTED, Lengths, Milestone, Missing, Pass, RUN_SCRIPT, Recipe, Report,
@@ -17,7 +17,7 @@ use crate::report::{
 use crate::repro::checks::checked_test;
 use crate::repro::publish::{size, version, write};
 use crate::repro::specimen::Bench;
-use crate::wrong_code::{Miscompile, changed_function, pair};
+use crate::steps::isolate::{self, Finding};
 
 impl Dossier<'_> {
     pub fn publish(&self) -> Result<Report> {
@@ -50,7 +50,7 @@ impl Dossier<'_> {
                 .map_or(module.print(), |it| it.print().into());
             Some(String::from_utf8_lossy(&text).trim().to_owned())
         };
-        let pass = |choose: fn(&Finding) -> &Option<passes::Pass>| {
+        let pass = |choose: fn(&Finding) -> &Option<isolate::Pass>| {
             let [whole, own] = [first, last].map(|it| it.and_then(|it| choose(it).as_ref()));
             let function = whole.filter(|it| own.is_some_and(|own| own.pass == it.pass));
             let function = function.and_then(|it| Pass::new(it, scrubber).function);

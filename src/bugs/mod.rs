@@ -1,0 +1,3 @@
+//! The kinds of bug, one folder each.
+
+pub mod wrong_code;

@@ -1,0 +1,145 @@
+//! Prints the answer of a search of commits.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::Args;
+use super::history::{Description, FileChange, History};
+use super::hunt::Answer;
+use crate::bisection::Mark;
+use crate::cli::Summary;
+use interestingness::quote;
+
+/// A merge or a mass rename changes thousands of files. JSON lists them all.
+const FILES_SHOWN: usize = 40;
+/// The range between two prebuilt compilers may be as long.
+const UNBUILT_SHOWN: usize = 40;
+
+/// The JSON fields that commits and toolchains share.
+#[derive(Serialize)]
+pub struct Finding {
+    #[serde(flatten)]
+    pub summary: Summary,
+    /// If set, `last_good` and `first_bad` are the last with the bug and the first with the fix.
+    pub find_fix: bool,
+    pub last_good: Option<String>,
+    pub first_bad: Option<String>,
+    pub suspects: Vec<String>,
+    pub builds: u64,
+}
+
+#[derive(Serialize)]
+struct Report {
+    #[serde(flatten)]
+    finding: Finding,
+    commit: Option<Culprit>,
+    skipped: Vec<Skip>,
+    replay_log: String,
+    prebuilt: u64,
+    notes: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Culprit {
+    #[serde(flatten)]
+    description: Description,
+    files: Vec<FileChange>,
+}
+
+#[derive(Serialize)]
+struct Skip {
+    commit: String,
+    reason: String,
+    log: String,
+}
+
+pub fn print(
+    args: &Args,
+    history: &History,
+    answer: &Answer,
+    summary: Summary,
+    builds: u64,
+    prebuilt: u64,
+) -> Result<()> {
+    let console = args.common.console();
+    let term = args.goal().term(Mark::Bad);
+    let mut notes = answer.notes.clone();
+    let commit = match answer.suspects[..] {
+        [found] => {
+            let files = history.changes(found).unwrap_or_else(|_| {
+                notes.push("This clone lacks the commit's list of files.".into());
+                Vec::new()
+            });
+            Some(Culprit { description: history.describe(found)?, files })
+        }
+        _ => None,
+    };
+
+    let commands = answer.replay_text.lines().filter(|line| !line.starts_with('#'));
+    let mut lines: Vec<String> = commands.map(String::from).chain([String::new()]).collect();
+    if let Some(Culprit { description: Description { hash, subject, author }, files }) = &commit {
+        lines.push(format!("{hash} is the first {term} commit\n  {subject}\n  by {author}"));
+        lines.extend(
+            files.iter().take(FILES_SHOWN).map(|it| format!("  {} {}", it.status, it.path)),
+        );
+        if files.len() > FILES_SHOWN {
+            lines.push(format!("  and {} more files", files.len() - FILES_SHOWN));
+        }
+    } else {
+        let count = answer.suspects.len();
+        let is_unbuilt = args.prebuilt.is_some() && args.build.is_none();
+        lines.push(match is_unbuilt {
+            true => {
+                format!("the first {term} commit is one of these {count}; add --build to find it:")
+            }
+            false => format!("skips hide the first {term} commit, which is one of these {count}:"),
+        });
+        let shown = if is_unbuilt { count.min(UNBUILT_SHOWN) } else { count };
+        for &suspect in &answer.suspects[..shown] {
+            lines.push(format!("  {}", history.describe(suspect)?));
+            let skip = answer.skipped.iter().find(|skip| skip.commit == suspect);
+            lines.extend(skip.map(|it| format!("    {}; see {}", it.reason, it.log.display())));
+        }
+        if shown < count {
+            lines.push(format!("  and {} more", count - shown));
+        }
+        if answer.may_be_older {
+            lines.push("or one before them, as the merge base could not be tested".into());
+        }
+        if let (true, Some(before), Some(last)) =
+            (is_unbuilt, answer.before, answer.suspects.last())
+        {
+            lines.push(format!("range:   {before}..{last}"));
+        }
+    }
+    lines.push(format!("failure: {}", answer.bug.summary()));
+    lines.push(match args.prebuilt {
+        Some(_) => format!("builds:  {builds}, and {prebuilt} prebuilt"),
+        None => format!("builds:  {builds}"),
+    });
+    lines.extend(notes.iter().map(|note| format!("note:    {note}")));
+    lines.push(format!("replay:  git bisect replay {}", quote(&[&answer.replay_log])));
+    console.result(lines.join("\n"));
+
+    let skipped = answer.skipped.iter().map(|skip| Skip {
+        commit: skip.commit.to_string(),
+        reason: skip.reason.clone(),
+        log: skip.log.display().to_string(),
+    });
+    console.json(&Report {
+        finding: Finding {
+            summary,
+            find_fix: args.find_fix,
+            last_good: answer.before.map(|commit| commit.to_string()),
+            first_bad: commit.as_ref().map(|commit| commit.description.hash.clone()),
+            suspects: answer.suspects.iter().map(ToString::to_string).collect(),
+            builds,
+        },
+        commit,
+        skipped: skipped.collect(),
+        replay_log: answer.replay_log.display().to_string(),
+        prebuilt,
+        notes,
+    });
+    Ok(())
+}

@@ -1,0 +1,83 @@
+//! Investigates a test that objects to a compile that succeeds: a script, or `--match`.
+
+use std::ffi::OsString;
+
+use interestingness::{Options, Strictness, Test, as_argument};
+
+use super::{turn, workaround};
+use crate::bisection::Mark;
+use crate::case::Subject;
+use crate::steps::isolate::error::Result;
+use crate::steps::isolate::finding::{Finding, Reproducer};
+use crate::steps::isolate::request::Request;
+use crate::steps::isolate::running::compile::Compile;
+use crate::steps::isolate::running::compiler::{Compiler, limit_flag};
+use crate::steps::isolate::running::files::Files;
+use crate::steps::isolate::running::script;
+use crate::steps::isolate::running::session::Session;
+
+pub fn investigate(
+    session: &Session,
+    subject: &Subject,
+    job: &Compile,
+    files: &Files,
+    request: &Request,
+) -> Result<Finding> {
+    let own_flags = job.compiler.flags.llvm_flags();
+    let judge_as = |compiler: &Compiler| {
+        let mut added = compiler.flags.llvm_flags();
+        added.retain(|flag| !own_flags.contains(flag));
+        let run = match &subject.case.test {
+            Test::Script(_) => {
+                let flags = added.join(" ");
+                script::run_with(session, &subject.case.test, &subject.case.input.bytes, &flags)?
+            }
+            test => {
+                let options = Options { flags: added, verify_with: None, ..subject.options() };
+                session.run(test, &subject.case.input.bytes, &options)?
+            }
+        };
+        Ok(match Mark::of(&subject.bug.oracle.judge(&run, Strictness::SameBuild)) {
+            Mark::Good if !session.compile(compiler, &job.input)?.success() => Mark::Skip,
+            mark => mark,
+        })
+    };
+    let judge = |limit: &u64| judge_as(&job.compiler.limited(*limit));
+    let mut turn = match turn::first(session, job, &subject.bug.failure, judge, request)? {
+        Ok(turn) => turn,
+        Err(finding) => return Ok(*finding),
+    };
+    turn.save_both_sides(files)?;
+    turn.find_transform(judge_as)?;
+    let works = |compiler: &Compiler| Ok(judge_as(compiler)? == Mark::Good);
+    let workaround = workaround::find(&turn.timeline, turn.at, turn.good_limit(), works)?;
+
+    let limit = turn.good_limit().unwrap_or(0) + 1;
+    let input = files.start(&subject.case.input.bytes)?;
+    let (command, test) = match &subject.case.test {
+        Test::Script(script) => {
+            let setting = format!("BISECT_FLAGS={}", limit_flag(limit));
+            let words =
+                ["env".into(), OsString::from(setting)].into_iter().chain(script.argv.clone());
+            let test = Test::Script(script.clone().with_env("BISECT_FLAGS", limit_flag(limit)));
+            (Some(words.chain([as_argument(&input).into()]).collect()), test)
+        }
+        _ => {
+            let limited = job.compiler.limited(limit);
+            (limited.typed(&input, "-").map(|command| command.argv), limited.test_writing("-")?)
+        }
+    };
+    let failure = subject.bug.failure.clone();
+    let reproducer = command.map(|command| Reproducer {
+        input,
+        command,
+        test,
+        failure,
+        one_pass: false,
+        on_ir: None,
+    });
+    Ok(Finding { workaround, reproducer, ..turn.finding }.noting(
+        "The compiler succeeds, so this is the first pass after which the test objects. A later \
+         stage may be the one at fault.",
+    ))
+}

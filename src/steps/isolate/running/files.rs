@@ -1,0 +1,56 @@
+//! The files that an investigation leaves: `before.ll` and its siblings.
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use interestingness::Format;
+
+use crate::cli::{is_same_file, write_atomically};
+use crate::steps::isolate::error::{Error, Result};
+
+pub struct Files<'a> {
+    pub output: &'a Path,
+    pub user_input: &'a Path,
+}
+
+impl Files<'_> {
+    /// llc knows MIR by its extension, so that replaces the output's.
+    pub fn before(&self, bytes: &[u8]) -> Result<PathBuf> {
+        match Format::detect(bytes) {
+            Format::Mir => self.write(self.output.with_extension("mir"), bytes),
+            _ => self.write(self.output.to_owned(), bytes),
+        }
+    }
+
+    pub fn after(&self, bytes: &[u8]) -> Result<PathBuf> {
+        self.write(sibling(self.output, "after", Format::detect(bytes)), bytes)
+    }
+
+    /// What the failing command reads: the user's file, unless it was made along the way.
+    pub fn start(&self, bytes: &[u8]) -> Result<PathBuf> {
+        if fs::read(self.user_input).is_ok_and(|own| own == bytes) {
+            return Ok(self.user_input.to_owned());
+        }
+        self.write(sibling(self.output, "start", Format::detect(bytes)), bytes)
+    }
+
+    fn write(&self, path: PathBuf, bytes: &[u8]) -> Result<PathBuf> {
+        if is_same_file(&path, self.user_input) {
+            return Err(Error::WouldReplaceInput(path));
+        }
+        write_atomically(&path, bytes)
+            .map_err(|error| Error::at(&path)(io::Error::other(error)))?;
+        Ok(path)
+    }
+}
+
+/// `after.ll` beside `before.ll`, and `x.after.ll` beside any other `x.ll`.
+pub fn sibling(output: &Path, role: &str, format: Format) -> PathBuf {
+    let name = format!("{role}.{}", format.extension());
+    if output.file_stem().is_some_and(|stem| stem == "before") {
+        output.with_file_name(name)
+    } else {
+        output.with_extension(name)
+    }
+}
