@@ -1,6 +1,6 @@
-//! Drives the bisection over a knob: pass limits, debug counters, object files or functions.
+//! Bisects a range of pass limits, debug counters, object files or functions.
 //!
-//! A knob is a list of positions and a judge of each, which runs on several threads at once.
+//! Each position has a judge, which runs on several threads at once.
 
 use std::collections::BTreeSet;
 use std::thread;

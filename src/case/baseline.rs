@@ -10,10 +10,10 @@ use interestingness::{
     Test, Tool, Toolchain, Verdict,
 };
 
+use super::fast_test::verifies_input;
 use super::parts::{Bug, FirstRuns, Limits, Parts};
-use super::twin::verifies_input;
 use super::validity::{Reader, Reading, suitable};
-use super::{Case, DoesNotFail, Interrupted, Refused, Rehearsal, Request, Subject};
+use super::{Case, DoesNotFail, Interrupted, Refused, Request, Subject, TrialRun};
 
 const SHORTEST_SCRIPT_TIMEOUT: Duration = Duration::from_secs(5);
 const QUICK: Duration = Duration::from_secs(1);
@@ -32,7 +32,7 @@ struct Opening {
     run: Run,
     count: u64,
     reading: Reading,
-    early: Option<Rehearsal>,
+    early: Option<TrialRun>,
 }
 
 impl Baseline<'_> {
@@ -50,17 +50,17 @@ impl Baseline<'_> {
             self.open(&case, &oracle, reading, &mir_flags)?;
 
         let observed = run.observed_command();
-        let (mut toolchain, mut rehearsal) = (case.toolchain.clone(), None);
+        let (mut toolchain, mut trial_run) = (case.toolchain.clone(), None);
         if let Some(command) = observed.as_ref().filter(|_| mir_flags.is_empty()) {
             mir_flags = Invocation::parse(command).target_flags();
         }
         let reader = Reader { pool, input, request, mir_flags: &mir_flags };
         if toolchain.is_none() {
-            if self.rehearses(&case) && run.success() {
-                rehearsal = Rehearsal::after_script(pool, input, &run, early, false)?;
-                rehearsal.take_if(|it| matches!(it.run.ending, Ending::Invalid(_)));
+            if self.makes_trial_run(&case) && run.success() {
+                trial_run = TrialRun::after_script(pool, input, &run, early, false)?;
+                trial_run.take_if(|it| matches!(it.run.ending, Ending::Invalid(_)));
             }
-            (toolchain, reading) = self.toolchain_behind(&run, rehearsal.as_ref(), &reader)?;
+            (toolchain, reading) = self.toolchain_behind(&run, trial_run.as_ref(), &reader)?;
         }
         if let Ending::Invalid(why) = &run.ending {
             return Err(reader.refusal(toolchain.as_ref(), why));
@@ -85,11 +85,11 @@ impl Baseline<'_> {
             mir_flags,
         };
         let bug = Bug { oracle: oracle.held_to(&failure), failure };
-        let first = FirstRuns { run, outlasts_margin, observed, count, rehearsal };
+        let first = FirstRuns { run, outlasts_margin, observed, count, trial_run };
         Ok(Parts { case: Case { toolchain, ..case }, bug, limits, first }.into())
     }
 
-    /// Runs the test, while the input is verified or a script's compiler is rehearsed.
+    /// Runs the test, while the input is verified or a script's compiler is tried.
     fn open(
         self,
         case: &Case,
@@ -116,18 +116,18 @@ impl Baseline<'_> {
                     checked
                 })
             });
-            let (rehearsing, rehearsed) = mpsc::channel::<()>();
-            let early = (self.rehearses(case) && request.has_spare_job).then(|| {
+            let (trying, tried_out) = mpsc::channel::<()>();
+            let early = (self.makes_trial_run(case) && request.has_spare_job).then(|| {
                 scope.spawn(|| {
-                    let _until_done = rehearsing;
-                    Rehearsal::beside_script(pool, input, &ended, &cancel)
+                    let _until_done = trying;
+                    TrialRun::beside_script(pool, input, &ended, &cancel)
                 })
             });
             let tried = self.run(case, oracle, &cancel);
             ended.cancel();
             if early.is_some() {
                 if let Some((run, _)) = tried.as_ref().ok().filter(|(run, _)| run.success()) {
-                    let _ = rehearsed.recv_timeout(Rehearsal::overtime(input, run));
+                    let _ = tried_out.recv_timeout(TrialRun::overtime(input, run));
                 }
                 cancel.cancel();
             }
@@ -230,7 +230,7 @@ impl Baseline<'_> {
     fn toolchain_behind(
         self,
         run: &Run,
-        rehearsal: Option<&Rehearsal>,
+        trial_run: Option<&TrialRun>,
         reader: &Reader,
     ) -> Result<(Option<Toolchain>, Reading)> {
         let others = std::iter::once_with(|| suitable(reader.input)).flatten();
@@ -238,12 +238,13 @@ impl Baseline<'_> {
         if self.request.no_verify {
             return Ok((likely.next(), Reading::Unchecked));
         }
-        let has_verified = |it: &&Rehearsal| {
-            it.run.ending.is_own() && (!it.twin.is_forked() || verifies_input(&it.twin.invocation))
+        let has_verified = |it: &&TrialRun| {
+            it.run.ending.is_own()
+                && (!it.fast_test.is_forked() || verifies_input(&it.fast_test.invocation))
         };
-        if let Some(rehearsal) = rehearsal.filter(has_verified) {
+        if let Some(trial_run) = trial_run.filter(has_verified) {
             return Ok((
-                Toolchain::of_program(rehearsal.twin.invocation.program()),
+                Toolchain::of_program(trial_run.fast_test.invocation.program()),
                 Reading::Valid,
             ));
         }
@@ -265,8 +266,8 @@ impl Baseline<'_> {
         timeout
     }
 
-    fn rehearses(self, case: &Case) -> bool {
-        self.request.rehearse && case.toolchain.is_none() && case.test.is_script()
+    fn makes_trial_run(self, case: &Case) -> bool {
+        self.request.wants_trial_run && case.toolchain.is_none() && case.test.is_script()
     }
 
     fn has_margin(self, test: &Test) -> bool {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use interestingness::{Command, Failure, Options, Oracle, Pool, Run, Test, Toolchain};
 
-use super::{Input, Rehearsal, Twin};
+use super::{FastTest, Input, TrialRun};
 
 /// Cheap to clone, and never changed: another input or test makes another subject.
 #[derive(Clone, Debug)]
@@ -57,7 +57,7 @@ pub struct FirstRuns {
     /// The opt or llc command that a script was seen to run on the input.
     pub observed: Option<Command>,
     pub count: u64,
-    pub(super) rehearsal: Option<Rehearsal>,
+    pub(super) trial_run: Option<TrialRun>,
 }
 
 impl Deref for Subject {
@@ -91,7 +91,7 @@ impl Subject {
             broken_debug_info: true,
         };
         let first =
-            FirstRuns { run, outlasts_margin: false, observed: None, count: 1, rehearsal: None };
+            FirstRuns { run, outlasts_margin: false, observed: None, count: 1, trial_run: None };
         Parts { case, bug: Bug { failure, oracle }, limits, first }.into()
     }
 
@@ -125,18 +125,18 @@ impl Subject {
         }
     }
 
-    /// The twin of a command, or of the compiler that was seen behind its wrapper. It has not been
+    /// The fast test of a command, or of the compiler that was seen behind its wrapper. It has not been
     /// tried: it may fail in another way, or not start.
-    pub(crate) fn twin(&self) -> Option<Twin> {
+    pub(crate) fn fast_test(&self) -> Option<FastTest> {
         let command = self.first.run.observed_compiler().or_else(|| self.compiler().cloned())?;
-        Twin::of(&command, &self.case.input)
+        FastTest::of(&command, &self.case.input)
     }
 
-    /// What a script's twin does with the input.
-    pub(crate) fn rehearsal(&self, pool: &Pool) -> Result<Option<Rehearsal>> {
-        match &self.first.rehearsal {
-            Some(rehearsal) => Ok(Some(rehearsal.clone())),
-            None => Rehearsal::after_script(pool, &self.case.input, &self.first.run, None, true),
+    /// What a script's fast test does with the input.
+    pub(crate) fn trial_run(&self, pool: &Pool) -> Result<Option<TrialRun>> {
+        match &self.first.trial_run {
+            Some(trial_run) => Ok(Some(trial_run.clone())),
+            None => TrialRun::after_script(pool, &self.case.input, &self.first.run, None, true),
         }
     }
 }

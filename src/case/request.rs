@@ -43,9 +43,9 @@ pub struct Request {
     pub trusts_input: bool,
     /// Lets a compiler that hangs run for half as long again, to see if it outlasts that margin.
     pub check_margin: bool,
-    /// [`super::Subject::rehearsal`] will be asked for, so it may as well verify the input.
-    pub rehearse: bool,
-    /// A second core may rehearse while the script runs.
+    /// [`super::Subject::trial run`] will be asked for, so it may as well verify the input.
+    pub wants_trial_run: bool,
+    /// A second core may make a trial run while the script runs.
     pub has_spare_job: bool,
     pub symbolize: bool,
     /// How often to try a test that fails only sometimes. It is tried at least once.

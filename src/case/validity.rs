@@ -54,7 +54,7 @@ impl Reader<'_> {
     /// Has a worker load the verifier, for the candidates to come.
     pub fn warm_up(&self, toolchain: &Toolchain) -> Result<Reading> {
         let options = Options { forked: true, ..Options::default() };
-        if self.request.rehearse {
+        if self.request.wants_trial_run {
             self.pool.verify(toolchain, b"", &options)?;
         }
         Ok(Reading::Unchecked)

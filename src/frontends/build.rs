@@ -31,7 +31,7 @@ const DAEMONS: [(&str, &str); 6] = [
 
 /// What has been seen of a build in which nothing is caught yet.
 #[derive(Default)]
-struct Sightings {
+struct Observations {
     compilers: usize,
     daemons: BTreeSet<(&'static str, &'static str)>,
     /// What the last compiler with an ordinary error printed.
@@ -64,8 +64,8 @@ pub fn watch(
     };
     let is_shown = stands_for.is_none() && !capture.console.quiet;
     let watcher = Watcher { is_shown, cancel: interrupt(), limit: &limit };
-    let mut sightings = Sightings::default();
-    let flow = watcher.run(&build, |seen| sightings.consider(capture, seen, timeout))?;
+    let mut observations = Observations::default();
+    let flow = watcher.run(&build, |seen| observations.consider(capture, seen, timeout))?;
     check_interrupt()?;
     match flow {
         Break(captured) => captured.map(|mut captured| {
@@ -75,12 +75,12 @@ pub fn watch(
         }),
         Continue(ending) => {
             let typed = stands_for.map_or(command.clone(), Invocation::command);
-            Err(sightings.explain(&quote(&typed.argv), ending))
+            Err(observations.explain(&quote(&typed.argv), ending))
         }
     }
 }
 
-impl Sightings {
+impl Observations {
     fn consider(
         &mut self,
         capture: &Capture,

@@ -24,7 +24,7 @@ use crate::cli::{Console, check_interrupt};
 use crate::report::Origin;
 use crate::steps::reduce;
 pub use link::members;
-pub use program::Program;
+pub use program::Translation;
 pub use source::Source;
 
 /// What a [`DoesNotFail`] says when the compiler rejects its input.

@@ -17,7 +17,7 @@ use crate::case::Refused;
 /// What clang links as it is.
 const LINKED_ENDINGS: [&str; 3] = ["o", "a", "so"];
 
-pub struct Program {
+pub struct Translation {
     pub module: Bytes,
     /// The usual pipeline, and then the exact one.
     pub opts: Vec<Invocation>,
@@ -32,7 +32,7 @@ pub struct Program {
 
 impl Capture<'_> {
     /// With `has_lines`, the module says which source line each instruction comes from.
-    pub fn program(&self, typed: &Invocation, has_lines: bool) -> Result<Program> {
+    pub fn program(&self, typed: &Invocation, has_lines: bool) -> Result<Translation> {
         let compiler = self.located(typed)?;
         match compiler.tool {
             Some(Tool::Rustc) => self.rust_program(&compiler, has_lines),
@@ -54,7 +54,7 @@ impl Capture<'_> {
         Ok(typed.with_program(asked.map_or_else(|| find_program(typed.program().as_ref()), Ok)?))
     }
 
-    fn clang_program(&self, driver: &Invocation, has_lines: bool) -> Result<Program> {
+    fn clang_program(&self, driver: &Invocation, has_lines: bool) -> Result<Translation> {
         let lines = (has_lines && !driver.has("g")).then_some("-gline-tables-only");
         let (mut jobs, _) = list_jobs(self, &driver.and(lines))?;
         jobs.retain(Invocation::makes_code);
@@ -80,7 +80,7 @@ impl Capture<'_> {
             name => ["l", "L", "Xlinker", "pthread"].contains(&name) || name.starts_with("Wl,"),
         };
         let [llc, _] = first.job_as_llc();
-        Ok(Program {
+        Ok(Translation {
             module: self.joined(&units, &toolchain)?,
             opts: pipelines.iter().flatten().map(|passes| first.job_as_opt(passes)).collect(),
             llc,
@@ -115,7 +115,7 @@ impl Capture<'_> {
         Ok(fs::read(output).context("cannot read what llvm-link wrote")?.into())
     }
 
-    fn rust_program(&self, rustc: &Invocation, has_lines: bool) -> Result<Program> {
+    fn rust_program(&self, rustc: &Invocation, has_lines: bool) -> Result<Translation> {
         let path = self.pool.temp_dir().join("crate.ll");
         let front_end =
             rustc.without(&["o", "out-dir", "emit", "Ccodegen-units", "Cincremental", "Clto"]);
@@ -132,7 +132,7 @@ impl Capture<'_> {
             }
         };
         let source = rustc.inputs().next().map(|path| (path.display().to_string(), Vec::new()));
-        Ok(Program {
+        Ok(Translation {
             module: fs::read(&path).context("cannot read the IR that rustc wrote")?.into(),
             opts: vec![rustc.rustc_as_opt("default")],
             llc: rustc.rustc_as_llc(),

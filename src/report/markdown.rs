@@ -1,6 +1,6 @@
 //! `report.md`. Whatever came from the user or the compiler goes into a code span or a fence.
 
-use super::{Conduct, Origin, Pass, Phase, Report, Size, WrongCode, clip};
+use super::{Origin, Pass, Phase, Report, ShownBehaviour, Size, WrongCode, clip};
 use crate::steps::isolate::Transform;
 use interestingness::quote;
 
@@ -71,7 +71,7 @@ fn render(report: &Report, module: Option<(&str, Option<&str>)>) -> String {
 }
 
 fn wrong_code(wrong: &WrongCode) -> Vec<String> {
-    let conduct = |label: &str, it: &Conduct| match it.stdout.is_empty() {
+    let behaviour = |label: &str, it: &ShownBehaviour| match it.stdout.is_empty() {
         true => format!("**{label}:** no output, and {}.", it.ending),
         false => format!(
             "**{label}:** {}, after\n\n{}",
@@ -81,8 +81,8 @@ fn wrong_code(wrong: &WrongCode) -> Vec<String> {
     };
     let mut parts = vec![
         "## Failure".into(),
-        conduct("Expected", &wrong.expected),
-        conduct("Actual", &wrong.actual),
+        behaviour("Expected", &wrong.expected),
+        behaviour("Actual", &wrong.actual),
         "An interpreter that checks for undefined behaviour finds none in the reproducer, and an \
          unoptimised build behaves as expected."
             .into(),

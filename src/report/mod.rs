@@ -32,7 +32,7 @@ pub use scrub::Scrubber;
 pub use scrub_module::Lengths;
 pub use symptom::Symptom;
 pub use title::title;
-pub use wrong_code::{Conduct, EXPECTED, Recipe, WrongCode};
+pub use wrong_code::{EXPECTED, Recipe, ShownBehaviour, WrongCode};
 
 /// The fields of `report.json`. Every string in it has been scrubbed.
 #[derive(Serialize)]

@@ -20,8 +20,8 @@ const MOST_BYTES: usize = 64 << 20;
 pub struct WrongCode {
     /// The commands that build the program and run it.
     pub steps: Vec<String>,
-    pub expected: Conduct,
-    pub actual: Conduct,
+    pub expected: ShownBehaviour,
+    pub actual: ShownBehaviour,
     /// The first value that the culprit changes.
     pub difference: Option<String>,
     /// The guilty function on both sides of the culprit.
@@ -30,7 +30,7 @@ pub struct WrongCode {
 }
 
 #[derive(Clone, Serialize)]
-pub struct Conduct {
+pub struct ShownBehaviour {
     pub ending: String,
     pub stdout: Vec<String>,
 }
@@ -47,7 +47,7 @@ pub struct Recipe<'a> {
     pub scrubber: &'a Scrubber,
 }
 
-impl Conduct {
+impl ShownBehaviour {
     pub fn new(behaviour: &Behaviour, scrubber: &Scrubber) -> Self {
         let printed = String::from_utf8_lossy(&behaviour.stdout);
         let lines = printed.lines().take(MOST_LINES).map(|line| scrubber.text(line));

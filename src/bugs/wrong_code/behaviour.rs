@@ -1,4 +1,4 @@
-//! What a program should do, by the interpreter, and how a compiled one can depart from that.
+//! What a program should do, by the interpreter, and how a compiled one can differ from that.
 
 use std::time::Duration;
 
@@ -26,7 +26,7 @@ pub struct Reference {
 
 /// What the interpreter makes of the optimiser's output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reading {
+pub enum Interpreted {
     Right,
     /// It runs to a defined end, but not the right one.
     Different,
@@ -74,21 +74,21 @@ impl Reference {
         Some(interpreter::run(&module, &self.options_for_output()))
     }
 
-    pub fn read(&self, optimised: &[u8]) -> Reading {
+    pub fn read(&self, optimised: &[u8]) -> Interpreted {
         use interpreter::Ending::*;
-        let Some(run) = self.interpret_output(optimised) else { return Reading::Unknown };
+        let Some(run) = self.interpret_output(optimised) else { return Interpreted::Unknown };
         match (Self::of(&run), &run.ending) {
-            (Some(seen), _) if seen.behaviour == self.behaviour => Reading::Right,
-            (Some(_), _) => Reading::Different,
-            (_, OverLimit(Limit::Steps | Limit::Depth | Limit::Output)) => Reading::Endless,
-            (_, Undefined(_) | Aborted(_)) => Reading::Undefined,
-            _ => Reading::Unknown,
+            (Some(seen), _) if seen.behaviour == self.behaviour => Interpreted::Right,
+            (Some(_), _) => Interpreted::Different,
+            (_, OverLimit(Limit::Steps | Limit::Depth | Limit::Output)) => Interpreted::Endless,
+            (_, Undefined(_) | Aborted(_)) => Interpreted::Undefined,
+            _ => Interpreted::Unknown,
         }
     }
 
     /// Finishes the build and runs it until it behaves, at most `times` times. Gives the last run,
     /// or `None` if it behaved. `slack` multiplies the time that it gets.
-    pub fn departure(
+    pub fn mismatch(
         &self,
         build: &Build,
         optimised: &[u8],
@@ -96,10 +96,11 @@ impl Reference {
         slack: u32,
     ) -> Result<Option<Run>> {
         if build.runner == Runner::Interpreter {
-            return Ok(self.interpreted_departure(optimised));
+            return Ok(self.interpreted_mismatch(optimised));
         }
         // What never ends in the interpreter is not merely slow on a busy machine.
-        let slack = if slack > 1 && self.read(optimised) == Reading::Endless { 1 } else { slack };
+        let slack =
+            if slack > 1 && self.read(optimised) == Interpreted::Endless { 1 } else { slack };
         let (program, oracle, mut last) = (build.finish(optimised)?, self.oracle(), None);
         for _ in 0..times {
             let run = build.run(&program, self.time_limit(&build.runner) * slack)?;
@@ -114,13 +115,13 @@ impl Reference {
     }
 
     /// The interpreter's run, in the form of a process's.
-    fn interpreted_departure(&self, optimised: &[u8]) -> Option<Run> {
+    fn interpreted_mismatch(&self, optimised: &[u8]) -> Option<Run> {
         let run = self.interpret_output(optimised)?;
         let ending = match self.read(optimised) {
-            Reading::Right | Reading::Unknown => return None,
-            Reading::Different => Self::of(&run)?.behaviour.ending,
-            Reading::Endless => Ending::TimedOut,
-            Reading::Undefined => Ending::Signal(signal_hook::consts::SIGILL),
+            Interpreted::Right | Interpreted::Unknown => return None,
+            Interpreted::Different => Self::of(&run)?.behaviour.ending,
+            Interpreted::Endless => Ending::TimedOut,
+            Interpreted::Undefined => Ending::Signal(signal_hook::consts::SIGILL),
         };
         Some(Run {
             stdout: run.output,

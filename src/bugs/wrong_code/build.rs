@@ -152,12 +152,12 @@ impl<'a> Build<'a> {
 
     /// The same inside libLLVM, or else in forks of the commands.
     pub fn in_process(&self) -> Self {
-        let twin = |test: &Test| {
+        let fast = |test: &Test| {
             let Test::Command(command) = test else { return None };
             let toolchain = test.toolchain().filter(|it| it.library().is_some())?;
             Some(Test::InProcess(toolchain, Pipeline::from_command(command)?))
         };
-        let stage = |test: &Option<Test>| test.as_ref().map(|it| twin(it).unwrap_or(it.clone()));
+        let stage = |test: &Option<Test>| test.as_ref().map(|it| fast(it).unwrap_or(it.clone()));
         Self { opt: stage(&self.opt), llc: stage(&self.llc), forks: true, ..self.clone() }
     }
 

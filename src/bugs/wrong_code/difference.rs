@@ -4,7 +4,7 @@ use interpreter::{Call, Ending, Options, Value};
 use ir::{Module, Symbol};
 
 use super::alive::{changed_functions, grafted};
-use super::behaviour::{Reading, Reference};
+use super::behaviour::{Interpreted, Reference};
 use super::code::text;
 
 /// The guilty function, and one sentence on where runs of `before` and `after` first part in it.
@@ -23,8 +23,8 @@ pub fn first_difference(
     };
     // Of the functions that a module pass has changed, the guilty one does harm on its own.
     let is_guilty = |function: &Symbol| {
-        let reading = grafted(before, after, *function).map(|module| reference.read(&module));
-        reading.is_some_and(|it| !matches!(it, Reading::Right | Reading::Unknown))
+        let interpreted = grafted(before, after, *function).map(|module| reference.read(&module));
+        interpreted.is_some_and(|it| !matches!(it, Interpreted::Right | Interpreted::Unknown))
     };
     let function = function
         .or_else(|| changed_functions(before, after).flatten().take(MOST_GRAFTS).find(is_guilty));

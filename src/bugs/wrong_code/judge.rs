@@ -7,7 +7,7 @@ use interestingness::{Behaviour, Cancel, Ending, triple_of};
 use ir::{ItemKind, Module};
 use reducers::{Answer, Care, Proof, Ruling};
 
-use super::behaviour::{Reading, Reference, interpret};
+use super::behaviour::{Interpreted, Reference, interpret};
 use super::build::{Build, Unbuilt};
 use super::miscompile::{Expected, Miscompile};
 use super::undef::holds_undef;
@@ -52,19 +52,19 @@ impl<'a> Judge<'a> {
             bail!("the interpreter cannot run the program");
         };
         let (module, quick) = (&Module::read(text.clone())?, build.in_process());
-        let reading = first.read(&build.optimise(text)?);
-        let is_twin = quick.optimise(text).is_ok_and(|optimised| {
-            first.read(&optimised) == reading
-                && first.departure(&quick, &optimised, 1, 1).is_ok_and(|run| run.is_some())
+        let interpreted = first.read(&build.optimise(text)?);
+        let is_alike = quick.optimise(text).is_ok_and(|optimised| {
+            first.read(&optimised) == interpreted
+                && first.mismatch(&quick, &optimised, 1, 1).is_ok_and(|run| run.is_some())
         });
         Ok(Self {
             build: build.clone(),
-            quick: if is_twin { quick } else { build.clone() },
-            control: control.as_ref().map(|it| if is_twin { it.in_process() } else { it.clone() }),
+            quick: if is_alike { quick } else { build.clone() },
+            control: control.as_ref().map(|it| if is_alike { it.in_process() } else { it.clone() }),
             first: first.clone(),
             target: target(module),
             allows_undef: holds_undef(module),
-            is_in_optimiser: !matches!(reading, Reading::Right | Reading::Unknown),
+            is_in_optimiser: !matches!(interpreted, Interpreted::Right | Interpreted::Unknown),
             needs_wrong_value: false.into(),
             needs_an_end: false.into(),
             tests: 0.into(),
@@ -89,15 +89,19 @@ impl<'a> Judge<'a> {
     fn guessed(&self, text: &[u8], build: &Build) -> Result<Answer> {
         let Some(reference) = self.reference(text) else { return Ok(Answer::No) };
         let optimised = build.optimise(text)?;
-        let reading =
-            if self.is_in_optimiser { reference.read(&optimised) } else { Reading::Unknown };
+        let interpreted =
+            if self.is_in_optimiser { reference.read(&optimised) } else { Interpreted::Unknown };
         let may_hang = !self.needs_an_end.load(Relaxed);
-        let is_likely = match reading {
-            Reading::Right => false,
-            Reading::Different => true,
-            Reading::Endless | Reading::Undefined if self.needs_wrong_value.load(Relaxed) => false,
-            Reading::Endless if may_hang => true,
-            _ => (reference.departure(build, &optimised, 2, 1)?)
+        let is_likely = match interpreted {
+            Interpreted::Right => false,
+            Interpreted::Different => true,
+            Interpreted::Endless | Interpreted::Undefined
+                if self.needs_wrong_value.load(Relaxed) =>
+            {
+                false
+            }
+            Interpreted::Endless if may_hang => true,
+            _ => (reference.mismatch(build, &optimised, 2, 1)?)
                 .is_some_and(|run| may_hang || run.ending != Ending::TimedOut),
         };
         Ok(if is_likely { Answer::Likely } else { Answer::No })
@@ -107,17 +111,17 @@ impl<'a> Judge<'a> {
         let Some(reference) = self.reference(text) else { return Ok(Answer::No) };
         let optimised = build.optimise(text)?;
         let (times, slack) = if proof == Proof::Result { (8, 5) } else { (2, 1) };
-        let Some(run) = reference.departure(build, &optimised, times, slack)? else {
+        let Some(run) = reference.mismatch(build, &optimised, times, slack)? else {
             return Ok(Answer::No);
         };
         if let Some(control) = &self.control {
             let control = Build { cancel: build.cancel.clone(), ..control.clone() };
-            if reference.departure(&control, text, 1, 5)?.is_some() {
+            if reference.mismatch(&control, text, 1, 5)?.is_some() {
                 return Ok(Answer::No);
             }
         }
         let is_wrong_value =
-            self.is_in_optimiser && reference.read(&optimised) == Reading::Different;
+            self.is_in_optimiser && reference.read(&optimised) == Interpreted::Different;
         self.needs_wrong_value.fetch_or(is_wrong_value, Relaxed);
         self.needs_an_end.fetch_or(run.ending != Ending::TimedOut, Relaxed);
         Ok(Answer::Yes)

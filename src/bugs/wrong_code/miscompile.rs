@@ -7,7 +7,7 @@ use interestingness::{Behaviour, Ending, Failure, Oracle, Run, Toolchain};
 use interpreter::Stop;
 use ir::{Bytes, Module};
 
-use super::behaviour::{Reading, Reference, interpret};
+use super::behaviour::{Interpreted, Reference, interpret};
 use super::build::{Build, Runner, Unbuilt};
 use super::code::global;
 use super::replay::{Replays, self_contained};
@@ -74,7 +74,7 @@ impl<'a> Miscompile<'a> {
             Some(reference) => Expected::Proved(reference),
             None => observe(&unoptimised, &whole, obstacle(&run.ending))?,
         };
-        let actual = expected.departure(&build, &text).context("cannot build the program")?;
+        let actual = expected.mismatch(&build, &text).context("cannot build the program")?;
         let Some((actual, failure)) = actual else {
             let Behaviour { ending, stdout } = expected.behaviour();
             let bytes = stdout.len();
@@ -139,10 +139,10 @@ impl<'a> Miscompile<'a> {
             |build: &Build<'a>| Build { libraries: libraries.clone(), host: None, ..build.clone() };
         let (build, control) = (relinked(&self.build), self.control.as_ref().map(relinked));
         let tried = || -> Result<_> {
-            let Some((actual, failure)) = expected.departure(&build, &text)? else {
+            let Some((actual, failure)) = expected.mismatch(&build, &text)? else {
                 return Ok(None);
             };
-            let doubt = control.as_ref().map(|it| expected.departure(it, &text)).transpose()?;
+            let doubt = control.as_ref().map(|it| expected.mismatch(it, &text)).transpose()?;
             Ok(doubt.flatten().is_none().then_some((actual, failure)))
         };
         let found = tried().or_else(|error| error.downcast::<Unbuilt>().map(|_| None))?;
@@ -198,18 +198,20 @@ impl<'a> Miscompile<'a> {
         let quick = Build { libraries: Vec::new(), host: None, ..self.build.in_process() };
         // If the optimiser's output for the whole program is right, only native runs can tell.
         let is_in_backend = match &self.expected {
-            Expected::Proved(it) => it.read(&self.build.optimise(&self.module)?) == Reading::Right,
+            Expected::Proved(it) => {
+                it.read(&self.build.optimise(&self.module)?) == Interpreted::Right
+            }
             Expected::Observed { .. } => {
                 let optimiser_alone = Build { opt: self.build.opt.clone(), ..control.clone() };
                 self.build.opt.is_none()
-                    || self.expected.departure(&optimiser_alone, &self.module)?.is_none()
+                    || self.expected.mismatch(&optimiser_alone, &self.module)?.is_none()
             }
         };
         let test = |module: Module, reference: Reference| {
             check_interrupt()?;
             let is_right = |it: Vec<u8>| match is_in_backend {
-                true => matches!(reference.departure(&quick, &it, 1, 1), Ok(None)),
-                false => reference.read(&it) == Reading::Right,
+                true => matches!(reference.mismatch(&quick, &it, 1, 1), Ok(None)),
+                false => reference.read(&it) == Interpreted::Right,
             };
             match quick.optimise(&module.print()).is_ok_and(is_right) {
                 true => Ok(None),
@@ -249,11 +251,9 @@ impl Expected {
     }
 
     /// How `module` misbehaves once `build` has compiled it, if it does.
-    pub fn departure(&self, build: &Build, module: &[u8]) -> Result<Option<(Run, Failure)>> {
+    pub fn mismatch(&self, build: &Build, module: &[u8]) -> Result<Option<(Run, Failure)>> {
         let run = match self {
-            Self::Proved(reference) => {
-                reference.departure(build, &build.optimise(module)?, 2, 5)?
-            }
+            Self::Proved(reference) => reference.mismatch(build, &build.optimise(module)?, 2, 5)?,
             Self::Observed { .. } => {
                 Some(build.run(&build.build(module)?, self.time_limit(&build.runner))?)
             }
@@ -309,10 +309,10 @@ fn observe(unoptimised: &Build, module: &[u8], obstacle: String) -> Result<Expec
 /// An unoptimised build that agrees with the interpreter. If none does, the interpreter may be wrong.
 fn control<'a>(expected: &Expected, unoptimised: &Build<'a>, module: &[u8]) -> Result<Build<'a>> {
     let own =
-        expected.departure(unoptimised, module).context("cannot build the program unoptimised")?;
+        expected.mismatch(unoptimised, module).context("cannot build the program unoptimised")?;
     let Some((_, failure)) = own else { return Ok(unoptimised.clone()) };
     let mut others = Toolchain::installed().into_iter().filter_map(|it| unoptimised.on(&it));
-    others.find(|it| matches!(expected.departure(it, module), Ok(None))).with_context(|| {
+    others.find(|it| matches!(expected.mismatch(it, module), Ok(None))).with_context(|| {
         format!(
             "the interpreter and the unoptimised build disagree ({}), and no other installed LLVM \
              sides with the interpreter, so there is no reference",

@@ -22,7 +22,7 @@ mod units;
 mod yardstick;
 
 pub use alive::{changed_function, pair};
-pub use behaviour::Reading;
+pub use behaviour::Interpreted;
 pub use build::{
     Build, Executable, Host, Runner, Unbuilt, WHOLE_OUTPUT, output_name, shell_command,
 };

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use interestingness::{Cancel, Failure, Format, Pool, Test, Tool, Toolchain, triple_of};
 use ir::{Bytes, Module};
 
-use super::behaviour::{Reading, Reference, interpret};
+use super::behaviour::{Interpreted, Reference, interpret};
 use super::build::{Build, Runner};
 use super::miscompile::{Expected, MOST_STEPS, UndefinedBehaviour};
 use super::start::{WrongCodeArgs, runner_for};
@@ -57,12 +57,15 @@ impl Yardstick {
             toolchain.or_else(|| Toolchain::each_installed().next()).context("found no LLVM")?;
         let build = Build { cancel, ..Build::new(pool, test, toolchain, self.runner.clone())? };
         if self.runner == Runner::Interpreter {
-            let reading = self.reference.read(&build.optimise(&self.text)?);
-            ensure!(reading != Reading::Unknown, "the interpreter cannot run what opt makes");
+            let interpreted = self.reference.read(&build.optimise(&self.text)?);
+            ensure!(
+                interpreted != Interpreted::Unknown,
+                "the interpreter cannot run what opt makes"
+            );
         }
         let expected = Expected::Proved(self.reference.clone());
         Ok(expected
-            .departure(&build.linking(&self.module)?, &self.text)?
+            .mismatch(&build.linking(&self.module)?, &self.text)?
             .map(|(_, failure)| failure))
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::journal::{Finding, Known, Reported};
+use super::journal::{FileResult, Known, Reported};
 
 /// A file that has been read.
 #[derive(Clone)]
@@ -68,11 +68,11 @@ impl Index {
             let input = sample.path.to_string_lossy().into_owned();
             match known.files.get(&sample.hash) {
                 None => {}
-                Some(Finding::Passes) => index.passing.push(input),
-                Some(Finding::Invalid(reason) | Finding::Unknown(reason)) => {
+                Some(FileResult::Passes) => index.passing.push(input),
+                Some(FileResult::Invalid(reason) | FileResult::Unknown(reason)) => {
                     index.invalid.push(Invalid { input, reason: reason.clone() });
                 }
-                Some(Finding::Fails { signature, summary }) => {
+                Some(FileResult::Fails { signature, summary }) => {
                     let report = known.report_for(signature);
                     let key = report.map_or(signature, |it| &it.signature);
                     let group = groups.entry(key).or_insert_with(|| Group {
@@ -149,7 +149,7 @@ mod tests {
             let signature = name.to_owned();
             samples.push(Sample { path: name.into(), size: 0, hash: name.into() });
             let summary = String::new();
-            known.files.insert(name.into(), Finding::Fails { signature: name.into(), summary });
+            known.files.insert(name.into(), FileResult::Fails { signature: name.into(), summary });
             let marks = marks.split(' ').map(Into::into).collect();
             let (folder, title) = (name.into(), name.into());
             known.reports.push(Reported {

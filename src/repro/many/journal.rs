@@ -14,7 +14,7 @@ const VERSION: u32 = 1;
 /// What the test does with one file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Finding {
+pub enum FileResult {
     Passes,
     Invalid(String),
     /// It cannot be tested, for a reason that may be gone by the next run. This is not stored.
@@ -48,13 +48,13 @@ struct Header {
 #[serde(rename_all = "kebab-case")]
 enum Entry {
     /// By the hash of its contents.
-    File(String, Finding),
+    File(String, FileResult),
     Report(Reported),
 }
 
 #[derive(Default)]
 pub struct Known {
-    pub files: HashMap<String, Finding>,
+    pub files: HashMap<String, FileResult>,
     /// Oldest first.
     pub reports: Vec<Reported>,
 }
@@ -106,8 +106,8 @@ impl Journal {
         Ok(journal)
     }
 
-    pub fn add_file(&mut self, hash: &str, finding: Finding) -> Result<()> {
-        self.add(Entry::File(hash.to_owned(), finding))
+    pub fn add_file(&mut self, hash: &str, result: FileResult) -> Result<()> {
+        self.add(Entry::File(hash.to_owned(), result))
     }
 
     pub fn add_report(&mut self, report: Reported) -> Result<()> {
@@ -115,7 +115,7 @@ impl Journal {
     }
 
     fn add(&mut self, entry: Entry) -> Result<()> {
-        if !matches!(entry, Entry::File(_, Finding::Unknown(_))) {
+        if !matches!(entry, Entry::File(_, FileResult::Unknown(_))) {
             self.write(&entry)?;
         }
         self.learn(entry);
@@ -124,7 +124,7 @@ impl Journal {
 
     fn learn(&mut self, entry: Entry) {
         match entry {
-            Entry::File(hash, finding) => drop(self.known.files.insert(hash, finding)),
+            Entry::File(hash, result) => drop(self.known.files.insert(hash, result)),
             Entry::Report(report) => {
                 match self.known.reports.iter_mut().find(|it| it.signature == report.signature) {
                     Some(old) => *old = report,
@@ -150,12 +150,12 @@ mod tests {
         let open = |question| Journal::open(folder.path(), question);
         let mut journal = open("llc").unwrap();
         assert!(open("llc").is_err(), "two runs share the folder");
-        journal.add_file("a", Finding::Passes).unwrap();
+        journal.add_file("a", FileResult::Passes).unwrap();
         journal.file.write_all(b"{\"file\":[\"b").unwrap();
         journal.file.unlock().unwrap();
 
         let mut journal = open("llc").unwrap();
-        journal.add_file("c", Finding::Passes).unwrap();
+        journal.add_file("c", FileResult::Passes).unwrap();
         journal.file.unlock().unwrap();
         let journal = open("llc").unwrap();
         assert_eq!(journal.known.files.len(), 2);

@@ -18,7 +18,7 @@ use crate::case::{DoesNotFail, locate};
 use crate::cli::{check_interrupt, write_atomically};
 use crate::report::{Folder, Report};
 use index::{Group, Index, Sample};
-use journal::{Finding, Journal, Reported};
+use journal::{FileResult, Journal, Reported};
 
 /// Of the part of a folder's name that comes from the signature's words.
 const NAME_WIDTH: usize = 48;
@@ -79,7 +79,7 @@ fn report_on(
     samples: &[Sample],
     journal: &mut Journal,
 ) -> Result<bool> {
-    let has_signature = |it: &&Sample| matches!(journal.known.files.get(&it.hash), Some(Finding::Fails { signature: its, .. }) if its == signature);
+    let has_signature = |it: &&Sample| matches!(journal.known.files.get(&it.hash), Some(FileResult::Fails { signature: its, .. }) if its == signature);
     let Some(sample) = samples.iter().find(has_signature) else { return Ok(true) };
     let (name, started) = (folder_name(signature), Instant::now());
     let path = session.args.output.join(&name);
@@ -87,11 +87,13 @@ fn report_on(
     let start = match session.start(Some(&sample.path)) {
         Ok(start) => start,
         Err(error) => {
-            let finding = match triage::finding_from(error)? {
-                Finding::Passes => Finding::Unknown("it failed once, and then no more".into()),
+            let result = match triage::result_from(error)? {
+                FileResult::Passes => {
+                    FileResult::Unknown("it failed once, and then no more".into())
+                }
                 other => other,
             };
-            return journal.add_file(&sample.hash, finding).map(|()| false);
+            return journal.add_file(&sample.hash, result).map(|()| false);
         }
     };
     let report = session.report(start, Some(&sample.path), folder, started)?;

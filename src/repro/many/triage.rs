@@ -15,7 +15,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::super::{Session, Start};
 use super::index::Sample;
-use super::journal::{Finding, Journal};
+use super::journal::{FileResult, Journal};
 use crate::case::{DoesNotFail, Input, Request};
 use crate::cli::{Console, check_interrupt};
 use crate::frontends::ORDINARY;
@@ -82,16 +82,16 @@ pub fn run(
     let work = |sample: &&Sample| {
         let found = match test {
             Some(test) => run_once(&silent, test, &sample.path),
-            None => silent.start(Some(&sample.path)).map(|start| Finding::of(start.failure())),
+            None => silent.start(Some(&sample.path)).map(|start| FileResult::of(start.failure())),
         };
-        let finding = found.or_else(finding_from)?;
+        let result = found.or_else(result_from)?;
         let (journal, logged) = &mut *shared.lock().unwrap_or_else(PoisonError::into_inner);
         bar.inc(1);
         if bar.is_hidden() && logged.elapsed() >= LOG_INTERVAL {
             console.note(format_args!("tested {} of {}", bar.position(), new.len()));
             *logged = Instant::now();
         }
-        journal.add_file(&sample.hash, finding)
+        journal.add_file(&sample.hash, result)
     };
     let threads =
         rayon::ThreadPoolBuilder::new().num_threads(session.args.common.jobs()).build()?;
@@ -99,34 +99,36 @@ pub fn run(
 }
 
 /// No more than the command alone would do: LLVM's tools verify their own input.
-fn run_once(session: &Session, test: &Test, path: &Path) -> Result<Finding> {
+fn run_once(session: &Session, test: &Test, path: &Path) -> Result<FileResult> {
     let oracle = Oracle::new(test, session.request.pattern.clone());
     let limit = session.request.timeout.unwrap_or(Test::COMPILER_TIMEOUT);
     let run = session.pool.run(test, &Input::read(path)?.bytes, &oracle.options(Some(limit)))?;
     Ok(match oracle.judge(&run, Strictness::SameBuild) {
-        Verdict::Invalid(why) => Finding::Invalid(why.message),
-        Verdict::Untestable(why) => Finding::Unknown(why),
+        Verdict::Invalid(why) => FileResult::Invalid(why.message),
+        Verdict::Untestable(why) => FileResult::Unknown(why),
         Verdict::Cancelled => return Err(crate::case::Interrupted.into()),
         _ if !test.is_script() && is_usage_error(&run) => {
-            Finding::Unknown(run.excerpt().trim().into())
+            FileResult::Unknown(run.excerpt().trim().into())
         }
-        _ => oracle.failure_in(&run).as_ref().map_or(Finding::Passes, Finding::of),
+        _ => oracle.failure_in(&run).as_ref().map_or(FileResult::Passes, FileResult::of),
     })
 }
 
 /// What an error says about its file. Our own trouble says nothing, and stays an error.
-pub fn finding_from(error: Error) -> Result<Finding> {
+pub fn result_from(error: Error) -> Result<FileResult> {
     check_interrupt()?;
     match error.downcast_ref() {
         _ if error.is::<DoesNotFail>() && !error.to_string().contains(ORDINARY) => {
-            Ok(Finding::Passes)
+            Ok(FileResult::Passes)
         }
-        None | Some(interestingness::Error::Llvm(_)) => Ok(Finding::Unknown(format!("{error:#}"))),
+        None | Some(interestingness::Error::Llvm(_)) => {
+            Ok(FileResult::Unknown(format!("{error:#}")))
+        }
         Some(_) => Err(error),
     }
 }
 
-impl Finding {
+impl FileResult {
     fn of(failure: &Failure) -> Self {
         Self::Fails { signature: failure.signature(), summary: failure.summary() }
     }

@@ -1,4 +1,4 @@
-//! The functions of a unit as a knob: any of them can be left unoptimised, or split off.
+//! The functions of a unit as a range to bisect: any of them can be left unoptimised, or split off.
 
 use std::collections::HashSet;
 

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use interestingness::{Options, PROBE_PATIENCE, Toolchain};
 use regex::Regex;
 
-use super::objects::Guilt;
+use super::objects::BadObjects;
 use super::unit::relative;
 use crate::bisection::Mark;
 use crate::bugs::wrong_code::SanitizerReport;
@@ -23,13 +23,13 @@ const SANITIZERS: &str = "-fsanitize=address,undefined";
 const SANITIZER_SLOWDOWN: u32 = 5;
 
 /// A sentence for each lenient flag with which the program behaves.
-pub fn lenient_flags(guilt: &Guilt) -> Result<Vec<String>> {
-    let (workshop, units) = (guilt.workshop, clang_units(guilt, &guilt.units));
+pub fn lenient_flags(bad: &BadObjects) -> Result<Vec<String>> {
+    let (relinker, units) = (bad.relinker, clang_units(bad, &bad.units));
     let cures = |flags: &[&str]| {
-        let mut substitutes = guilt.substitutes(&guilt.units);
+        let mut substitutes = bad.substitutes(&bad.units);
         substitutes
-            .extend(workshop.recompile(&units, |_| flags.iter().map(|it| (*it).into()).collect())?);
-        anyhow::Ok(guilt.mark(workshop.link(&substitutes, &[]))? == Mark::Good)
+            .extend(relinker.recompile(&units, |_| flags.iter().map(|it| (*it).into()).collect())?);
+        anyhow::Ok(bad.mark(relinker.link(&substitutes, &[]))? == Mark::Good)
     };
     let mut sentences = Vec::new();
     if !units.is_empty() && cures(&LENIENT_FLAGS.map(|(flag, _)| flag))? {
@@ -46,19 +46,19 @@ pub fn lenient_flags(guilt: &Guilt) -> Result<Vec<String>> {
 
 /// What the sanitizers find in one run: bad uses of memory anywhere, and other undefined behaviour
 /// in the guilty files, since only there has an optimiser made use of it.
-pub fn sanitize(guilt: &Guilt, toolchain: &Toolchain) -> Result<Vec<SanitizerReport>> {
-    let workshop = guilt.workshop;
-    let Some(&first) = clang_units(guilt, &guilt.units).first() else { return Ok(Vec::new()) };
-    let all = clang_units(guilt, &Vec::from_iter(workshop.built.link.units()));
+pub fn sanitize(bad: &BadObjects, toolchain: &Toolchain) -> Result<Vec<SanitizerReport>> {
+    let relinker = bad.relinker;
+    let Some(&first) = clang_units(bad, &bad.units).first() else { return Ok(Vec::new()) };
+    let all = clang_units(bad, &Vec::from_iter(relinker.built.link.units()));
     let flags = |unit: usize| -> Vec<String> {
-        let checks = if guilt.units.contains(&unit) { SANITIZERS } else { "-fsanitize=address" };
+        let checks = if bad.units.contains(&unit) { SANITIZERS } else { "-fsanitize=address" };
         let rest = "-O0 -g -fno-sanitize=function,vptr -fsanitize-recover=undefined";
         [checks].into_iter().chain(rest.split(' ')).map(Into::into).collect()
     };
-    let mut substitutes = guilt.substitutes(&[]);
-    substitutes.extend(workshop.recompile(&all, flags)?);
-    let mut program = workshop.link(&substitutes, &runtime(guilt, first)?)?;
-    let logs = workshop.folder()?;
+    let mut substitutes = bad.substitutes(&[]);
+    substitutes.extend(relinker.recompile(&all, flags)?);
+    let mut program = relinker.link(&substitutes, &runtime(bad, first)?)?;
+    let logs = relinker.folder()?;
     let symbolizer = toolchain.tool("llvm-symbolizer");
     let symbolizer = symbolizer.map_or("allow_addr2line=1".into(), |it| {
         format!("external_symbolizer_path='{}'", it.display())
@@ -70,7 +70,7 @@ pub fn sanitize(guilt: &Guilt, toolchain: &Toolchain) -> Result<Vec<SanitizerRep
     );
     program.command =
         program.command.with_env("ASAN_OPTIONS", &options).with_env("UBSAN_OPTIONS", &options);
-    workshop.test(&program.command, guilt.expected_time() * SANITIZER_SLOWDOWN)?;
+    relinker.test(&program.command, bad.expected_time() * SANITIZER_SLOWDOWN)?;
     let mut reports = Vec::new();
     for log in logs.path().read_dir()? {
         reports.extend(read_reports(&String::from_utf8_lossy(&fs::read(log?.path())?)));
@@ -78,16 +78,16 @@ pub fn sanitize(guilt: &Guilt, toolchain: &Toolchain) -> Result<Vec<SanitizerRep
     Ok(reports)
 }
 
-fn clang_units(guilt: &Guilt, units: &[usize]) -> Vec<usize> {
-    units.iter().copied().filter(|it| !guilt.workshop.built.units[*it].is_rust()).collect()
+fn clang_units(bad: &BadObjects, units: &[usize]) -> Vec<usize> {
+    units.iter().copied().filter(|it| !bad.relinker.built.units[*it].is_rust()).collect()
 }
 
 /// What the driver adds to a link for the sanitizers.
-fn runtime(guilt: &Guilt, unit: usize) -> Result<Vec<OsString>> {
-    let workshop = guilt.workshop;
-    let is_cxx = workshop.built.link.linker.lossy_words().iter().any(|it| it.ends_with("c++"));
+fn runtime(bad: &BadObjects, unit: usize) -> Result<Vec<OsString>> {
+    let relinker = bad.relinker;
+    let is_cxx = relinker.built.link.linker.lossy_words().iter().any(|it| it.ends_with("c++"));
     let driver =
-        workshop.built.units[unit].compile.retaining(|name| ["target", "sysroot"].contains(&name));
+        relinker.built.units[unit].compile.retaining(|name| ["target", "sysroot"].contains(&name));
     let asking = driver.and(is_cxx.then_some("--driver-mode=g++")).and([
         "-###",
         SANITIZERS,
@@ -96,7 +96,7 @@ fn runtime(guilt: &Guilt, unit: usize) -> Result<Vec<OsString>> {
         "/dev/null",
     ]);
     let listing =
-        workshop.pool.exec(&asking.command(), &Options::timeout(PROBE_PATIENCE))?.printed();
+        relinker.pool.exec(&asking.command(), &Options::timeout(PROBE_PATIENCE))?.printed();
     let link = listing.lines().last().and_then(shlex::split).context("clang lists no link")?;
     let archives = link.iter().filter(|it| it.contains("clang_rt.") && it.contains("san"));
     // The archives come before the libraries that they need.

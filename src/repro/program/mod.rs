@@ -1,6 +1,6 @@
 //! `repro --wrong-code --program`: from a build whose program misbehaves to a report.
 //!
-//! `observe` learns the compiles (`unit`) and the `link`, with which the `workshop` builds the
+//! `observe` learns the compiles (`unit`) and the `link`, with which the `relinker` builds the
 //! program in other ways. `objects` finds the guilty files, `suspect` the functions in one, and
 //! `innocence` tries to blame the program. The rest is as for any other wrong code.
 
@@ -9,9 +9,9 @@ mod innocence;
 mod link;
 mod objects;
 mod observe;
+mod relinker;
 mod suspect;
 mod unit;
-mod workshop;
 
 use std::path::Path;
 use std::sync::Mutex;
@@ -20,21 +20,21 @@ use std::time::Instant;
 use anyhow::{Result, bail, ensure};
 use interestingness::{Command, Invocation, PLACEHOLDER, Test, Tool, demangle};
 
-use self::objects::Guilt;
+use self::objects::BadObjects;
+use self::relinker::Relinker;
 use self::suspect::Suspect;
-use self::workshop::Workshop;
 use super::Session;
 use super::publish::write;
 use crate::bugs::wrong_code::{SanitizerReport, Unbuilt, UndefinedBehaviour};
 use crate::cli::{Summary, check_interrupt};
-use crate::frontends::{Capture, Program};
+use crate::frontends::{Capture, Translation};
 use crate::report::{Folder, Lengths, Milestone, Missing, Origin, Pass, Phase, Report, title};
 use crate::steps::isolate::{self, Finding, isolate_miscompile};
 
 /// What is known of one guilty unit.
-struct Lead<'a> {
+struct SuspectFile<'a> {
     session: &'a Session<'a>,
-    guilt: &'a Guilt<'a>,
+    bad: &'a BadObjects<'a>,
     unit: usize,
     origin: Origin,
     notes: Vec<String>,
@@ -59,19 +59,25 @@ impl Session<'_> {
         );
         let command = Command::new(&args.failure.command);
         let built = observe::build(&capture, &command, program)?;
-        let workshop =
-            Workshop { pool, built, jobs: capture.jobs, program, test, turn: Mutex::default() };
+        let relinker = Relinker {
+            pool,
+            built,
+            jobs: capture.jobs,
+            program,
+            test,
+            one_at_a_time: Mutex::default(),
+        };
         let timeout = self.request.timeout.unwrap_or(Test::COMPILER_TIMEOUT);
-        let guilt = Guilt::establish(
-            &workshop,
+        let bad = BadObjects::establish(
+            &relinker,
             &Invocation::parse(&command).plain_name(),
             timeout,
             console,
         )?;
 
-        let names: Vec<_> = guilt.units.iter().map(|it| workshop.built.units[*it].name()).collect();
+        let names: Vec<_> = bad.units.iter().map(|it| relinker.built.units[*it].name()).collect();
         console.note(format_args!("it takes optimising {}", names.join(" and ")));
-        let mut notes = innocence::lenient_flags(&guilt)?;
+        let mut notes = innocence::lenient_flags(&bad)?;
         notes.iter().for_each(|note| console.warn(note));
         notes.extend((names.len() > 1).then(|| {
             format!(
@@ -80,50 +86,50 @@ impl Session<'_> {
             )
         }));
         let mut first = None;
-        for &unit in &guilt.units {
-            let compile = &workshop.built.units[unit].compile;
+        for &unit in &bad.units {
+            let compile = &relinker.built.units[unit].compile;
             let program = capture.program(compile, false)?;
-            let mut lead = Lead::new(self, &guilt, unit, &program, notes.clone());
-            match lead.follow(&capture, &program, &folder, started) {
+            let mut file = SuspectFile::new(self, &bad, unit, &program, notes.clone());
+            match file.follow(&capture, &program, &folder, started) {
                 Ok(report) => return Ok(report),
                 Err(error) if error.is::<UndefinedBehaviour>() || error.is::<SanitizerReport>() => {
                     return Err(error);
                 }
-                Err(error) => first = first.or(Some((lead, format!("{error:#}")))),
+                Err(error) => first = first.or(Some((file, format!("{error:#}")))),
             }
             if check_interrupt().is_err() {
                 break;
             }
         }
-        let Some((lead, reason)) = first else { bail!("no file is to blame") };
-        lead.publish(&reason, &folder, started)
+        let Some((file, reason)) = first else { bail!("no file is to blame") };
+        file.publish(&reason, &folder, started)
     }
 }
 
-impl<'a> Lead<'a> {
+impl<'a> SuspectFile<'a> {
     fn new(
         session: &'a Session<'a>,
-        guilt: &'a Guilt<'a>,
+        bad: &'a BadObjects<'a>,
         unit: usize,
-        program: &Program,
+        program: &Translation,
         notes: Vec<String>,
     ) -> Self {
-        let own = &guilt.workshop.built.units[unit];
+        let own = &bad.relinker.built.units[unit];
         let origin = Origin {
             compiler: program.compiler.clone(),
             command: own.typed.clone(),
             source: Some(own.name()),
             target: None,
             phase: Phase::Optimiser,
-            failure: guilt.failure.summary(),
+            failure: bad.failure.summary(),
         };
-        Self { session, guilt, unit, origin, notes, finding: None, module: program.module.to_vec() }
+        Self { session, bad, unit, origin, notes, finding: None, module: program.module.to_vec() }
     }
 
     fn follow(
         &mut self,
         capture: &Capture,
-        program: &Program,
+        program: &Translation,
         folder: &Folder,
         started: Instant,
     ) -> Result<Report> {
@@ -132,7 +138,7 @@ impl<'a> Lead<'a> {
             "bisecting the functions of {}",
             self.origin.source.as_deref().unwrap_or_default()
         ));
-        let suspect = Suspect::isolate(self.guilt, self.unit, program);
+        let suspect = Suspect::isolate(self.bad, self.unit, program);
         check_interrupt()?;
         if let Some(suspect) = suspect.as_ref().ok().filter(|it| !it.functions.is_empty()) {
             console.note(format_args!("it takes optimising {}", suspect.function_list()));
@@ -186,12 +192,12 @@ impl<'a> Lead<'a> {
 
     /// Fails if the program is at fault. What they find in a function that need not be optimised
     /// is only noted.
-    fn sanitize(&mut self, program: &Program, suspect: Option<&Suspect>) -> Result<()> {
-        if self.guilt.workshop.built.units[self.unit].is_rust() {
+    fn sanitize(&mut self, program: &Translation, suspect: Option<&Suspect>) -> Result<()> {
+        if self.bad.relinker.built.units[self.unit].is_rust() {
             return Ok(());
         }
         self.session.console.note("running it under the sanitizers");
-        let reports = match innocence::sanitize(self.guilt, &program.toolchain) {
+        let reports = match innocence::sanitize(self.bad, &program.toolchain) {
             Err(error) if error.is::<Unbuilt>() => {
                 self.session.console.warn(format_args!("cannot use the sanitizers: {error}"));
                 self.notes.push("The program could not be built with the sanitizers.".into());
@@ -223,15 +229,15 @@ impl<'a> Lead<'a> {
     /// code, so it is asked for only now.
     fn with_line(&self, capture: &Capture) -> Option<anyhow::Error> {
         let program =
-            capture.program(&self.guilt.workshop.built.units[self.unit].compile, true).ok()?;
-        let suspect = Suspect::isolate(self.guilt, self.unit, &program).ok()?;
+            capture.program(&self.bad.relinker.built.units[self.unit].compile, true).ok()?;
+        let suspect = Suspect::isolate(self.bad, self.unit, &program).ok()?;
         let error = suspect.miscompile().closed(self.session.console).err();
         error.filter(|it| it.is::<UndefinedBehaviour>())
     }
 
     /// Writes a report with no reproducer, which is missing for this `reason`.
     fn publish(&self, reason: &str, folder: &Folder, started: Instant) -> Result<Report> {
-        let (mut scrubber, failure) = (self.session.scrubber(None), &self.guilt.failure);
+        let (mut scrubber, failure) = (self.session.scrubber(None), &self.bad.failure);
         scrubber.learn(&self.module);
         let finding = self.finding.as_ref();
         let pass = |pass: Option<&isolate::Pass>| pass.map(|it| Pass::new(it, &scrubber));

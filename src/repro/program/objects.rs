@@ -7,8 +7,8 @@ use interestingness::{Behaviour, Failure, Oracle, Run, Strictness};
 
 use super::link::Substitutes;
 use super::observe::how_to_rebuild;
+use super::relinker::Relinker;
 use super::unit::relative;
-use super::workshop::Workshop;
 use crate::bisection::Mark;
 use crate::bisection::range;
 use crate::bugs::wrong_code::{
@@ -22,25 +22,25 @@ const MOST_UNITS: usize = 4;
 /// How often each side must do the same.
 const REPEATS: usize = 3;
 
-pub struct Guilt<'a> {
-    pub workshop: &'a Workshop<'a>,
+pub struct BadObjects<'a> {
+    pub relinker: &'a Relinker<'a>,
     pub units: Vec<usize>,
     pub expected: Expected,
     pub actual: Run,
     pub failure: Failure,
     /// The unoptimised object of each unit that the build optimises.
-    twins: Substitutes,
+    unoptimised: Substitutes,
 }
 
-impl<'a> Guilt<'a> {
+impl<'a> BadObjects<'a> {
     /// `builder` is the name of the user's build command.
     pub fn establish(
-        workshop: &'a Workshop<'a>,
+        relinker: &'a Relinker<'a>,
         builder: &str,
         timeout: Duration,
         console: Console,
     ) -> Result<Self> {
-        let (built, program) = (&workshop.built, workshop.program.display());
+        let (built, program) = (&relinker.built, relinker.program.display());
         let units: Vec<_> =
             built.link.units().into_iter().filter(|it| built.units[*it].is_optimised()).collect();
         let unseen = built.link.stale.first().map(|path| {
@@ -56,17 +56,17 @@ impl<'a> Guilt<'a> {
             bail!("clang and rustc optimised no part of {program}: {reason}");
         }
         console.note(format_args!("compiling {} files again without optimisation", units.len()));
-        let twins = workshop.recompile(&units, |unit| built.units[unit].unoptimising());
-        let twins = twins.context("cannot build the program without optimisation")?;
-        let expected = reference(workshop, &twins, timeout)?;
+        let unoptimised = relinker.recompile(&units, |unit| built.units[unit].unoptimising());
+        let unoptimised = unoptimised.context("cannot build the program without optimisation")?;
+        let expected = reference(relinker, &unoptimised, timeout)?;
         let (oracle, limit) =
             (Oracle::Behaviour(expected.behaviour().clone()), expected.time_limit(&Runner::Native));
         let actual =
-            workshop.try_with(&Substitutes::new(), limit).context("cannot repeat the link")?;
+            relinker.try_with(&Substitutes::new(), limit).context("cannot repeat the link")?;
         let Some(failure) = oracle.failure_in(&actual) else {
-            let own = shell_command(workshop.test, &std::path::absolute(workshop.program)?);
+            let own = shell_command(relinker.test, &std::path::absolute(relinker.program)?);
             ensure!(
-                !oracle.is_shown_by(&workshop.test(&own, limit)?),
+                !oracle.is_shown_by(&relinker.test(&own, limit)?),
                 "{program} misbehaves, but not once it is linked again from the same objects: \
                  either it is flaky, or it depends on where it lies"
             );
@@ -81,20 +81,20 @@ impl<'a> Guilt<'a> {
             }
         };
         console.note(failure.summary());
-        let mut guilt = Self { workshop, units, expected, actual, failure, twins };
-        guilt.require_steady()?;
-        let judge = |units: &[usize]| guilt.mark(workshop.link(&guilt.substitutes(units), &[]));
+        let mut bad = Self { relinker, units, expected, actual, failure, unoptimised };
+        bad.require_steady()?;
+        let judge = |units: &[usize]| bad.mark(relinker.link(&bad.substitutes(units), &[]));
         // Tests take turns, so a second probe at once would only wait.
-        let needed = range::needed(1, &guilt.units, MOST_UNITS, judge)?;
-        guilt.units = needed.items;
-        guilt.require_steady()?;
-        Ok(guilt)
+        let needed = range::needed(1, &bad.units, MOST_UNITS, judge)?;
+        bad.units = needed.items;
+        bad.require_steady()?;
+        Ok(bad)
     }
 
     fn require_steady(&self) -> Result<()> {
         for _ in 1..REPEATS {
             ensure!(
-                self.mark(self.workshop.link(&self.substitutes(&self.units), &[]))? == Mark::Bad,
+                self.mark(self.relinker.link(&self.substitutes(&self.units), &[]))? == Mark::Bad,
                 "the optimised program misbehaves only some of the time, so builds cannot be \
                  compared. Have --run repeat the test until it fails, and try the sanitizers"
             );
@@ -102,11 +102,11 @@ impl<'a> Guilt<'a> {
         Ok(())
     }
 
-    /// The twins of all units but these.
+    /// The unoptimised objects of all units but these.
     pub fn substitutes(&self, optimised: &[usize]) -> Substitutes {
-        let mut twins = self.twins.clone();
-        twins.retain(|unit, _| !optimised.contains(unit));
-        twins
+        let mut unoptimised = self.unoptimised.clone();
+        unoptimised.retain(|unit, _| !optimised.contains(unit));
+        unoptimised
     }
 
     /// After this, the test is taken never to end.
@@ -120,16 +120,20 @@ impl<'a> Guilt<'a> {
             Err(error) if error.is::<Unbuilt>() => return Ok(Mark::Skip),
             program => program?,
         };
-        let run = self.workshop.test(&program.command, self.expected_time())?;
+        let run = self.relinker.test(&program.command, self.expected_time())?;
         let oracle = Oracle::Behaviour(self.expected.behaviour().clone());
         Ok(Mark::of(&oracle.judge(&run, Strictness::SameBuild)))
     }
 }
 
-fn reference(workshop: &Workshop, twins: &Substitutes, timeout: Duration) -> Result<Expected> {
+fn reference(
+    relinker: &Relinker,
+    unoptimised: &Substitutes,
+    timeout: Duration,
+) -> Result<Expected> {
     let program =
-        workshop.link(twins, &[]).context("cannot build the program without optimisation")?;
-    let first = workshop.test(&program.command, timeout)?;
+        relinker.link(unoptimised, &[]).context("cannot build the program without optimisation")?;
+    let first = relinker.test(&program.command, timeout)?;
     if let Some(flaw) = flaw_of_reference(&first) {
         bail!(
             "without optimisation the test {flaw}, so there is no reference:\n{}",
@@ -139,7 +143,7 @@ fn reference(workshop: &Workshop, twins: &Substitutes, timeout: Duration) -> Res
     let behaviour = Behaviour::of(&first);
     for _ in 1..REPEATS {
         if let Some(failure) = Oracle::Behaviour(behaviour.clone())
-            .failure_in(&workshop.test(&program.command, timeout)?)
+            .failure_in(&relinker.test(&program.command, timeout)?)
         {
             bail!(
                 "two runs of the same unoptimised program differ: {}. Have --run filter out times, \

@@ -8,20 +8,20 @@ use interestingness::{Test, demangle};
 use ir::{Module, Symbol};
 
 use super::functions::{sparing, split, switchable, symbol_name};
-use super::objects::Guilt;
-use super::workshop::{BUILD_TIME, Surroundings};
+use super::objects::BadObjects;
+use super::relinker::{BUILD_TIME, RestOfProgram};
 use crate::bisection::Mark;
 use crate::bisection::range;
 use crate::bugs::wrong_code::{Build, Miscompile, Runner, Unbuilt, self_contained};
-use crate::frontends::Program;
+use crate::frontends::Translation;
 
 /// Each costs a bisection. More than one is needed where inlining is.
 const MOST_FUNCTIONS: usize = 6;
 
 pub struct Suspect<'a> {
-    guilt: &'a Guilt<'a>,
+    bad: &'a BadObjects<'a>,
     build: Build<'a>,
-    surroundings: Surroundings<'a>,
+    rest_of_program: RestOfProgram<'a>,
     /// What is compiled in place of the unit.
     text: Vec<u8>,
     /// The symbols that have to be optimised. None has, if a pass on the whole module is at fault.
@@ -31,26 +31,26 @@ pub struct Suspect<'a> {
 }
 
 impl<'a> Suspect<'a> {
-    pub fn isolate(guilt: &'a Guilt<'a>, unit: usize, program: &Program) -> Result<Self> {
-        let (workshop, module) = (guilt.workshop, Module::read(program.module.clone())?);
-        let substitutes = guilt.substitutes(&guilt.units);
-        let surroundings = Surroundings { workshop, substitutes, unit, remainder: None };
+    pub fn isolate(bad: &'a BadObjects<'a>, unit: usize, program: &Translation) -> Result<Self> {
+        let (relinker, module) = (bad.relinker, Module::read(program.module.clone())?);
+        let substitutes = bad.substitutes(&bad.units);
+        let rest_of_program = RestOfProgram { relinker, substitutes, unit, remainder: None };
         for opt in &program.opts {
             let opt = Test::on_toolchain(&opt.on_candidate("output"), &program.toolchain);
             let opt = opt.with_context(|| format!("{} has no opt", program.toolchain))?;
-            let build = Build::new(workshop.pool, &opt, program.toolchain.clone(), Runner::Native)?;
+            let build = Build::new(relinker.pool, &opt, program.toolchain.clone(), Runner::Native)?;
             let build = Build { timeout: BUILD_TIME, ..build.with_llc(&program.llc)? };
             let found = guilty_functions(
-                guilt,
-                &Build { host: Some(&surroundings), ..build.clone() },
+                bad,
+                &Build { host: Some(&rest_of_program), ..build.clone() },
                 &module,
             )?;
             let Some((functions, cleared)) = found else { continue };
             let name = |function: &Symbol| symbol_name(&module, *function);
             let mut suspect = Self {
-                guilt,
+                bad,
                 build,
-                surroundings,
+                rest_of_program,
                 text: sparing(&module, &cleared),
                 functions: functions.iter().map(name).collect(),
                 cleared: cleared.iter().map(name).collect(),
@@ -65,27 +65,27 @@ impl<'a> Suspect<'a> {
 
     /// Every later compile is then of a few functions, and only they are recorded.
     fn try_apart(&mut self, [first, rest]: [Vec<u8>; 2]) -> Result<()> {
-        let (guilt, unoptimised) = (self.guilt, self.build.unoptimised());
+        let (bad, unoptimised) = (self.bad, self.build.unoptimised());
         let rest = match unoptimised.generate(&self_contained(&Module::read(rest)?).print()) {
             Err(error) if error.is::<Unbuilt>() => return Ok(()),
             rest => rest?,
         };
-        let path = guilt.workshop.folder()?.keep().join("rest.o");
+        let path = bad.relinker.folder()?.keep().join("rest.o");
         fs::write(&path, rest).with_context(|| format!("cannot write {}", path.display()))?;
-        self.surroundings.remainder = Some(path);
+        self.rest_of_program.remainder = Some(path);
         let whole = self_contained(&Module::read(first.clone())?).print();
-        let is_alike = guilt.mark(self.hosted().build(&first))? == Mark::Bad
-            && guilt.mark(self.hosted().unoptimised().build(&whole))? == Mark::Good;
+        let is_alike = bad.mark(self.hosted().build(&first))? == Mark::Bad
+            && bad.mark(self.hosted().unoptimised().build(&whole))? == Mark::Good;
         if is_alike {
             self.text = first;
         } else {
-            self.surroundings.remainder = None;
+            self.rest_of_program.remainder = None;
         }
         Ok(())
     }
 
     fn hosted(&self) -> Build<'_> {
-        Build { host: Some(&self.surroundings), ..self.build.clone() }
+        Build { host: Some(&self.rest_of_program), ..self.build.clone() }
     }
 
     pub fn miscompile(&self) -> Miscompile<'_> {
@@ -94,9 +94,9 @@ impl<'a> Suspect<'a> {
             control: Some(build.unoptimised()),
             build,
             module: self.text.clone().into(),
-            expected: self.guilt.expected.clone(),
-            actual: self.guilt.actual.clone(),
-            failure: self.guilt.failure.clone(),
+            expected: self.bad.expected.clone(),
+            actual: self.bad.actual.clone(),
+            failure: self.bad.failure.clone(),
             is_replay: false,
         }
     }
@@ -114,7 +114,7 @@ impl<'a> Suspect<'a> {
 
 /// The functions that have to be optimised and those that do not. `None` if `build` gets it right.
 fn guilty_functions(
-    guilt: &Guilt,
+    bad: &BadObjects,
     build: &Build,
     module: &Module,
 ) -> Result<Option<(Vec<Symbol>, HashSet<Symbol>)>> {
@@ -126,13 +126,13 @@ fn guilty_functions(
             all.iter().filter(|it| !optimised.contains(it)).copied().collect::<HashSet<_>>()
         };
         let judge =
-            |optimised: &[Symbol]| guilt.mark(build.build(&sparing(module, &others(optimised))));
+            |optimised: &[Symbol]| bad.mark(build.build(&sparing(module, &others(optimised))));
         match judge(&[])? {
             Mark::Bad => found = (Vec::new(), others(&[])),
             Mark::Skip => break,
             Mark::Good => {
                 // A compile costs as much as it optimises, so halves go alone while one is enough.
-                let (jobs, mut rest) = (guilt.workshop.jobs, &all[..]);
+                let (jobs, mut rest) = (bad.relinker.jobs, &all[..]);
                 while rest.len() > 1 {
                     let halves = <[&[Symbol]; 2]>::from(rest.split_at(rest.len() / 2));
                     let marks = range::each(jobs, &halves, |half| judge(half))?;
@@ -145,5 +145,5 @@ fn guilty_functions(
             }
         }
     }
-    Ok((guilt.mark(build.build(&sparing(module, &found.1)))? == Mark::Bad).then_some(found))
+    Ok((bad.mark(build.build(&sparing(module, &found.1)))? == Mark::Bad).then_some(found))
 }

@@ -150,7 +150,7 @@ impl Dossier<'_> {
             .extend((!toolchains.contains(&build.toolchain)).then(|| build.toolchain.clone()));
         toolchains.sort_by_key(Toolchain::major);
         for toolchain in toolchains {
-            let tried = build.on(&toolchain).map(|build| expected.departure(&build, module));
+            let tried = build.on(&toolchain).map(|build| expected.mismatch(&build, module));
             check_interrupt()?;
             let (verdict, reason) = match tried {
                 Some(Ok(Some((_, failure)))) => (Mark::Bad, failure.summary()),
@@ -183,7 +183,7 @@ impl Dossier<'_> {
         let Some(build) = build.on(toolchain) else {
             return Ok(Some("cannot build the original".into()));
         };
-        Ok(match expected.departure(&build, module) {
+        Ok(match expected.mismatch(&build, module) {
             Ok(seen) => seen.map(|(_, failure)| format!("on the original: {}", failure.summary())),
             Err(error)
                 if error.is::<Unbuilt>()

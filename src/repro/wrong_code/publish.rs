@@ -11,7 +11,7 @@ use super::dossier::{Dossier, MODULE};
 use crate::bugs::wrong_code::{Miscompile, changed_function, pair};
 use crate::cli::Summary;
 use crate::report::{
-    self, Conduct, EXPECTED, Lengths, Milestone, Missing, Pass, RUN_SCRIPT, Recipe, Report,
+    self, EXPECTED, Lengths, Milestone, Missing, Pass, RUN_SCRIPT, Recipe, Report, ShownBehaviour,
     Version, WrongCode,
 };
 use crate::repro::checks::checked_test;
@@ -75,8 +75,8 @@ impl Dossier<'_> {
             missing: self.missing.iter().map(missing).collect(),
             wrong_code: Some(WrongCode {
                 steps: recipe.steps(MODULE),
-                expected: Conduct::new(expected.behaviour(), scrubber),
-                actual: Conduct::new(&Behaviour::of(actual), scrubber),
+                expected: ShownBehaviour::new(expected.behaviour(), scrubber),
+                actual: ShownBehaviour::new(&Behaviour::of(actual), scrubber),
                 difference: last
                     .and_then(|it| it.difference.as_deref())
                     .map(|it| scrubber.text(it)),

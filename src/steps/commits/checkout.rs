@@ -11,20 +11,20 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use interestingness::{Cancel, Command, Ending, Options, Pool, Run};
 
-use super::origin::{GIT_VARIABLES, Oid, Origin, remove};
+use super::user_repo::{GIT_VARIABLES, Oid, UserRepo, remove};
 
 /// The repository, beside the checkouts, whose objects they all use and add to.
 pub const SHARED: &str = "shared";
 
 pub struct Checkout<'a> {
     folder: PathBuf,
-    origin: &'a Origin,
+    user_repo: &'a UserRepo,
 }
 
 impl<'a> Checkout<'a> {
     /// Creates nothing until the first switch.
-    pub fn new(folder: PathBuf, origin: &'a Origin) -> Self {
-        Self { folder, origin }
+    pub fn new(folder: PathBuf, user_repo: &'a UserRepo) -> Self {
+        Self { folder, user_repo }
     }
 
     /// Runs `command` at the root of the checkout.
@@ -85,7 +85,7 @@ impl<'a> Checkout<'a> {
         let (git_dir, tree) = (self.git_dir(), self.tree());
         fs::create_dir_all(&tree)?;
         fs::write(self.stamp_file(), "")?;
-        self.origin.lend_settings(&git_dir)?;
+        self.user_repo.lend_settings(&git_dir)?;
         // We hold the work folder's lock, so the locks belong to a git that was killed. The first
         // release's checkouts were worktrees of the user's repository, through `commondir`.
         for stale in ["index.lock", "HEAD.lock", "config.lock", "commondir", "objects"] {

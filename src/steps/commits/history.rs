@@ -10,8 +10,8 @@ use std::process::{Command, Stdio};
 
 use serde::Serialize;
 
-use super::origin::{self, GIT_VARIABLES, Oid, Origin, answer};
 use super::pass_sources::{PassName, Source, files_of_the_pass};
+use super::user_repo::{self, GIT_VARIABLES, Oid, UserRepo, answer};
 use crate::bisection::{Bisection, Position};
 
 #[derive(Debug, thiserror::Error)]
@@ -30,7 +30,7 @@ pub enum Error {
     #[error("cannot read the history: {0}")]
     Io(io::Error),
     #[error(transparent)]
-    Git(#[from] origin::Error),
+    Git(#[from] user_repo::Error),
 }
 
 pub struct History {
@@ -71,9 +71,9 @@ impl Range {
 
 impl History {
     /// `git_dir` is where our repository is kept.
-    pub fn open(origin: &Origin, git_dir: &Path) -> io::Result<Self> {
-        origin.lend_objects(git_dir)?;
-        Ok(Self { git_dir: git_dir.into(), root: origin.root.clone() })
+    pub fn open(user_repo: &UserRepo, git_dir: &Path) -> io::Result<Self> {
+        user_repo.lend_objects(git_dir)?;
+        Ok(Self { git_dir: git_dir.into(), root: user_repo.root.clone() })
     }
 
     pub fn is_ancestor(&self, older: Oid, newer: Oid) -> Result<bool, Error> {
@@ -125,7 +125,7 @@ impl History {
         });
         git.stdin(self.input(pairs.collect::<String>().as_bytes()).map_err(Error::Io)?);
         let printed = answer(&mut git).map_err(|error| match error {
-            origin::Error::Refused { said, status: Some(_) } => Error::MissingTree(said),
+            user_repo::Error::Refused { said, status: Some(_) } => Error::MissingTree(said),
             error => error.into(),
         })?;
         let mut differences: HashMap<Oid, usize> = HashMap::new();
@@ -180,7 +180,7 @@ impl History {
 
     fn merge_bases(&self, one: Oid, other: Oid) -> Result<Vec<Oid>, Error> {
         match answer(&mut self.git(&format!("merge-base --all {one} {other}"))) {
-            Err(origin::Error::Refused { status: Some(1), .. }) => Ok(Vec::new()),
+            Err(user_repo::Error::Refused { status: Some(1), .. }) => Ok(Vec::new()),
             printed => hashes(&printed?),
         }
     }

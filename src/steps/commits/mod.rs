@@ -3,19 +3,19 @@
 mod args;
 mod checkout;
 mod history;
-mod hunt;
 mod key;
-mod mishap;
-mod origin;
+mod machine_fault;
 mod pass_sources;
 mod prober;
 mod replay;
 mod report;
-mod session;
+mod run;
+mod search;
 mod store;
 mod table;
 mod tester;
 pub mod toolchains;
+mod user_repo;
 
 use std::ffi::OsString;
 use std::time::Instant;
@@ -30,7 +30,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let (started, wrong_code) = (Instant::now(), &args.wrong_code);
     anyhow::ensure!(wrong_code.wrong_code || wrong_code.run.is_none(), "--run needs --wrong-code");
     let result = match (&args.good, &args.bad) {
-        (Some(good), Some(bad)) => session::run(&args, good, bad).map(drop),
+        (Some(good), Some(bad)) => run::run(&args, good, bad).map(drop),
         _ => table::run(&args),
     };
     result.map_err(|error| conclude(error, started.elapsed(), args.common.console()))
@@ -42,7 +42,7 @@ pub fn suspects(arguments: Vec<OsString>) -> anyhow::Result<Vec<Description>> {
     let words = [OsString::from("bisect-commit")].into_iter().chain(arguments);
     let args = Args { is_silent: true, ..<Args as clap::Parser>::try_parse_from(words)? };
     let [good, bad] = [&args.good, &args.bad].map(|it| it.as_deref().unwrap_or_default());
-    session::run(&args, good, bad)
+    run::run(&args, good, bad)
 }
 
 /// Which change is sought. The search itself always calls the older side good.

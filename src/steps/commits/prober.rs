@@ -10,10 +10,10 @@ use anyhow::{Context, Result, bail};
 use interestingness::{Cancel, Command, Ending, Failure, Options, Sink, Test};
 
 use super::checkout::Checkout;
-use super::mishap::mishap;
-use super::origin::Oid;
+use super::machine_fault::machine_fault;
 use super::store::{Record, Store};
-use super::tester::{Sighting, Tester};
+use super::tester::{TestResult, Tester};
+use super::user_repo::Oid;
 use crate::cli::{check_interrupt, interrupt};
 
 /// Time for a cancelled `make` or `ninja` to delete the files it had half written.
@@ -123,7 +123,7 @@ impl Prober<'_> {
         };
         let build_time = started.elapsed();
 
-        let sighting = match ending {
+        let result = match ending {
             Ending::Cancelled => None,
             Ending::Exit(0) => {
                 checkout.set_stamp(&self.stamp(commit))?;
@@ -142,12 +142,11 @@ impl Prober<'_> {
                     .with_context(|| format!("cannot rename {}", log.display()))?;
                 return Ok(Probe::NoPrebuilt);
             }
-            _ => Some(Sighting::Untestable("the build fails".into())),
+            _ => Some(TestResult::Untestable("the build fails".into())),
         };
-        let Some(sighting) = sighting else { return Ok(Probe::Cancelled) };
-        let record =
-            Record { sighting, build_time, test_time: started.elapsed() - build_time, log };
-        if record.sighting.is_lasting() {
+        let Some(result) = result else { return Ok(Probe::Cancelled) };
+        let record = Record { result, build_time, test_time: started.elapsed() - build_time, log };
+        if record.result.is_lasting() {
             self.store.save(commit, &record)?;
             checkout.set_stamp("")?;
         }
@@ -175,10 +174,10 @@ impl Prober<'_> {
         };
         let mut run = pool.exec(&command, &options)?;
         // A build goes on from where it was stopped, so it is worth a second try.
-        if mishap(&run).is_some() {
+        if machine_fault(&run).is_some() {
             run = pool.exec(&command, &options)?;
         }
-        if let Some(cause) = mishap(&run) {
+        if let Some(cause) = machine_fault(&run) {
             bail!(
                 "--{} cannot finish on {commit}: {cause}\n  log: {}\n\
                  That is no verdict. Mend it, and the same command goes on from here.",

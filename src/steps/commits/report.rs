@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::Args;
 use super::history::{Description, FileChange, History};
-use super::hunt::Answer;
+use super::search::Answer;
 use crate::bisection::Mark;
 use crate::cli::Summary;
 use interestingness::quote;
@@ -17,7 +17,7 @@ const UNBUILT_SHOWN: usize = 40;
 
 /// The JSON fields that commits and toolchains share.
 #[derive(Serialize)]
-pub struct Finding {
+pub struct Change {
     #[serde(flatten)]
     pub summary: Summary,
     /// If set, `last_good` and `first_bad` are the last with the bug and the first with the fix.
@@ -31,7 +31,7 @@ pub struct Finding {
 #[derive(Serialize)]
 struct Report {
     #[serde(flatten)]
-    finding: Finding,
+    change: Change,
     commit: Option<Culprit>,
     skipped: Vec<Skip>,
     replay_log: String,
@@ -127,7 +127,7 @@ pub fn print(
         log: skip.log.display().to_string(),
     });
     console.json(&Report {
-        finding: Finding {
+        change: Change {
             summary,
             find_fix: args.find_fix,
             last_good: answer.before.map(|commit| commit.to_string()),

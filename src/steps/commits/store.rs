@@ -18,15 +18,16 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::key::Keys;
-use super::origin::{Oid, remove};
-use super::tester::Sighting;
+use super::tester::TestResult;
+use super::user_repo::{Oid, remove};
 use crate::cli::write_atomically;
 
 const VERSION: u32 = 1;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Record {
-    pub sighting: Sighting,
+    #[serde(rename = "sighting")]
+    pub result: TestResult,
     pub build_time: Duration,
     pub test_time: Duration,
     /// The output of the build and the test.

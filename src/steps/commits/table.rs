@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use interestingness::{Pool, Test, Toolchain};
 use serde::Serialize;
 
-use super::report::Finding;
+use super::report::Change;
 use super::tester::Tester;
 use super::toolchains::{self, Boundary, Sought, Survey};
 use super::{Args, Goal};
@@ -18,7 +18,7 @@ use crate::cli::{Summary, check_interrupt};
 #[derive(Serialize)]
 struct Report<'a> {
     #[serde(flatten)]
-    finding: Finding,
+    change: Change,
     toolchains: Vec<Entry<'a>>,
     boundaries: Vec<BoundaryEntry>,
 }
@@ -169,7 +169,7 @@ fn report<'a>(
         fix: it.is_fix,
     });
     Report {
-        finding: Finding {
+        change: Change {
             summary,
             find_fix: args.find_fix,
             last_good: sought.map(|it| path(it.older)),

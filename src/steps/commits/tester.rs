@@ -12,7 +12,7 @@ use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::Args;
-use super::mishap::is_sent;
+use super::machine_fault::is_sent;
 use crate::bisection::Mark;
 use crate::bugs::wrong_code::Yardstick;
 use crate::case::{Comparison, Input, Refused};
@@ -24,7 +24,7 @@ const REFUSES: &str = "refuses the command: ";
 /// What a test saw. It is kept apart from the verdict, which depends on the bug that is sought.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Sighting {
+pub enum TestResult {
     Passes,
     /// The user's script or pattern says that this is the bug.
     Shows(Failure),
@@ -86,11 +86,11 @@ impl<'a> Tester<'a> {
         test: &Test,
         bug: Option<&Failure>,
         options: &Options,
-    ) -> Result<Option<Sighting>, Error> {
+    ) -> Result<Option<TestResult>, Error> {
         if let Some(yardstick) = &self.yardstick {
             return self.measure(yardstick, test, options);
         }
-        let mut seen = Sighting::Passes;
+        let mut seen = TestResult::Passes;
         for _ in 0..self.repeat.get() {
             let run = match (self.input, test) {
                 (None, Test::Script(command)) => self.pool.exec(command, options),
@@ -98,17 +98,17 @@ impl<'a> Tester<'a> {
             };
             let run = match run {
                 Err(error @ Error::Spawn { .. }) => {
-                    return Ok(Some(Sighting::Untestable(error.to_string())));
+                    return Ok(Some(TestResult::Untestable(error.to_string())));
                 }
                 // This version does not know the pipeline's target, or one of its passes or flags.
-                Err(Error::Llvm(refusal)) => return Ok(Some(Sighting::refusing(&refusal))),
+                Err(Error::Llvm(refusal)) => return Ok(Some(TestResult::refusing(&refusal))),
                 run => run?,
             };
             self.runs.fetch_add(1, Ordering::Relaxed);
-            let Some(sighting) = self.sight(test, &run, options)? else { return Ok(None) };
-            match sighting {
-                Sighting::Passes => {}
-                sighting if sighting.verdict(bug) == Mark::Bad => return Ok(Some(sighting)),
+            let Some(result) = self.result_of(test, &run, options)? else { return Ok(None) };
+            match result {
+                TestResult::Passes => {}
+                result if result.verdict(bug) == Mark::Bad => return Ok(Some(result)),
                 other => seen = other,
             }
         }
@@ -120,19 +120,19 @@ impl<'a> Tester<'a> {
         yardstick: &Yardstick,
         test: &Test,
         options: &Options,
-    ) -> Result<Option<Sighting>, Error> {
+    ) -> Result<Option<TestResult>, Error> {
         self.runs.fetch_add(1, Ordering::Relaxed);
         let measured = yardstick.measure(self.pool, test, options.cancel.clone());
         if options.cancel.as_ref().unwrap_or(interrupt()).is_cancelled() {
             return Ok(None);
         }
         Ok(Some(match measured.map_err(|error| error.downcast::<Error>()) {
-            Ok(failure) => failure.map_or(Sighting::Passes, Sighting::Shows),
+            Ok(failure) => failure.map_or(TestResult::Passes, TestResult::Shows),
             Err(Ok(error @ (Error::Spawn { .. } | Error::Llvm(_)))) => {
-                Sighting::Untestable(error.to_string())
+                TestResult::Untestable(error.to_string())
             }
             Err(Ok(error)) => return Err(error),
-            Err(Err(error)) => Sighting::Untestable(
+            Err(Err(error)) => TestResult::Untestable(
                 error.to_string().lines().take(2).collect::<Vec<_>>().join(" "),
             ),
         }))
@@ -143,9 +143,14 @@ impl<'a> Tester<'a> {
         self.slowness.clone().map_or_else(usual, Oracle::Slower)
     }
 
-    fn sight(&self, test: &Test, run: &Run, options: &Options) -> Result<Option<Sighting>, Error> {
+    fn result_of(
+        &self,
+        test: &Test,
+        run: &Run,
+        options: &Options,
+    ) -> Result<Option<TestResult>, Error> {
         if matches!(run.ending, Ending::Signal(signal) if is_sent(signal)) {
-            return Ok(Some(Sighting::Untestable(KILLED.into())));
+            return Ok(Some(TestResult::Untestable(KILLED.into())));
         }
         let (oracle, input) = (self.oracle(test), self.input.unwrap_or_default());
         if self.pool.is_refusal(
@@ -154,28 +159,28 @@ impl<'a> Tester<'a> {
             (run, &oracle),
             options,
         )? {
-            return Ok(Some(Sighting::refusing(&Refused::of(run).0)));
+            return Ok(Some(TestResult::refusing(&Refused::of(run).0)));
         }
         Ok(match oracle.judge(run, Strictness::AcrossBuilds) {
             Verdict::Shows if matches!(oracle, Oracle::AnyFailure) => {
-                oracle.failure_in(run).map(Sighting::Fails)
+                oracle.failure_in(run).map(TestResult::Fails)
             }
-            Verdict::Shows => oracle.failure_in(run).map(Sighting::Shows),
-            Verdict::Passes => Some(Sighting::Passes),
+            Verdict::Shows => oracle.failure_in(run).map(TestResult::Shows),
+            Verdict::Passes => Some(TestResult::Passes),
             Verdict::FailsOtherwise(failure) => {
-                Some(Sighting::Untestable(another_failure(&failure)))
+                Some(TestResult::Untestable(another_failure(&failure)))
             }
             Verdict::Invalid(why) => {
                 let message = why.message.lines().next().unwrap_or_default();
-                Some(Sighting::Untestable(format!("cannot read the input: {message}")))
+                Some(TestResult::Untestable(format!("cannot read the input: {message}")))
             }
-            Verdict::Untestable(reason) => Some(Sighting::Untestable(reason)),
+            Verdict::Untestable(reason) => Some(TestResult::Untestable(reason)),
             Verdict::Cancelled => None,
         })
     }
 }
 
-impl Sighting {
+impl TestResult {
     fn refusing(said: &str) -> Self {
         Self::Untestable(format!("{REFUSES}{}", said.lines().next().unwrap_or_default().trim()))
     }

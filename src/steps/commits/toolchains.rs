@@ -10,7 +10,7 @@ use interestingness::{Command, Error, Failure, Invocation, Kind, Test, Toolchain
 use rayon::prelude::*;
 
 use super::Goal;
-use super::tester::{Sighting, Tester};
+use super::tester::{TestResult, Tester};
 use crate::bisection::Mark;
 use crate::case::Refused;
 
@@ -67,26 +67,26 @@ pub(super) fn survey(
     sought: Sought,
 ) -> Result<Survey, Error> {
     let options = tester.options(test, test.timeout(sought.timeout));
-    let sight = |toolchain: &Toolchain| match retarget(test, toolchain, &toolchains) {
+    let result_of = |toolchain: &Toolchain| match retarget(test, toolchain, &toolchains) {
         Ok(test) => Ok((tester.run(&test, None, &options)?)
-            .unwrap_or_else(|| Sighting::Untestable("was interrupted".into()))),
-        Err(lack) => Ok(Sighting::Untestable(format!("has no {lack}"))),
+            .unwrap_or_else(|| TestResult::Untestable("was interrupted".into()))),
+        Err(lack) => Ok(TestResult::Untestable(format!("has no {lack}"))),
     };
     let threads = rayon::ThreadPoolBuilder::new().num_threads(sought.jobs.min(toolchains.len()));
     let threads = threads.build().map_err(|error| Error::Worker(error.to_string()))?;
-    let sightings: Vec<Sighting> =
-        threads.install(|| toolchains.par_iter().map(sight).collect::<Result<_, Error>>())?;
+    let results: Vec<TestResult> =
+        threads.install(|| toolchains.par_iter().map(result_of).collect::<Result<_, Error>>())?;
 
     let named = sought.named.or_else(|| named_toolchain(test));
     let named = named.and_then(|it| toolchains.iter().position(|t| *t == it));
-    if let Some(said) = named.and_then(|row| sightings[row].refusal()) {
+    if let Some(said) = named.and_then(|row| results[row].refusal()) {
         return Err(Error::Llvm(Refused(format!("  {said}")).to_string()));
     }
-    let bug = sought_bug(&sightings, named, sought.goal).cloned();
-    let rows = toolchains.into_iter().zip(&sightings).map(|(toolchain, sighting)| Row {
+    let bug = sought_bug(&results, named, sought.goal).cloned();
+    let rows = toolchains.into_iter().zip(&results).map(|(toolchain, result)| Row {
         toolchain,
-        verdict: sighting.verdict(bug.as_ref()),
-        reason: sighting.reason(bug.as_ref()),
+        verdict: result.verdict(bug.as_ref()),
+        reason: result.reason(bug.as_ref()),
     });
     Ok(Survey { rows: rows.collect(), bug, tests: tester.runs.load(Ordering::Relaxed) })
 }
@@ -105,9 +105,9 @@ impl Survey {
 
 /// The failure of the toolchain that the user named, or else the newest that fits the goal. A plain
 /// error comes last, as it mostly means that a version lacks a flag or a target.
-fn sought_bug(sightings: &[Sighting], named: Option<usize>, goal: Goal) -> Option<&Failure> {
-    let last_pass = sightings.iter().rposition(|it| matches!(it, Sighting::Passes));
-    let failures = sightings.iter().enumerate().filter_map(|(row, it)| Some((row, it.failure()?)));
+fn sought_bug(results: &[TestResult], named: Option<usize>, goal: Goal) -> Option<&Failure> {
+    let last_pass = results.iter().rposition(|it| matches!(it, TestResult::Passes));
+    let failures = results.iter().enumerate().filter_map(|(row, it)| Some((row, it.failure()?)));
     let best = failures.max_by_key(|&(row, failure)| {
         let fits_goal = goal == Goal::Regression || Some(row) < last_pass;
         (named == Some(row), failure.kind != Kind::Error, fits_goal, row)

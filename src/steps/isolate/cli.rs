@@ -14,9 +14,9 @@ use interestingness::{
 };
 
 use super::blame::wrong_code::CAVEAT;
+use super::running::executor::MAX_LOG_BYTES;
 use super::running::files::sibling;
 use super::running::replay;
-use super::running::session::MAX_LOG_BYTES;
 use super::{
     Error, Finding, Reproducer, Request, isolate, isolate_miscompile, isolate_wrong_code, report,
 };

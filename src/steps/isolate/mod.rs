@@ -27,8 +27,8 @@ use self::error::Result;
 pub use self::finding::{Conclusion, Finding, Pass, Reproducer, Transform};
 pub use self::request::Request;
 use self::running::compile::{Compile, FailingCompile, Step};
+use self::running::executor::Executor;
 use self::running::files::Files;
-use self::running::session::Session;
 use self::running::{compile, script};
 use crate::bugs::wrong_code::Miscompile;
 use crate::case::{Case, Subject};
@@ -39,25 +39,25 @@ pub fn isolate(pool: &Pool, subject: &Subject, request: &Request) -> Result<Find
     // of its time is stuck.
     let slow = Some(&subject.bug.failure).filter(|it| it.kind == Kind::Slow);
     let timeout = slow.map_or(subject.limits.timeout, |_| subject.first.run.cpu * 2 / 3);
-    let mut session = Session::new(pool, subject.case.toolchain.clone(), timeout, request);
+    let mut executor = Executor::new(pool, subject.case.toolchain.clone(), timeout, request);
     let files = Files { output: request.output, user_input: &subject.case.input.path };
     let steps = match &subject.case.test {
         Test::Script(script) => {
-            (session.progress)("watching what the script runs");
-            let steps = script::steps_of(&session, &subject.case.test, &subject.case.input.bytes)?;
+            (executor.progress)("watching what the script runs");
+            let steps = script::steps_of(&executor, &subject.case.test, &subject.case.input.bytes)?;
             let Some(first) = steps.first() else {
                 return Err(Error::FlagsIgnored(script.program().to_owned()));
             };
-            session.toolchain = first.compiler.toolchain().or(session.toolchain);
+            executor.toolchain = first.compiler.toolchain().or(executor.toolchain);
             steps
         }
-        test => compile::steps_of(&session, test, &subject.case.input.bytes)?,
+        test => compile::steps_of(&executor, test, &subject.case.input.bytes)?,
     };
-    let finding = match (failing_stage(&mut session, subject, &steps)?, &steps[..]) {
-        (Some(stage), _) => fault::investigate(&session, stage, &files, request)?,
+    let finding = match (failing_stage(&mut executor, subject, &steps)?, &steps[..]) {
+        (Some(stage), _) => fault::investigate(&executor, stage, &files, request)?,
         (None, [Step { compiler, input: Some(input) }]) => {
             let job = Compile { compiler: compiler.clone(), input: input.clone() };
-            objection::investigate(&session, subject, &job, &files, request)?
+            objection::investigate(&executor, subject, &job, &files, request)?
         }
         (None, _) if matches!(subject.case.test, Test::Script(_)) => {
             return Err(Error::SeveralCommands(steps.len()));
@@ -68,25 +68,25 @@ pub fn isolate(pool: &Pool, subject: &Subject, request: &Request) -> Result<Find
         ),
     };
     let failure = slow.unwrap_or(&finding.failure).clone();
-    Ok(Finding { failure, tests: session.tests(), timeout: session.timeout, ..finding })
+    Ok(Finding { failure, tests: executor.tests(), timeout: executor.timeout, ..finding })
 }
 
 fn failing_stage(
-    session: &mut Session,
+    executor: &mut Executor,
     subject: &Subject,
     steps: &[Step],
 ) -> Result<Option<FailingCompile>> {
     if let Test::Script(_) = subject.case.test {
         // A script hides its own time limit, but a compiler that outlasts the script has met it.
-        let (patience, script_time) = (session.timeout, subject.first.run.wall);
-        session.timeout = patience.min(script_time * 3 / 2 + Duration::from_secs(1));
-        let stage = compile::first_failing(session, steps)?;
+        let (patience, script_time) = (executor.timeout, subject.first.run.wall);
+        executor.timeout = patience.min(script_time * 3 / 2 + Duration::from_secs(1));
+        let stage = compile::first_failing(executor, steps)?;
         let hangs = stage.as_ref().is_some_and(FailingCompile::hangs);
-        session.timeout = if hangs { patience.min(script_time) } else { patience };
+        executor.timeout = if hangs { patience.min(script_time) } else { patience };
         return Ok(stage);
     }
     let [Step { compiler, input: Some(input) }] = steps else {
-        return compile::first_failing(session, steps);
+        return compile::first_failing(executor, steps);
     };
     let job = Compile { compiler: compiler.clone(), input: input.clone() };
     let stage = |failure| {
@@ -102,11 +102,11 @@ pub fn isolate_miscompile(
     request: &Request,
 ) -> Result<Finding> {
     let build = &program.build;
-    let session = Session::new(build.pool, Some(build.toolchain.clone()), build.timeout, request);
+    let executor = Executor::new(build.pool, Some(build.toolchain.clone()), build.timeout, request);
     let files = Files { output: request.output, user_input: input };
-    let mut finding = miscompile::investigate(&session, program, &files, request)?;
+    let mut finding = miscompile::investigate(&executor, program, &files, request)?;
     finding.culprit.iter_mut().for_each(Pass::name_selector);
-    Ok(Finding { tests: session.tests(), timeout: session.timeout, ..finding })
+    Ok(Finding { tests: executor.tests(), timeout: executor.timeout, ..finding })
 }
 
 /// Finds the first pass that changes what a compiled program does. `run` is the shell command that
@@ -118,11 +118,11 @@ pub fn isolate_wrong_code(
     timeout: Duration,
     request: &Request,
 ) -> Result<Finding> {
-    let session = Session::new(pool, case.toolchain.clone(), timeout, request);
+    let executor = Executor::new(pool, case.toolchain.clone(), timeout, request);
     let files = Files { output: request.output, user_input: &case.input.path };
-    let steps = compile::steps_of(&session, &case.test, &case.input.bytes)?;
+    let steps = compile::steps_of(&executor, &case.test, &case.input.bytes)?;
     let compilers: Vec<_> = steps.into_iter().map(|step| step.compiler).collect();
     let finding =
-        wrong_code::investigate(&session, &compilers, &case.input.bytes, run, &files, request)?;
-    Ok(Finding { tests: session.tests(), timeout: session.timeout, ..finding })
+        wrong_code::investigate(&executor, &compilers, &case.input.bytes, run, &files, request)?;
+    Ok(Finding { tests: executor.tests(), timeout: executor.timeout, ..finding })
 }

@@ -28,8 +28,8 @@ struct Point {
 }
 
 impl Growth {
-    /// `sightings` counts the stopped runs that each function was seen in.
-    pub(super) fn new(measured: reducers::Growth, sightings: BTreeMap<String, u32>) -> Self {
+    /// `stops` counts the stopped runs that each function was seen in.
+    pub(super) fn new(measured: reducers::Growth, stops: BTreeMap<String, u32>) -> Self {
         let (law, power) = match measured.law {
             Law::Endless => ("endless", None),
             Law::Finite => ("finite", None),
@@ -41,7 +41,7 @@ impl Growth {
             value: measured.number.is_some().then_some(it.length),
             seconds: it.cpu.as_millis() as f64 / 1000.0,
         });
-        let mut functions: Vec<_> = sightings.into_iter().collect();
+        let mut functions: Vec<_> = stops.into_iter().collect();
         functions.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
         let functions = functions.into_iter().take(MOST_FUNCTIONS).map(|(name, _)| name);
         let points = points.collect();

@@ -210,7 +210,7 @@ impl Setup<'_> {
             inner_failure: runner.inner_failure().cloned(),
             growth: outcome
                 .growth
-                .map(|it| Growth::new(it, runner.sightings.into_inner().unwrap_or_default())),
+                .map(|it| Growth::new(it, runner.stops.into_inner().unwrap_or_default())),
             other_failures: runner.others.into_kept(),
             rollbacks: outcome.rollbacks,
             tallies: outcome.tallies,

@@ -199,7 +199,7 @@ fn subject(
 ) -> Result<Subject> {
     let request = Request {
         check_margin: true,
-        rehearse: settings.allows_stand_in(),
+        wants_trial_run: settings.allows_stand_in(),
         has_spare_job: settings.jobs > 1,
         attempts: args.repeat,
         ..args.failure.request()

@@ -1,4 +1,4 @@
-//! Runs the user's test or its stand-in for the test policy, and keeps count.
+//! Runs the user's test or its fast test for the test policy, and keeps count.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
@@ -33,8 +33,8 @@ pub(super) struct PoolRunner<'a> {
     pub(super) others: OtherFailures,
     drift: Drift<'a>,
     /// How often each of LLVM's functions was among the innermost when a hang was stopped.
-    pub(super) sightings: Mutex<BTreeMap<String, u32>>,
-    /// The texts in which the stand-in has found the bug, and so has found valid.
+    pub(super) stops: Mutex<BTreeMap<String, u32>>,
+    /// The texts in which the fast test has found the bug, and so has found valid.
     verified: Mutex<HashSet<blake3::Hash>>,
     own_tests: AtomicU64,
     stand_in_tests: AtomicU64,
@@ -52,16 +52,16 @@ impl CancelToken for Token {
 impl<'a> PoolRunner<'a> {
     pub(super) fn new(setup: Setup<'a>) -> Result<Self> {
         let (stand_in, others) = (StandIn::find(setup)?, OtherFailures::new(setup.destination));
-        let rehearsals = u64::from(stand_in.is_some() && setup.is_script());
+        let trial_runs = u64::from(stand_in.is_some() && setup.is_script());
         Ok(PoolRunner {
             setup,
             stand_in,
             others,
             drift: Drift::new(setup),
-            sightings: Mutex::default(),
+            stops: Mutex::default(),
             verified: Mutex::default(),
             own_tests: 0.into(),
-            stand_in_tests: rehearsals.into(),
+            stand_in_tests: trial_runs.into(),
         })
     }
 
@@ -193,9 +193,9 @@ impl<'a> PoolRunner<'a> {
         };
         let failure = matches!(seen, Seen::Bug | Seen::Cut).then(|| Failure::of(&run)).flatten();
         if let Some(stop) = stop.filter(|_| failure.is_some()) {
-            let mut sightings = self.sightings.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut stops = self.stops.lock().unwrap_or_else(PoisonError::into_inner);
             for name in within_pass(&stop.frames) {
-                *sightings.entry(name.clone()).or_default() += 1;
+                *stops.entry(name.clone()).or_default() += 1;
             }
         }
         let function = failure.and_then(|it| it.function).map(String::into_bytes);
@@ -232,7 +232,7 @@ impl<'a> PoolRunner<'a> {
 
     /// Whether most tests ran in forks of the compiler.
     pub(super) fn is_forked(&self) -> bool {
-        self.stand_in.as_ref().is_some_and(|it| it.twin.is_forked())
+        self.stand_in.as_ref().is_some_and(|it| it.fast_test.is_forked())
             && self.stand_in_tests.load(Ordering::Relaxed) > self.own_tests.load(Ordering::Relaxed)
     }
 

@@ -1,4 +1,4 @@
-//! The twin that stands in for a command, or for the compiler inside a script.
+//! The fast test that stands in for a command, or for the compiler inside a script.
 
 use std::collections::HashSet;
 use std::sync::{Mutex, PoisonError};
@@ -8,10 +8,10 @@ use interestingness::{Checker, Ending, Failure, Kind, Options, Oracle, Pool, Run
 use ir::Bytes;
 
 use super::setup::Setup;
-use crate::case::{Rehearsal, SHORTEST_HANG, Twin};
+use crate::case::{FastTest, SHORTEST_HANG, TrialRun};
 
 pub(super) struct StandIn {
-    pub(super) twin: Twin,
+    pub(super) fast_test: FastTest,
     /// Where the compiler does not fail, what the script pipes it into has the last word.
     checker: Option<Checker>,
     pub(super) oracle: Oracle,
@@ -26,8 +26,8 @@ impl StandIn {
     pub(super) fn find(setup: Setup) -> Result<Option<StandIn>> {
         let Setup { pool, subject, settings, .. } = setup;
         let (input, script) = (&subject.case.input, &subject.first.run);
-        let stand_in = |twin, oracle, checker, inner_failure| StandIn {
-            twin,
+        let stand_in = |fast_test, oracle, checker, inner_failure| StandIn {
+            fast_test,
             checker,
             oracle,
             inner_failure,
@@ -38,41 +38,46 @@ impl StandIn {
             return Ok(None);
         } else if !setup.is_script() {
             return Ok(subject
-                .twin()
+                .fast_test()
                 .map(|it| stand_in(it, subject.bug.oracle.clone(), None, None)));
         }
-        // A script only says yes, so the stand-in must find out what there is to look for.
-        let mut next = subject.rehearsal(pool)?;
-        while let Some(rehearsal) = next {
-            let Rehearsal { twin, run } = rehearsal.clone();
+        // A script only says yes, so the fast test must find out what there is to look for.
+        let mut next = subject.trial_run(pool)?;
+        while let Some(trial_run) = next {
+            let TrialRun { fast_test, run } = trial_run.clone();
             match (Failure::of(&run), script.observed_checker()) {
                 (Some(failure), _)
                     if failure.kind != Kind::Hang || script.wall >= SHORTEST_HANG =>
                 {
                     let oracle = Oracle::Signature(failure.clone());
-                    return Ok(Some(stand_in(twin, oracle, None, Some(failure))));
+                    return Ok(Some(stand_in(fast_test, oracle, None, Some(failure))));
                 }
                 (None, Some(checker))
                     if check(pool, &checker, run, &subject.options())?.success() =>
                 {
-                    return Ok(Some(stand_in(twin, Oracle::Script(None), Some(checker), None)));
+                    return Ok(Some(stand_in(
+                        fast_test,
+                        Oracle::Script(None),
+                        Some(checker),
+                        None,
+                    )));
                 }
-                _ => next = rehearsal.forked(pool, input, script)?,
+                _ => next = trial_run.forked(pool, input, script)?,
             }
         }
         Ok(None)
     }
 
-    /// `None` if the twin does not run.
+    /// `None` if the fast test does not run.
     pub(super) fn run(&self, pool: &Pool, text: &[u8], options: &Options) -> Result<Option<Run>> {
         let want_output = self.checker.as_ref().is_some_and(|checker| checker.reads_product);
-        let was_forked = self.twin.is_forked();
-        let run = self.run_twin(pool, text, Options { want_output, ..options.clone() })?;
+        let was_forked = self.fast_test.is_forked();
+        let run = self.run_fast_test(pool, text, Options { want_output, ..options.clone() })?;
         match (run, &self.checker) {
             (Some(run), Some(checker)) => check(pool, checker, run, options).map(Some),
             // The test policy tries the input to learn whether to believe us. A fork may do better.
             (Some(run), None) if !was_forked && self.misses_bug(text, &run) => {
-                self.twin.give_up_library();
+                self.fast_test.give_up_library();
                 self.run(pool, text, options)
             }
             (run, _) => Ok(run),
@@ -80,11 +85,11 @@ impl StandIn {
     }
 
     /// What earlier candidates left in a process may make it fail, so a new failure is tried again.
-    fn run_twin(&self, pool: &Pool, text: &[u8], mut options: Options) -> Result<Option<Run>> {
+    fn run_fast_test(&self, pool: &Pool, text: &[u8], mut options: Options) -> Result<Option<Run>> {
         let repeated = || self.repeated.lock().unwrap_or_else(PoisonError::into_inner);
         options.reuses_process &=
-            !self.twin.is_forked() && repeated().is_some() && *text != self.input[..];
-        let run = self.twin.run(pool, text, &options)?;
+            !self.fast_test.is_forked() && repeated().is_some() && *text != self.input[..];
+        let run = self.fast_test.run(pool, text, &options)?;
         let other = |run: &Option<Run>| {
             let is_other =
                 |run: &&Run| run.ending.is_own() && !run.success() && !self.oracle.is_shown_by(run);
@@ -95,7 +100,8 @@ impl StandIn {
         else {
             return Ok(run);
         };
-        let again = self.twin.run(pool, text, &Options { reuses_process: false, ..options })?;
+        let again =
+            self.fast_test.run(pool, text, &Options { reuses_process: false, ..options })?;
         if other(&again).as_ref() == Some(&signature) {
             repeated().iter_mut().for_each(|known| _ = known.insert(signature.clone()));
         } else if again.as_ref().is_some_and(|run| run.ending != Ending::Cancelled) {
@@ -110,7 +116,7 @@ impl StandIn {
     }
 }
 
-/// Hands a stand-in's run to `checker`, unless it was refused or stopped.
+/// Hands a fast test's run to `checker`, unless it was refused or stopped.
 fn check(pool: &Pool, checker: &Checker, compiled: Run, options: &Options) -> Result<Run> {
     Ok(if compiled.ending.is_own() { pool.check(checker, &compiled, options)? } else { compiled })
 }

@@ -1,15 +1,15 @@
 //! Record and replay: turns one function of any program into a closed program.
 //!
 //! One native run of the unoptimised program is recorded. From that, each function gets a `main`
-//! that calls it as it was called, and stand-ins for the libraries that it calls. Nothing rests
+//! that calls it as it was called, and stubs for the libraries that it calls. Nothing rests
 //! on a replay being faithful: it counts only if the interpreter finds it defined.
 
 mod instrument;
 mod library;
 mod outside;
 mod program;
-mod scene;
 mod trace;
+mod window;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -27,7 +27,7 @@ use super::guided::promises;
 use program::{Arguments, Recording};
 
 const RECORDER: &str = include_str!("recorder.c");
-/// A scene is cut long before this, so a replay that gets here has lost its way.
+/// A call window is cut long before this, so a replay that gets here has lost its way.
 const MOST_STEPS: u64 = 20_000_000;
 /// How many of its own prints a replay may drop because they would show padding or poison.
 const MOST_REPAIRS: usize = 24;
@@ -110,7 +110,7 @@ impl<'a> Replays<'a> {
         let mut tiers = BTreeMap::<_, Vec<_>>::new();
         for (root, from) in std::mem::take(&mut self.pending) {
             let tier =
-                (module.item(root).is_some_and(is_standard), scene::is_long(trace, root, from));
+                (module.item(root).is_some_and(is_standard), window::is_long(trace, root, from));
             tiers.entry(tier).or_default().push((root, from));
         }
         tiers.values().find_map(|roots| self.try_each(roots, &test).transpose()).transpose()
@@ -122,21 +122,21 @@ impl<'a> Replays<'a> {
         test: &(impl Fn(Module, Reference) -> Result<Option<T>> + Sync),
     ) -> Result<Option<T>> {
         let Recording { module, trace, .. } = &self.recording;
-        let scene = |(root, from): &(Symbol, usize)| {
-            Some((module.function(*root)?, scene::scene(module, trace, *root, *from)?))
+        let window = |(root, from): &(Symbol, usize)| {
+            Some((module.function(*root)?, window::window(module, trace, *root, *from)?))
         };
-        let mut scenes: Vec<_> = roots.par_iter().filter_map(scene).collect();
-        scenes.sort_by_cached_key(|(_, scene)| {
-            let cast = scene.cast.iter().filter_map(|function| module.item(*function));
-            cast.map(|item| item.size().instructions).sum::<u32>()
+        let mut windows: Vec<_> = roots.par_iter().filter_map(window).collect();
+        windows.sort_by_cached_key(|(_, window)| {
+            let functions = window.functions.iter().filter_map(|function| module.item(*function));
+            functions.map(|item| item.size().instructions).sum::<u32>()
         });
-        self.pending.extend(scenes.iter().map(|(root, scene)| (root.symbol, scene.end)));
-        let replays: Vec<_> = (scenes.iter())
+        self.pending.extend(windows.iter().map(|(root, window)| (root.symbol, window.end)));
+        let replays: Vec<_> = (windows.iter())
             .flat_map(|it| [(it, Arguments::Hidden), (it, Arguments::Visible)])
             .collect();
         for batch in replays.chunks(2 * rayon::current_num_threads()) {
-            let tried = batch.par_iter().map(|((root, scene), arguments)| {
-                match repaired(self.recording.program(root, scene, *arguments)) {
+            let tried = batch.par_iter().map(|((root, window), arguments)| {
+                match repaired(self.recording.program(root, window, *arguments)) {
                     Ok((module, reference)) => Ok((test(module, reference)?, None)),
                     Err(suspicion) => Ok((None, suspicion)),
                 }
@@ -163,7 +163,7 @@ impl<'a> Replays<'a> {
     }
 }
 
-/// Drops what makes the replay itself undefined: a print of padding, or a promise that a stand-in
+/// Drops what makes the replay itself undefined: a print of padding, or a promise that a stub
 /// breaks by printing or by writing through an address of its own.
 fn repaired(text: Vec<u8>) -> Result<(Module, Reference), Option<Box<Suspicion>>> {
     let mut module = Module::read(text).map_err(|_| None)?;
@@ -182,7 +182,7 @@ fn repaired(text: Vec<u8>) -> Result<(Module, Reference), Option<Box<Suspicion>>
             stop.origin.as_ref().or(stop.at.as_ref()).filter(|at| is_undefined && !is_ours(at));
         let is_arithmetic =
             cause.and_then(instruction).is_some_and(|it| it.opcode == Opcode::Binary);
-        // What a stand-in prints, the program did hand to a library. What `main` prints, it may ignore.
+        // What a stub prints, the program did hand to a library. What `main` prints, it may ignore.
         let is_spurious =
             |at: &&Location| is_ours(at) && (!is_arithmetic || at.function == global("main"));
         let own = stop.at.as_ref().filter(is_spurious).filter(|at| {

@@ -1,11 +1,11 @@
-//! Writes the code that plays the outside of a scene: `main`, and a stand-in for each library call.
+//! Writes the outside of a call window: `main`, and a stub for each library call.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use ir::{FloatKind, Function, Instruction, InstructionId, PartKind, Role, Span, Symbol, Type};
 
-use super::scene::{Next, Scene, Turn};
 use super::trace::{Data, Owner, Place, STRAY, Trace};
+use super::window::{CallWindow, ExternalCall, Next};
 use crate::bugs::wrong_code::code::{
     BYTE, Code, bytes_type, global, spelled, string, text, type_of_global,
 };
@@ -22,16 +22,16 @@ pub struct Outside<'a> {
     /// The allocas whose address the outside needs, each with the variable that must hold it.
     pub slots: BTreeMap<(Symbol, InstructionId), String>,
     trace: &'a Trace,
-    scene: &'a Scene,
+    window: &'a CallWindow,
     /// The start and end of each stray object.
     strays: BTreeMap<u64, u64>,
     defined: BTreeSet<Place>,
 }
 
 impl<'a> Outside<'a> {
-    pub fn new(code: Code<'a>, trace: &'a Trace, scene: &'a Scene) -> Self {
+    pub fn new(code: Code<'a>, trace: &'a Trace, window: &'a CallWindow) -> Self {
         let mut strays = BTreeMap::<u64, u64>::new();
-        for (start, length) in &scene.strays {
+        for (start, length) in &window.strays {
             let end = start.saturating_add(length + MOST_ALIGNMENT);
             match strays.last_entry().filter(|last| start.saturating_sub(STRAY_GAP) <= *last.get())
             {
@@ -39,7 +39,7 @@ impl<'a> Outside<'a> {
                 None => _ = strays.insert((start - 1) & !(MOST_ALIGNMENT - 1), end),
             }
         }
-        Self { code, slots: BTreeMap::new(), trace, scene, strays, defined: BTreeSet::new() }
+        Self { code, slots: BTreeMap::new(), trace, window, strays, defined: BTreeSet::new() }
     }
 
     /// `marks` go after each call of `function`.
@@ -52,9 +52,9 @@ impl<'a> Outside<'a> {
         let signature = self.code.module.item(function.symbol).and_then(type_of_global);
         let ty = signature.filter(|_| header.variadic).unwrap_or(result.clone());
         let callee = format!("call {leading}{} {}", spelled(&ty), self.name(function.symbol));
-        for turn in self.scene.turns.iter().filter(|turn| turn.call.is_none()) {
-            self.act(turn);
-            let Next::Call(arguments) = &turn.next else { break };
+        for external in self.window.externals.iter().filter(|external| external.call.is_none()) {
+            self.act(external);
+            let Next::Call(arguments) = &external.next else { break };
             let arguments = function.typed_parameters().zip(arguments).map(|((_, it), data)| {
                 let marked =
                     text(header.at(Span::new(it.whole.start, it.span.start.max(it.whole.start))));
@@ -75,7 +75,12 @@ impl<'a> Outside<'a> {
 
     /// A function that does, call by call, what `call` did. Being weak, it tells the optimiser
     /// no more than a declaration does.
-    pub fn stand_in(&mut self, name: &str, call: &Instruction, turns: &[&Turn]) -> String {
+    pub fn stand_in(
+        &mut self,
+        name: &str,
+        call: &Instruction,
+        externals: &[&ExternalCall],
+    ) -> String {
         let result = self.code.module.result_type(call).unwrap_or(Type::Void);
         let mut parameters = Vec::new();
         for (at, argument) in call.operands_in(Role::Argument).enumerate() {
@@ -83,7 +88,8 @@ impl<'a> Outside<'a> {
             self.code.print(&argument.ty, &format!("%a{at}"));
         }
         let start = self.code.take();
-        let mut cases: Vec<String> = turns.iter().map(|turn| self.case(turn, &result)).collect();
+        let mut cases: Vec<String> =
+            externals.iter().map(|external| self.case(external, &result)).collect();
         // The last case also serves all later calls.
         while matches!(&cases[..], [.., before, last] if before == last) {
             cases.pop();
@@ -111,9 +117,9 @@ impl<'a> Outside<'a> {
         )
     }
 
-    fn case(&mut self, turn: &Turn, result: &Type) -> String {
-        self.act(turn);
-        match &turn.next {
+    fn case(&mut self, external: &ExternalCall, result: &Type) -> String {
+        self.act(external);
+        match &external.next {
             Next::Return(Some(data)) => {
                 let value = self.value(result, data);
                 self.code.line(format_args!("ret {} {value}", spelled(result)));
@@ -124,13 +130,13 @@ impl<'a> Outside<'a> {
         self.code.take()
     }
 
-    fn act(&mut self, turn: &Turn) {
-        for (place, ty) in &turn.prints {
+    fn act(&mut self, external: &ExternalCall) {
+        for (place, ty) in &external.prints {
             let address = self.typed_address(*place, ty);
             let value = self.code.value(format_args!("load {}, {address}, align 1", spelled(ty)));
             self.code.print(ty, &value);
         }
-        let bytes: Vec<_> = turn.bytes.iter().collect();
+        let bytes: Vec<_> = external.bytes.iter().collect();
         for run in bytes.chunk_by(|(one, _), (next, _)| one.plus(1) == **next) {
             let bytes: Vec<u8> = run.iter().map(|(_, byte)| **byte).collect();
             let (ty, value) = match bytes.len() as u32 {
@@ -140,7 +146,7 @@ impl<'a> Outside<'a> {
             self.store(&ty, &value, *run[0].0);
         }
         let pointer = self.code.pointer_to(&BYTE);
-        for (place, target) in &turn.pointers {
+        for (place, target) in &external.pointers {
             let value = self.address(*target, &pointer);
             self.store(&pointer, &value, *place);
         }
@@ -202,7 +208,7 @@ impl<'a> Outside<'a> {
                 let ty = module.item(symbol).and_then(type_of_global).unwrap_or(BYTE);
                 return self.constant_address(&self.name(symbol), &ty, place.offset, pointer);
             }
-            Owner::Stack(function, id) if self.scene.inner.contains(&place.object) => {
+            Owner::Stack(function, id) if self.window.inner.contains(&place.object) => {
                 return self.inner_address((function, id), place.offset, pointer);
             }
             _ if place.object == STRAY => {
@@ -216,7 +222,7 @@ impl<'a> Outside<'a> {
         if self.defined.insert(first) {
             let mut bytes = Vec::new();
             for (at, byte) in
-                self.scene.initial.range(first..first.plus(size)).filter(|it| *it.1 != 0)
+                self.window.initial.range(first..first.plus(size)).filter(|it| *it.1 != 0)
             {
                 bytes.resize(size as usize, 0);
                 bytes[(at.offset - start) as usize] = *byte;

@@ -1,4 +1,4 @@
-//! Joins the functions of a scene and the code for its outside into a closed program.
+//! Joins the functions of a call window and the code for its outside into a closed program.
 
 use std::collections::BTreeMap;
 
@@ -9,8 +9,8 @@ use ir::{
 };
 
 use super::outside::{OLD_MAIN, Outside, PREFIX};
-use super::scene::{Scene, Turn};
 use super::trace::Trace;
+use super::window::{CallWindow, ExternalCall};
 use crate::bugs::wrong_code::code::{BYTE, Code, global, spelled, spliced, text};
 
 pub struct Recording<'a> {
@@ -29,22 +29,25 @@ pub enum Arguments {
 type Changes = BTreeMap<(Symbol, InstructionId), String>;
 
 impl Recording<'_> {
-    pub fn program(&self, root: &Function, scene: &Scene, arguments: Arguments) -> Vec<u8> {
+    pub fn program(&self, root: &Function, window: &CallWindow, arguments: Arguments) -> Vec<u8> {
         let module = self.module;
-        let mut outside = Outside::new(Code::new(module, "v"), &self.trace, scene);
+        let mut outside = Outside::new(Code::new(module, "v"), &self.trace, window);
         let marks = if arguments == Arguments::Hidden { " noinline" } else { "" };
         let mut added = outside.main(root, marks);
-        let mut calls = BTreeMap::<_, Vec<&Turn>>::new();
-        for turn in &scene.turns {
-            turn.call.into_iter().for_each(|call| calls.entry(call).or_default().push(turn));
+        let mut calls = BTreeMap::<_, Vec<&ExternalCall>>::new();
+        for external in &window.externals {
+            external
+                .call
+                .into_iter()
+                .for_each(|call| calls.entry(call).or_default().push(external));
         }
         let find =
             |(function, id): &(Symbol, InstructionId)| module.function(*function)?.instruction(*id);
         let mut changes = Changes::new();
-        for (site, turns) in &calls {
+        for (site, externals) in &calls {
             let Some(call) = find(site) else { continue };
             let name = format!("@{PREFIX}call.{}", changes.len());
-            added += &outside.stand_in(&name, call, turns);
+            added += &outside.stand_in(&name, call, externals);
             changes.insert(*site, call_of(module, call, &name));
         }
         let Outside { mut code, slots, .. } = outside;
@@ -69,12 +72,14 @@ impl Recording<'_> {
         let added = code.entities.concat() + &added;
         let hidden = (arguments == Arguments::Hidden).then_some(root.symbol);
         let kept = self.reached(root.symbol, added.as_bytes(), |item| match item.function() {
-            Some(function) if scene.cast.contains(&item.symbol) => body(function, &changes, hidden),
+            Some(function) if window.functions.contains(&item.symbol) => {
+                body(function, &changes, hidden)
+            }
             _ => self.unchanged_or_empty(item),
         });
-        self.renamed(&kept, scene, true)
+        self.renamed(&kept, window, true)
             .into_iter()
-            .chain(self.renamed(added.as_bytes(), scene, false))
+            .chain(self.renamed(added.as_bytes(), window, false))
             .collect()
     }
 
@@ -132,7 +137,7 @@ impl Recording<'_> {
     }
 
     /// What was emptied must not take the place of a library's own, and there is a new `main`.
-    fn renamed(&self, source: &[u8], scene: &Scene, has_old_main: bool) -> Vec<u8> {
+    fn renamed(&self, source: &[u8], window: &CallWindow, has_old_main: bool) -> Vec<u8> {
         let splices = tokens(source).filter_map(|token| {
             let symbol = Symbol::of_token(token.kind, token.span.of(source))?;
             if symbol == global("main") {
@@ -140,8 +145,8 @@ impl Recording<'_> {
             }
             let item =
                 self.module.item(symbol).filter(|it| it.symbol.space() == ir::Space::Global)?;
-            let is_renamed =
-                symbol.number().is_some() || self.is_emptied(item) && !scene.cast.contains(&symbol);
+            let is_renamed = symbol.number().is_some()
+                || self.is_emptied(item) && !window.functions.contains(&symbol);
             let name = text(&item.name()[1..]);
             is_renamed.then(|| (token.span, format!("@\"old.{}\"", name.trim_matches('"'))))
         });

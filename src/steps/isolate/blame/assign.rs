@@ -27,7 +27,7 @@ pub struct Blame {
 
 /// `None` if a verifier trips on something that neither it nor a snapshot can trace to a pass.
 pub fn blame(timeline: &Timeline, stage: &FailingCompile, failing: usize) -> Result<Option<Blame>> {
-    let inquiry = Inquiry { timeline, stage };
+    let verification = Verification { timeline, stage };
     let is_broken = stage.failure.kind == Kind::BrokenIr;
     let detector = timeline.execution(failing);
     let mut suspect =
@@ -35,12 +35,12 @@ pub fn blame(timeline: &Timeline, stage: &FailingCompile, failing: usize) -> Res
 
     let mut verified_each = false;
     if detector.is_machine_verifier() {
-        let Some(culprit) = inquiry.pass_before(failing) else { return Ok(None) };
+        let Some(culprit) = verification.pass_before(failing) else { return Ok(None) };
         suspect.culprit = culprit;
     } else if timeline.reads_machine_code(failing) {
-        suspect = inquiry.verify_each(failing)?.unwrap_or(suspect);
+        suspect = verification.verify_each(failing)?.unwrap_or(suspect);
     } else if timeline.trace.manager == Manager::New && (is_broken || detector.is_verifier()) {
-        suspect = inquiry.verify_each(failing)?.unwrap_or(suspect);
+        suspect = verification.verify_each(failing)?.unwrap_or(suspect);
         verified_each = true;
     }
     if timeline.starts_from_mir() {
@@ -49,34 +49,34 @@ pub fn blame(timeline: &Timeline, stage: &FailingCompile, failing: usize) -> Res
 
     let last_ir = timeline.selection(suspect.culprit).unwrap_or(suspect.culprit);
     let ir = timeline.ir_before(last_ir)?;
-    let flaw = ir.as_ref().map(|ir| inquiry.flaw_in(ir)).transpose()?.flatten();
+    let flaw = ir.as_ref().map(|ir| verification.flaw_in(ir)).transpose()?.flatten();
     let is_verifier = timeline.execution(suspect.culprit).is_verifier();
     let Some(flaw) = flaw else {
         // Without a snapshot, a verifier's word that the IR is invalid is enough to go on.
         if is_verifier && is_broken && ir.is_none() {
-            return inquiry.first_to_break(last_ir, stage.failure.clone());
+            return verification.first_to_break(last_ir, stage.failure.clone());
         }
         return Ok((!(is_verifier && is_broken)).then_some(Blame { ir, ..suspect }));
     };
 
     if timeline.trace.manager == Manager::New
         && !verified_each
-        && let Some(earlier) = inquiry.verify_each(failing)?
+        && let Some(earlier) = verification.verify_each(failing)?
         && let Some(ir) = timeline.ir_before(earlier.culprit)?
-        && inquiry.flaw_in(&ir)?.is_none()
+        && verification.flaw_in(&ir)?.is_none()
     {
         return Ok(Some(Blame { ir: Some(ir), ..earlier }));
     }
     let complaint = Failure { message: Some(flaw.message), ..Failure::of_kind(Kind::BrokenIr) };
-    inquiry.first_to_break(last_ir, suspect.breakage.unwrap_or(complaint))
+    verification.first_to_break(last_ir, suspect.breakage.unwrap_or(complaint))
 }
 
-struct Inquiry<'a> {
+struct Verification<'a> {
     timeline: &'a Timeline<'a>,
     stage: &'a FailingCompile,
 }
 
-impl Inquiry<'_> {
+impl Verification<'_> {
     /// LLVM drops unsound debug info and goes on, so that alone explains no crash.
     fn flaw_in(&self, ir: &[u8]) -> Result<Option<Rejection>> {
         let matters =
@@ -90,11 +90,13 @@ impl Inquiry<'_> {
 
     /// Runs again with a verifier after each pass, and blames the first that leaves invalid code.
     fn verify_each(&self, failing: usize) -> Result<Option<Blame>> {
-        let Timeline { session, job, trace, hangs, .. } = self.timeline;
+        let Timeline { executor, job, trace, hangs, .. } = self.timeline;
         let verifying = tracing(&verifying_each(&job.compiler, trace.manager), trace.manager);
         let limit = (self.stage.cpu * VERIFY_EACH_SLOWDOWN).max(Duration::from_secs(5));
-        let traced =
-            Traced::read(trace.manager, session.log_within(&verifying, &job.input, *hangs, limit)?);
+        let traced = Traced::read(
+            trace.manager,
+            executor.log_within(&verifying, &job.input, *hangs, limit)?,
+        );
         let Some(failure) = Failure::of(&traced.run).filter(|f| f.kind == Kind::BrokenIr) else {
             return Ok(None);
         };
@@ -143,7 +145,7 @@ impl Inquiry<'_> {
             candidates.iter().enumerate().filter(|(_, at)| timeline.execution(**at).modified);
         let likely = modifiers.map(|(index, _)| index + 1);
         let Some(first_invalid) =
-            first_bad_among(timeline.session.jobs, candidates.len() - 1, likely, true, judge)?
+            first_bad_among(timeline.executor.jobs, candidates.len() - 1, likely, true, judge)?
         else {
             return Ok(None);
         };

@@ -34,10 +34,10 @@ pub fn explain(
         return Ok(None);
     };
 
-    let Timeline { session, job, names, .. } = whole;
+    let Timeline { executor, job, names, .. } = whole;
     let describe = |at: usize| names.describe(whole.execution(at));
     let culprit = describe(at_fault);
-    (session.progress)(&format!("{} is at fault; making a reproducer", culprit.pass));
+    (executor.progress)(&format!("{} is at fault; making a reproducer", culprit.pass));
     let goal = SameFailure {
         failing: stage,
         breakage: blame.breakage.as_ref(),
@@ -64,7 +64,7 @@ pub fn explain(
     }
     let search = Search { timeline, culprit: blame.culprit, compiler, goal: &goal, files };
     let (avoidance, handover) =
-        session.both(|| avoidance(whole, &goal, at_fault), || search.run(blame.ir.as_deref()))?;
+        executor.both(|| avoidance(whole, &goal, at_fault), || search.run(blame.ir.as_deref()))?;
     // Silence is measured by the clock, which a busy machine stretches, so it needs a witness.
     let dump_agrees = stage
         .failure
@@ -115,7 +115,7 @@ pub fn explain(
         None => {}
     }
     if stage.tries == 1 {
-        let judge = |compiler: &Compiler| Ok(goal.mark(&session.compile(compiler, &job.input)?));
+        let judge = |compiler: &Compiler| Ok(goal.mark(&executor.compile(compiler, &job.input)?));
         finding.transform = transform::find(whole, at_fault, stage.is_costly(), &judge)?;
     }
     if request.list {
@@ -131,18 +131,18 @@ fn avoidance(
     goal: &SameFailure,
     culprit: usize,
 ) -> Result<(Dependence, Option<String>)> {
-    let Timeline { session, job, .. } = timeline;
+    let Timeline { executor, job, .. } = timeline;
     // One run that passes proves nothing about a flaky failure.
     if goal.failing.tries > 1 {
         return Ok(Default::default());
     }
     let dependence = limits::dependence(timeline, culprit, |limit| {
-        Ok(goal.mark(&session.compile(&job.compiler.limited(*limit), &job.input)?))
+        Ok(goal.mark(&executor.compile(&job.compiler.limited(*limit), &job.input)?))
     })?;
     if dependence.needs_no_optional_pass {
         return Ok((dependence, None));
     }
-    let works = |compiler: &Compiler| Ok(session.compile(compiler, &job.input)?.success());
+    let works = |compiler: &Compiler| Ok(executor.compile(compiler, &job.input)?.success());
     let avoidable = dependence.trigger.unwrap_or(culprit);
     let workaround = workaround::find(timeline, avoidable, dependence.good_limit, works)?;
     Ok((dependence, workaround))

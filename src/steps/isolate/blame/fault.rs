@@ -11,8 +11,8 @@ use crate::steps::isolate::finding::{Conclusion, Finding};
 use crate::steps::isolate::output::trace::Manager;
 use crate::steps::isolate::request::Request;
 use crate::steps::isolate::running::compile::{Compile, FailingCompile};
+use crate::steps::isolate::running::executor::Executor;
 use crate::steps::isolate::running::files::Files;
-use crate::steps::isolate::running::session::Session;
 use crate::steps::isolate::timeline::locate::{Location, Traced, verifying_each};
 use crate::steps::isolate::timeline::snapshot::Timeline;
 
@@ -21,24 +21,24 @@ const STEADY_RUNS: usize = 4;
 const FLAKY_RUNS: usize = 10;
 
 pub fn investigate(
-    session: &Session,
+    executor: &Executor,
     mut stage: FailingCompile,
     files: &Files,
     request: &Request,
 ) -> Result<Finding> {
-    (session.progress)("tracing the passes");
-    let trace = || Traced::record(session, &stage.job, stage.hangs());
-    let (repeats, mut traced) = session.both(|| first_repeats(session, &stage), trace)?;
-    let mut location = traced.locate(&stage, session.timeout);
+    (executor.progress)("tracing the passes");
+    let trace = || Traced::record(executor, &stage.job, stage.hangs());
+    let (repeats, mut traced) = executor.both(|| first_repeats(executor, &stage), trace)?;
+    let mut location = traced.locate(&stage, executor.timeout);
     let (mut varies, mut flakiness) = (None, None);
     if repeats.failed < repeats.runs || matches!(location, Location::Vanished) {
-        if let Some((steadier, caught)) = steadier_form(session, &stage, traced.trace.manager)? {
+        if let Some((steadier, caught)) = steadier_form(executor, &stage, traced.trace.manager)? {
             let first = stage.failure.summary();
             varies = Some(format!("The symptom varies from run to run. The first was: {first}"));
-            location = caught.locate(&steadier, session.timeout);
+            location = caught.locate(&steadier, executor.timeout);
             (stage, traced) = (steadier, caught);
         } else {
-            let more = repeat(if stage.is_costly() { 2 } else { FLAKY_RUNS }, session, &stage)?;
+            let more = repeat(if stage.is_costly() { 2 } else { FLAKY_RUNS }, executor, &stage)?;
             let (failed, runs) = (1 + repeats.failed + more.failed, 1 + repeats.runs + more.runs);
             flakiness = (failed < runs)
                 .then(|| format!("The failure is flaky: it showed in {failed} of {runs} runs of the same command."));
@@ -49,20 +49,21 @@ pub fn investigate(
     }
     for _ in 1..stage.tries {
         if matches!(location, Location::Vanished) {
-            traced = Traced::record_with(session, &stage.job, traced.trace.manager, stage.hangs())?;
-            location = traced.locate(&stage, session.timeout);
+            traced =
+                Traced::record_with(executor, &stage.job, traced.trace.manager, stage.hangs())?;
+            location = traced.locate(&stage, executor.timeout);
         }
     }
     let mut finding = match location {
         Location::In(at) => {
-            let timeline = Timeline::new(session, &stage.job, traced, at, stage.hangs())?;
+            let timeline = Timeline::new(executor, &stage.job, traced, at, stage.hangs())?;
             match explain(&timeline, &stage, at, files, request)? {
                 Some(finding) => finding,
-                None => unlocated::by_limit(session, &stage, files, request)?,
+                None => unlocated::by_limit(executor, &stage, files, request)?,
             }
         }
-        Location::Vanished => unlocated::by_limit(session, &stage, files, request)?,
-        Location::Spread => unlocated::slow(session, &stage, traced, files)?,
+        Location::Vanished => unlocated::by_limit(executor, &stage, files, request)?,
+        Location::Spread => unlocated::slow(executor, &stage, traced, files)?,
         Location::BeforePasses => Finding::new(Conclusion::OutsidePasses, &stage.failure)
             .noting("It fails before the first pass runs: in the flags, the reader or the set-up."),
         Location::AfterPasses => Finding::new(Conclusion::OutsidePasses, &stage.failure).noting(
@@ -79,7 +80,7 @@ pub fn investigate(
 
 /// Invalid IR upsets later passes in ways that vary, but a verifier catches it every time.
 fn steadier_form(
-    session: &Session,
+    executor: &Executor,
     stage: &FailingCompile,
     manager: Manager,
 ) -> Result<Option<(FailingCompile, Traced)>> {
@@ -90,7 +91,7 @@ fn steadier_form(
         compiler: verifying_each(&stage.job.compiler, manager),
         input: stage.job.input.clone(),
     };
-    let caught = Traced::record_with(session, &job, manager, false)?;
+    let caught = Traced::record_with(executor, &job, manager, false)?;
     let Some(failure) = Failure::of(&caught.run).filter(|failure| failure.kind == Kind::BrokenIr)
     else {
         return Ok(None);
@@ -104,15 +105,15 @@ struct Repeats {
     failed: usize,
 }
 
-fn repeat(runs: usize, session: &Session, stage: &FailingCompile) -> Result<Repeats> {
+fn repeat(runs: usize, executor: &Executor, stage: &FailingCompile) -> Result<Repeats> {
     let Compile { compiler, input } = &stage.job;
     let failed =
-        session.count_true(runs, || Ok(stage.recurs_in(&session.compile(compiler, input)?)))?;
+        executor.count_true(runs, || Ok(stage.recurs_in(&executor.compile(compiler, input)?)))?;
     Ok(Repeats { runs, failed })
 }
 
 /// Repeats the unchanged command as often as a second allows.
-fn first_repeats(session: &Session, stage: &FailingCompile) -> Result<Repeats> {
+fn first_repeats(executor: &Executor, stage: &FailingCompile) -> Result<Repeats> {
     let affordable = Duration::from_secs(1).div_duration_f32(stage.cpu) as usize;
-    repeat(if stage.is_costly() { 0 } else { affordable.min(STEADY_RUNS) }, session, stage)
+    repeat(if stage.is_costly() { 0 } else { affordable.min(STEADY_RUNS) }, executor, stage)
 }

@@ -8,22 +8,22 @@ use ir::{Module, Space, Symbol};
 use super::wrong_code::{Comparison, blame};
 use crate::bisection::Mark;
 use crate::bugs::wrong_code::{
-    Build, Expected, Miscompile, Reading, Runner, Unbuilt, first_difference, self_contained,
+    Build, Expected, Interpreted, Miscompile, Runner, Unbuilt, first_difference, self_contained,
 };
 use crate::steps::isolate::error::Result;
 use crate::steps::isolate::finding::{Conclusion, Finding};
 use crate::steps::isolate::request::Request;
 use crate::steps::isolate::running::compile::{Compile, steps_of};
+use crate::steps::isolate::running::executor::Executor;
 use crate::steps::isolate::running::files::Files;
-use crate::steps::isolate::running::session::Session;
 
 pub fn investigate(
-    session: &Session,
+    executor: &Executor,
     miscompile: &Miscompile,
     files: &Files,
     request: &Request,
 ) -> Result<Finding> {
-    let (build, this) = (&miscompile.build, Suspects { session, miscompile, files, request });
+    let (build, this) = (&miscompile.build, Suspects { executor, miscompile, files, request });
     let optimised = build.optimise(&miscompile.module)?;
     let mut finding = match (&build.opt, &build.llc) {
         (Some(opt), llc) if llc.is_none() || this.mark_of_ir(&optimised)? == Mark::Bad => {
@@ -39,7 +39,7 @@ pub fn investigate(
 }
 
 struct Suspects<'a> {
-    session: &'a Session<'a>,
+    executor: &'a Executor<'a>,
     miscompile: &'a Miscompile<'a>,
     files: &'a Files<'a>,
     request: &'a Request<'a>,
@@ -51,12 +51,14 @@ impl Suspects<'_> {
         let shown = self.blame(&job, &|ir| self.mark_of_ir(ir), None)?;
         let before = shown.before.as_ref().and_then(|path| fs::read(path).ok());
         let shown_at = shown.culprit.as_ref().and_then(|pass| pass.number);
-        if shown_at.is_none() || before.is_none_or(|ir| self.reading(&ir) != Reading::Undefined) {
+        if shown_at.is_none()
+            || before.is_none_or(|ir| self.interpreted(&ir) != Interpreted::Undefined)
+        {
             return Ok(shown);
         }
         // That pass only made use of undefined behaviour which an earlier one had brought in.
-        let strictly = |ir: &[u8]| match self.reading(ir) {
-            Reading::Undefined => Ok(Mark::Bad),
+        let strictly = |ir: &[u8]| match self.interpreted(ir) {
+            Interpreted::Undefined => Ok(Mark::Bad),
             _ => self.mark_of_ir(ir),
         };
         let first = self.blame(&job, &strictly, shown_at)?;
@@ -74,7 +76,7 @@ impl Suspects<'_> {
         let after = finding.after.as_ref().filter(|it| it.extension() != Some("mir".as_ref()));
         if after
             .and_then(|path| fs::read(path).ok())
-            .is_some_and(|ir| self.reading(&ir) == Reading::Right)
+            .is_some_and(|ir| self.interpreted(&ir) == Interpreted::Right)
         {
             (finding.trigger, finding.conclusion) = (finding.culprit.take(), Conclusion::Ambiguous);
             finding = finding.noting(
@@ -90,7 +92,7 @@ impl Suspects<'_> {
     }
 
     fn job(&self, test: &Test, input: Vec<u8>) -> Result<Compile> {
-        let compiler = steps_of(self.session, test, &[])?.swap_remove(0).compiler;
+        let compiler = steps_of(self.executor, test, &[])?.swap_remove(0).compiler;
         Ok(Compile { compiler, input })
     }
 
@@ -101,14 +103,14 @@ impl Suspects<'_> {
         bad_from: Option<u64>,
     ) -> Result<Finding> {
         let (comparison, failure) = (Comparison { mark, bad_from }, &self.miscompile.failure);
-        let finding = blame(self.session, job, &comparison, failure, self.files, self.request)?;
+        let finding = blame(self.executor, job, &comparison, failure, self.files, self.request)?;
         Ok(Finding { half: Some(job.compiler.tool), ..finding })
     }
 
-    fn reading(&self, ir: &[u8]) -> Reading {
+    fn interpreted(&self, ir: &[u8]) -> Interpreted {
         match &self.miscompile.expected {
             Expected::Proved(reference) => reference.read(ir),
-            Expected::Observed { .. } => Reading::Unknown,
+            Expected::Observed { .. } => Interpreted::Unknown,
         }
     }
 
@@ -116,13 +118,13 @@ impl Suspects<'_> {
     /// tell, a backend that does not optimise has to.
     fn mark_of_ir(&self, ir: &[u8]) -> Result<Mark> {
         let Miscompile { build, control, .. } = self.miscompile;
-        let build = match self.reading(ir) {
-            Reading::Right => return Ok(Mark::Good),
-            Reading::Different | Reading::Endless => return Ok(Mark::Bad),
-            Reading::Undefined if build.runner == Runner::Interpreter => return Ok(Mark::Bad),
-            Reading::Unknown if build.runner == Runner::Interpreter => return Ok(Mark::Skip),
-            Reading::Undefined => build,
-            Reading::Unknown => control.as_ref().unwrap_or(build),
+        let build = match self.interpreted(ir) {
+            Interpreted::Right => return Ok(Mark::Good),
+            Interpreted::Different | Interpreted::Endless => return Ok(Mark::Bad),
+            Interpreted::Undefined if build.runner == Runner::Interpreter => return Ok(Mark::Bad),
+            Interpreted::Unknown if build.runner == Runner::Interpreter => return Ok(Mark::Skip),
+            Interpreted::Undefined => build,
+            Interpreted::Unknown => control.as_ref().unwrap_or(build),
         };
         let Ok(module) = Module::read(ir.to_vec()) else { return Ok(Mark::Skip) };
         self.mark_of_run(build, build.in_process().finish(&self_contained(&module).print()))

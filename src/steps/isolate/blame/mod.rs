@@ -6,7 +6,7 @@ pub mod fault;
 pub mod miscompile;
 pub mod objection;
 mod transform;
-mod turn;
+mod transition;
 mod unlocated;
 mod workaround;
 pub mod wrong_code;

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use interestingness::{Options, Strictness, Test, as_argument};
 
-use super::{turn, workaround};
+use super::{transition, workaround};
 use crate::bisection::Mark;
 use crate::case::Subject;
 use crate::steps::isolate::error::Result;
@@ -12,12 +12,12 @@ use crate::steps::isolate::finding::{Finding, Reproducer};
 use crate::steps::isolate::request::Request;
 use crate::steps::isolate::running::compile::Compile;
 use crate::steps::isolate::running::compiler::{Compiler, limit_flag};
+use crate::steps::isolate::running::executor::Executor;
 use crate::steps::isolate::running::files::Files;
 use crate::steps::isolate::running::script;
-use crate::steps::isolate::running::session::Session;
 
 pub fn investigate(
-    session: &Session,
+    executor: &Executor,
     subject: &Subject,
     job: &Compile,
     files: &Files,
@@ -30,29 +30,31 @@ pub fn investigate(
         let run = match &subject.case.test {
             Test::Script(_) => {
                 let flags = added.join(" ");
-                script::run_with(session, &subject.case.test, &subject.case.input.bytes, &flags)?
+                script::run_with(executor, &subject.case.test, &subject.case.input.bytes, &flags)?
             }
             test => {
                 let options = Options { flags: added, verify_with: None, ..subject.options() };
-                session.run(test, &subject.case.input.bytes, &options)?
+                executor.run(test, &subject.case.input.bytes, &options)?
             }
         };
         Ok(match Mark::of(&subject.bug.oracle.judge(&run, Strictness::SameBuild)) {
-            Mark::Good if !session.compile(compiler, &job.input)?.success() => Mark::Skip,
+            Mark::Good if !executor.compile(compiler, &job.input)?.success() => Mark::Skip,
             mark => mark,
         })
     };
     let judge = |limit: &u64| judge_as(&job.compiler.limited(*limit));
-    let mut turn = match turn::first(session, job, &subject.bug.failure, judge, request)? {
-        Ok(turn) => turn,
-        Err(finding) => return Ok(*finding),
-    };
-    turn.save_both_sides(files)?;
-    turn.find_transform(judge_as)?;
+    let mut transition =
+        match transition::first(executor, job, &subject.bug.failure, judge, request)? {
+            Ok(transition) => transition,
+            Err(finding) => return Ok(*finding),
+        };
+    transition.save_both_sides(files)?;
+    transition.find_transform(judge_as)?;
     let works = |compiler: &Compiler| Ok(judge_as(compiler)? == Mark::Good);
-    let workaround = workaround::find(&turn.timeline, turn.at, turn.good_limit(), works)?;
+    let workaround =
+        workaround::find(&transition.timeline, transition.at, transition.good_limit(), works)?;
 
-    let limit = turn.good_limit().unwrap_or(0) + 1;
+    let limit = transition.good_limit().unwrap_or(0) + 1;
     let input = files.start(&subject.case.input.bytes)?;
     let (command, test) = match &subject.case.test {
         Test::Script(script) => {
@@ -76,7 +78,7 @@ pub fn investigate(
         one_pass: false,
         on_ir: None,
     });
-    Ok(Finding { workaround, reproducer, ..turn.finding }.noting(
+    Ok(Finding { workaround, reproducer, ..transition.finding }.noting(
         "The compiler succeeds, so this is the first pass after which the test objects. A later \
          stage may be the one at fault.",
     ))

@@ -37,7 +37,7 @@ pub fn find(
     for counter in counters::of_execution(timeline, at, runs_away)? {
         let Counter { name, indices } = &counter;
         let count = indices.end - indices.start;
-        (timeline.session.progress)(&format!("bisecting {count} transforms of {name}"));
+        (timeline.executor.progress)(&format!("bisecting {count} transforms of {name}"));
         let search = Search { timeline, at, counter: &counter, runs_away, judge };
         let found = if search.loops() { search.start_of_loop()? } else { search.first_bad()? };
         if let Some(index) = found {
@@ -91,7 +91,7 @@ impl Search<'_> {
         if without_any == Mark::Bad {
             return Ok(None);
         }
-        let jobs = self.timeline.session.jobs;
+        let jobs = self.timeline.executor.jobs;
         Ok(match range::first_bad(jobs, last, without_any == Mark::Good, judge)? {
             Edge::At(made @ 1..) => Some(start + made as u64 - 1),
             _ => None,
@@ -102,7 +102,7 @@ impl Search<'_> {
     /// compile ends, and then loses what it does not need at its front.
     fn start_of_loop(&self) -> Result<Option<u64>> {
         let Range { start, end } = self.counter.indices;
-        let (jobs, inside) = (self.timeline.session.jobs, ((end - start) / 8) as usize);
+        let (jobs, inside) = (self.timeline.executor.jobs, ((end - start) / 8) as usize);
         let mark = |gap| self.ends_without([gap]).map(cured);
         for length in LOOP_GAPS {
             let gap_at = |offset: usize| {
@@ -126,13 +126,13 @@ impl Search<'_> {
 
     /// Tells a loop by its count, which takes far less than a timeout.
     fn ends_without(&self, skipped: impl IntoIterator<Item = Range<u64>>) -> Result<bool> {
-        let Timeline { session, job, .. } = self.timeline;
-        let Some(program) = session.program(&job.compiler, job.compiler.tool) else {
+        let Timeline { executor, job, .. } = self.timeline;
+        let Some(program) = executor.program(&job.compiler, job.compiler.tool) else {
             return Ok(false);
         };
         let horizon = self.counter.indices.start.midpoint(self.counter.indices.end);
         let bounded = counters::totalling(&program.with(&self.counter.flag(skipped, horizon)));
-        let run = session.compile(&bounded, &job.input)?;
+        let run = executor.compile(&bounded, &job.input)?;
         let mut totals = counters::totals(&run.stderr);
         let is_short = totals.any(|(name, total)| name == self.counter.name && total < horizon);
         Ok(run.ending == Ending::Exit(0) && is_short)
@@ -167,7 +167,7 @@ impl Search<'_> {
                 return Ok(None);
             }
             let judge = |also: &[u64]| seems_to(also).map(cured);
-            also = range::needed(self.timeline.session.jobs, &later, most, judge)?.items;
+            also = range::needed(self.timeline.executor.jobs, &later, most, judge)?.items;
         }
         let skips = (!also.contains(&open)).then_some(also.len() + 1);
         Ok((!self.loops() || works(&also)?).then(|| (flag(&also), skips)))
@@ -178,20 +178,20 @@ impl Search<'_> {
         if self.runs_away && !self.loops() {
             return Ok(Vec::new());
         }
-        let session = self.timeline.session;
+        let executor = self.timeline.executor;
         let (old, new) =
-            session.both(|| self.code_before(index), || self.code_before(index + 1))?;
+            executor.both(|| self.code_before(index), || self.code_before(index + 1))?;
         Ok(old.zip(new).map(|(old, new)| change(&old, &new)).unwrap_or_default())
     }
 
     /// What the culprit leaves if it stops before transform `end`. It need not be valid.
     fn code_before(&self, end: u64) -> Result<Option<Vec<u8>>> {
-        let Timeline { session, job, .. } = self.timeline;
+        let Timeline { executor, job, .. } = self.timeline;
         let checks = ["filetype", "verify-each", "verify-machineinstrs"];
         let compiler = self.up_to(end).without(&checks).with("-disable-verify");
         let stop =
             self.timeline.boundary_after(self.at).filter(|_| self.timeline.is_llc_pipeline());
-        session.output(&stop.map_or(compiler.clone(), |it| compiler.with(&it.stop())), &job.input)
+        executor.output(&stop.map_or(compiler.clone(), |it| compiler.with(&it.stop())), &job.input)
     }
 }
 

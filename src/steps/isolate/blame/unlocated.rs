@@ -2,7 +2,7 @@
 
 use interestingness::{Failure, Kind, Oracle, without_parameters};
 
-use super::turn::{self, Turn};
+use super::transition::{self, Transition};
 use crate::steps::isolate::error::Result;
 use crate::steps::isolate::finding::{Conclusion, Finding};
 use crate::steps::isolate::output::trace::Execution;
@@ -11,8 +11,8 @@ use crate::steps::isolate::reproducer::handover::Search;
 use crate::steps::isolate::reproducer::saved::Saved;
 use crate::steps::isolate::request::Request;
 use crate::steps::isolate::running::compile::FailingCompile;
+use crate::steps::isolate::running::executor::Executor;
 use crate::steps::isolate::running::files::Files;
-use crate::steps::isolate::running::session::Session;
 use crate::steps::isolate::timeline::locate::Traced;
 use crate::steps::isolate::timeline::snapshot::Timeline;
 
@@ -23,7 +23,7 @@ const MOST_OF_THE_TIME: f64 = 0.5;
 
 /// For a failure that tracing hides, or broken IR that printing mends.
 pub fn by_limit(
-    session: &Session,
+    executor: &Executor,
     stage: &FailingCompile,
     files: &Files,
     request: &Request,
@@ -37,9 +37,9 @@ pub fn by_limit(
     let job = &stage.job;
     let goal = SameFailure { failing: stage, breakage: None, culprit: &[] };
     let judge =
-        |limit: &u64| Ok(goal.mark(&session.compile(&job.compiler.limited(*limit), &job.input)?));
-    let Turn { timeline, at, mut finding } =
-        match turn::first(session, job, &stage.failure, judge, request)? {
+        |limit: &u64| Ok(goal.mark(&executor.compile(&job.compiler.limited(*limit), &job.input)?));
+    let Transition { timeline, at, mut finding } =
+        match transition::first(executor, job, &stage.failure, judge, request)? {
             Ok(change) => change,
             Err(finding) => return Ok(*finding),
         };
@@ -71,7 +71,7 @@ pub fn by_limit(
 
 /// For a run that uses up its time although each pass ends.
 pub fn slow(
-    session: &Session,
+    executor: &Executor,
     stage: &FailingCompile,
     traced: Traced,
     files: &Files,
@@ -84,7 +84,7 @@ pub fn slow(
     {
         if let Some((at, share)) = traced.busiest().filter(|(_, share)| *share >= MOST_OF_THE_TIME)
         {
-            return spread(session, stage, traced, at, share);
+            return spread(executor, stage, traced, at, share);
         }
         let slowest = traced.slowest().map(|(at, time)| {
             format!(" The slowest execution, of {}, takes {time:.1?}.", executions[at].name)
@@ -96,11 +96,11 @@ pub fn slow(
     }
     finding = finding.noting("No one execution is stuck: the same passes run again and again.");
     let last = executions.len() - 1;
-    let timeline = Timeline::new(session, &stage.job, traced, last, true)?;
+    let timeline = Timeline::new(executor, &stage.job, traced, last, true)?;
     let Some(pipeline) = &timeline.names.pipeline else { return Ok(finding) };
     let goal = &Oracle::Signature(Failure::of_kind(Kind::Hang));
     let saved =
-        Saved { session, goal, file: files.start(&stage.job.input)?, module: &stage.job.input };
+        Saved { executor, goal, file: files.start(&stage.job.input)?, module: &stage.job.input };
     let Some((reproducer, passes)) =
         saved.shortest_pipeline(&stage.job.compiler, pipeline, None)?
     else {
@@ -120,13 +120,13 @@ pub fn slow(
 
 /// For a pass that takes `share` of the time in many executions, of which the longest is `at`.
 fn spread(
-    session: &Session,
+    executor: &Executor,
     stage: &FailingCompile,
     traced: Traced,
     at: usize,
     share: f64,
 ) -> Result<Finding> {
-    let timeline = Timeline::new(session, &stage.job, traced, at, true)?;
+    let timeline = Timeline::new(executor, &stage.job, traced, at, true)?;
     let pass = timeline.names.describe(timeline.execution(at));
     let name = &timeline.execution(at).name;
     let count = timeline.trace.executions.iter().filter(|it| it.name == *name).count();

@@ -17,7 +17,7 @@ pub fn find(
     let compiler = &timeline.job.compiler;
     let execution = timeline.execution(at);
     if let Some(pass) = timeline.names.argument(execution) {
-        let help = timeline.session.help(compiler)?;
+        let help = timeline.executor.help(compiler)?;
         let mut flags = Vec::new();
         if (help.lists("opt-disable") || compiler.is_library()) && execution.number.is_some() {
             let already = compiler.flags.value("opt-disable").map(|passes| format!("{passes},"));

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use interestingness::{Behaviour, Failure, Kind, Options, Oracle, Run, Sink, Strictness, Tool};
 
-use super::{turn, workaround};
+use super::{transition, workaround};
 use crate::bisection::Mark;
 use crate::bugs::wrong_code::{flaw_of_reference, output_name, shell_command};
 use crate::steps::isolate::error::{Error, Result};
@@ -15,29 +15,29 @@ use crate::steps::isolate::reproducer::handover::Search;
 use crate::steps::isolate::request::Request;
 use crate::steps::isolate::running::compile::Compile;
 use crate::steps::isolate::running::compiler::Compiler;
+use crate::steps::isolate::running::executor::{Executor, MAX_LOG_BYTES};
 use crate::steps::isolate::running::files::Files;
-use crate::steps::isolate::running::session::{MAX_LOG_BYTES, Session};
 
 pub const CAVEAT: &str = "This is the first pass that changes the behaviour. Undefined behaviour in \
     the input, or a fault in a later stage such as the code generator, can also be the cause: run \
     the source under sanitizers, and compare the IR before and after.";
 
 pub fn investigate(
-    session: &Session,
+    executor: &Executor,
     compilers: &[Compiler],
     input: &[u8],
     run: &str,
     files: &Files,
     request: &Request,
 ) -> Result<Finding> {
-    (session.progress)("running the build with optional passes off");
-    let program = Program::new(session, compilers, run);
-    let unoptimised = build_unoptimised(session, compilers, input)?.map_err(|run| {
+    (executor.progress)("running the build with optional passes off");
+    let program = RunCommand::new(executor, compilers, run);
+    let unoptimised = build_unoptimised(executor, compilers, input)?.map_err(|run| {
         Error::NoOutput { when: "with optional passes off", printed: run.printed() }
     })?;
     let reference = program.reference(&unoptimised)?;
-    let program = Program {
-        limit: (reference.cpu * 10).max(Duration::from_secs(5)).min(session.timeout),
+    let program = RunCommand {
+        limit: (reference.cpu * 10).max(Duration::from_secs(5)).min(executor.timeout),
         ..program
     };
     let oracle = Oracle::Behaviour(Behaviour::of(&reference));
@@ -50,7 +50,7 @@ pub fn investigate(
     // Each stage is turned on in turn, with those after it still off.
     let mut input = input.to_vec();
     for (stage, compiler) in compilers.iter().enumerate() {
-        let built = session.build(compiler, &input)?;
+        let built = executor.build(compiler, &input)?;
         let Some(output) = built.output.clone().filter(|_| built.success()) else {
             return Err(Error::NoOutput {
                 when: "(leave out --run to look into that)",
@@ -58,7 +58,7 @@ pub fn investigate(
             });
         };
         let behaviour_of = |output: &[u8]| {
-            let code = build_unoptimised(session, &compilers[stage + 1..], output)?;
+            let code = build_unoptimised(executor, &compilers[stage + 1..], output)?;
             code.ok().map(|code| program.run(&code)).transpose()
         };
         if let Some(failure) = behaviour_of(&output)?.and_then(|it| oracle.failure_in(&it)) {
@@ -66,7 +66,7 @@ pub fn investigate(
             let mark = &|output: &[u8]| Ok(behaviour_of(output)?.map_or(Mark::Skip, judge));
             let job = Compile { compiler: compiler.clone(), input };
             let comparison = Comparison { mark, bad_from: None };
-            let mut finding = blame(session, &job, &comparison, &failure, files, request)?;
+            let mut finding = blame(executor, &job, &comparison, &failure, files, request)?;
             if finding.flaky {
                 return Ok(finding.noting("If runs of the --run command share a file, try -j 1."));
             }
@@ -90,14 +90,14 @@ pub fn investigate(
 }
 
 pub fn blame(
-    session: &Session,
+    executor: &Executor,
     job: &Compile,
     comparison: &Comparison,
     failure: &Failure,
     files: &Files,
     request: &Request,
 ) -> Result<Finding> {
-    let verdict = |compiler: &Compiler, input: &[u8]| match session.output(compiler, input)? {
+    let verdict = |compiler: &Compiler, input: &[u8]| match executor.output(compiler, input)? {
         Some(output) => (comparison.mark)(&output),
         None => Ok(Mark::Skip),
     };
@@ -105,13 +105,13 @@ pub fn blame(
         Some(bad) if *limit >= bad => Ok(Mark::Bad),
         _ => verdict(&job.compiler.limited(*limit), &job.input),
     };
-    let mut turn = match turn::first(session, job, failure, judge, request)? {
-        Ok(turn) => turn,
+    let mut transition = match transition::first(executor, job, failure, judge, request)? {
+        Ok(transition) => transition,
         Err(finding) => return Ok(*finding),
     };
-    turn.save_both_sides(files)?;
-    turn.find_transform(|compiler| verdict(compiler, &job.input))?;
-    let (timeline, at) = (&turn.timeline, turn.at);
+    transition.save_both_sides(files)?;
+    transition.find_transform(|compiler| verdict(compiler, &job.input))?;
+    let (timeline, at) = (&transition.timeline, transition.at);
     let mut ir = timeline.ir_before(timeline.selection(at).unwrap_or(at))?;
     // A short command proves nothing if its input misbehaves already.
     if let Some(before) = &ir
@@ -127,19 +127,19 @@ pub fn blame(
         reproducer.failure = failure.clone();
     }
     let works = |compiler: &Compiler| Ok(verdict(compiler, &job.input)? == Mark::Good);
-    let workaround = workaround::find(timeline, at, turn.good_limit(), works)?;
-    Ok(Finding { reproducer, workaround, ..turn.finding })
+    let workaround = workaround::find(timeline, at, transition.good_limit(), works)?;
+    Ok(Finding { reproducer, workaround, ..transition.finding })
 }
 
 /// The output, or the run that failed.
 fn build_unoptimised(
-    session: &Session,
+    executor: &Executor,
     compilers: &[Compiler],
     input: &[u8],
 ) -> Result<std::result::Result<Vec<u8>, Run>> {
     let mut code = input.to_vec();
     for compiler in compilers {
-        let mut run = session.build(&compiler.limited(0), &code)?;
+        let mut run = executor.build(&compiler.limited(0), &code)?;
         match run.output.take().filter(|_| run.success()) {
             Some(output) => code = output,
             None => return Ok(Err(run)),
@@ -149,27 +149,27 @@ fn build_unoptimised(
 }
 
 /// The `--run` command.
-struct Program<'a> {
-    session: &'a Session<'a>,
+struct RunCommand<'a> {
+    executor: &'a Executor<'a>,
     line: &'a str,
     name: &'static str,
     limit: Duration,
 }
 
-impl<'a> Program<'a> {
-    fn new(session: &'a Session<'a>, compilers: &[Compiler], run: &'a str) -> Self {
+impl<'a> RunCommand<'a> {
+    fn new(executor: &'a Executor<'a>, compilers: &[Compiler], run: &'a str) -> Self {
         let llc = compilers.last().filter(|last| last.tool == Tool::Llc);
         Self {
-            session,
+            executor,
             line: run,
             name: output_name(llc.map(|it| &it.flags)),
-            limit: session.timeout,
+            limit: executor.timeout,
         }
     }
 
     fn run(&self, code: &[u8]) -> Result<Run> {
         // A folder, so that what the command writes to `{}.exe` goes too.
-        let temp = self.session.pool.temp_dir();
+        let temp = self.executor.pool.temp_dir();
         let folder = tempfile::tempdir_in(temp).map_err(Error::at(temp))?;
         let file = folder.path().join(self.name);
         fs::write(&file, code).map_err(Error::at(&file))?;
@@ -178,7 +178,7 @@ impl<'a> Program<'a> {
             dump_on_timeout: false,
             ..Options::timeout(self.limit)
         };
-        self.session.exec(&shell_command(self.line, &file), &options)
+        self.executor.exec(&shell_command(self.line, &file), &options)
     }
 
     fn reference(&self, code: &[u8]) -> Result<Run> {

@@ -55,13 +55,13 @@ impl Search<'_> {
         &self,
         search: impl Fn(&Compiler) -> Result<Option<Reproducer>>,
     ) -> Result<Option<Reproducer>> {
-        let program = self.timeline.session.program(&self.compiler, self.compiler.tool);
+        let program = self.timeline.executor.program(&self.compiler, self.compiler.tool);
         let library = self.compiler.is_library().then(|| self.compiler.clone());
         first_found([program, library].iter().flatten(), search)
     }
 
     fn saved<'s>(&'s self, file: PathBuf, module: &'s [u8]) -> Saved<'s> {
-        Saved { session: self.timeline.session, goal: self.goal, file, module }
+        Saved { executor: self.timeline.executor, goal: self.goal, file, module }
     }
 
     fn argument(&self) -> Option<&str> {
@@ -70,11 +70,11 @@ impl Search<'_> {
 
     /// llc cannot read back all the MIR that it writes.
     fn loadable_mir(&self) -> Result<Option<Vec<u8>>> {
-        let Timeline { session, job, .. } = self.timeline;
+        let Timeline { executor, job, .. } = self.timeline;
         let Some(mir) = self.timeline.mir_before(self.culprit)? else { return Ok(None) };
-        let loads = match session.program(&job.compiler, Tool::Llc) {
+        let loads = match executor.program(&job.compiler, Tool::Llc) {
             Some(llc) => {
-                session.compile_whole(&llc.with("-run-pass=none"), mir.as_bytes())?.success()
+                executor.compile_whole(&llc.with("-run-pass=none"), mir.as_bytes())?.success()
             }
             None => true,
         };
@@ -145,11 +145,11 @@ impl Search<'_> {
 
     /// A dump loses the order of uses, and so of predecessors, on which many bugs depend.
     fn with_use_lists(&self) -> Result<Option<Vec<u8>>> {
-        let Timeline { session, job, .. } = self.timeline;
+        let Timeline { executor, job, .. } = self.timeline;
         let Some(number) = self.timeline.execution(self.culprit).number else { return Ok(None) };
         let stopping =
             job.compiler.limited(number.saturating_sub(1)).with("-preserve-ll-uselistorder");
-        session.output(&stopping, &job.input)
+        executor.output(&stopping, &job.input)
     }
 
     fn part_of_pipeline(&self, compiler: &Compiler, saved: &Saved) -> Result<Option<Reproducer>> {
@@ -189,14 +189,14 @@ impl Search<'_> {
     }
 
     fn optimiser_of(&self, llc: &Compiler) -> Result<Option<Compiler>> {
-        let session = self.timeline.session;
+        let executor = self.timeline.executor;
         let llc =
             llc.retaining(|it| !llc.flags.selects_passes(it) && !["O", "filetype"].contains(&it));
         if let Some(opt) = llc.library_optimiser() {
             return Ok(Some(opt));
         }
-        let Some(opt) = session.program(&llc, Tool::Opt) else { return Ok(None) };
-        let help = session.help(&opt)?;
+        let Some(opt) = executor.program(&llc, Tool::Opt) else { return Ok(None) };
+        let help = executor.help(&opt)?;
         Ok(Some(opt.retaining(|name| help.lists(name))))
     }
 

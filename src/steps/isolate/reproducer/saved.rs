@@ -9,11 +9,11 @@ use crate::case::Shortening;
 use crate::steps::isolate::error::Result;
 use crate::steps::isolate::finding::Reproducer;
 use crate::steps::isolate::running::compiler::Compiler;
+use crate::steps::isolate::running::executor::Executor;
 use crate::steps::isolate::running::replay;
-use crate::steps::isolate::running::session::Session;
 
 pub struct Saved<'a> {
-    pub session: &'a Session<'a>,
+    pub executor: &'a Executor<'a>,
     pub goal: &'a dyn Goal,
     pub file: PathBuf,
     pub module: &'a [u8],
@@ -43,7 +43,7 @@ impl Saved<'_> {
         pipeline: &PassTree,
         culprit: Option<&str>,
     ) -> Result<Option<(Reproducer, Vec<String>)>> {
-        (self.session.progress)("one pass is not enough; shrinking the pipeline");
+        (self.executor.progress)("one pass is not enough; shrinking the pipeline");
         let shortening = Shortening {
             module: self.module,
             needed: culprit,
@@ -76,7 +76,7 @@ impl Saved<'_> {
         let output = if self.goal.needs_output() { "-" } else { "/dev/null" };
         let Some(command) = compiler.typed(&self.file, output) else { return Ok(None) };
         for _ in 0..self.goal.tries() {
-            let mut run = self.session.exec_whole(&command)?;
+            let mut run = self.executor.exec_whole(&command)?;
             if compiler.is_library() {
                 run.ending = replay::ending_of(run.ending);
             }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use interestingness::{Failure, Kind, Oracle, Run, Test};
 
 use super::compiler::Compiler;
-use super::session::Session;
+use super::executor::Executor;
 use crate::steps::isolate::error::Result;
 
 /// A compiler and what it reads.
@@ -51,13 +51,13 @@ impl FailingCompile {
 }
 
 /// The steps of a command or an in-process pipeline.
-pub fn steps_of(session: &Session, test: &Test, input: &[u8]) -> Result<Vec<Step>> {
+pub fn steps_of(executor: &Executor, test: &Test, input: &[u8]) -> Result<Vec<Step>> {
     let compilers = match test {
         Test::InProcess(toolchain, pipeline) => {
             pipeline.invocations().iter().map(|it| Compiler::new(it, Some(toolchain))).collect()
         }
         Test::Command(command) | Test::Script(command) => {
-            vec![session.compiler_of(command)?]
+            vec![executor.compiler_of(command)?]
         }
     };
     let mut input = Some(input.to_vec());
@@ -65,16 +65,16 @@ pub fn steps_of(session: &Session, test: &Test, input: &[u8]) -> Result<Vec<Step
 }
 
 /// Runs the steps until one fails.
-pub fn first_failing(session: &Session, steps: &[Step]) -> Result<Option<FailingCompile>> {
+pub fn first_failing(executor: &Executor, steps: &[Step]) -> Result<Option<FailingCompile>> {
     let mut previous: Option<Compile> = None;
     for Step { compiler, input } in steps {
         let input = match (input, previous) {
             (Some(input), _) => Some(input.clone()),
-            (None, Some(job)) => session.output(&job.compiler, &job.input)?,
+            (None, Some(job)) => executor.output(&job.compiler, &job.input)?,
             (None, None) => None,
         };
         let Some(input) = input else { break };
-        let run = session.compile(compiler, &input)?;
+        let run = executor.compile(compiler, &input)?;
         let job = Compile { compiler: compiler.clone(), input };
         if let Some(failure) = Failure::of(&run) {
             let oracle = Oracle::Signature(failure.clone());

@@ -2,7 +2,7 @@
 
 pub mod compile;
 pub mod compiler;
+pub mod executor;
 pub mod files;
 pub mod replay;
 pub mod script;
-pub mod session;

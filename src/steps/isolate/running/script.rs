@@ -19,7 +19,7 @@ use interestingness::{Command, Invocation, Options, Run, Test, Tool};
 use rustix::fs::{CWD, Mode, OFlags};
 
 use super::compile::Step;
-use super::session::Session;
+use super::executor::Executor;
 use crate::bisection::range::join;
 use crate::steps::isolate::error::{Error, Result};
 
@@ -27,14 +27,14 @@ const POLL: Duration = Duration::from_millis(10);
 /// Lets the other commands of a shell pipeline reach the FIFO too.
 const GATHER: Duration = Duration::from_millis(100);
 
-pub fn run_with(session: &Session, script: &Test, input: &[u8], flags: &str) -> Result<Run> {
+pub fn run_with(executor: &Executor, script: &Test, input: &[u8], flags: &str) -> Result<Run> {
     let env = vec![("BISECT_FLAGS".into(), flags.into())];
-    session.run(script, input, &Options { env, dump_on_timeout: false, ..session.options() })
+    executor.run(script, input, &Options { env, dump_on_timeout: false, ..executor.options() })
 }
 
 /// Empty if the script ignores `$BISECT_FLAGS`.
-pub fn steps_of(session: &Session, script: &Test, input: &[u8]) -> Result<Vec<Step>> {
-    let temp = session.pool.temp_dir();
+pub fn steps_of(executor: &Executor, script: &Test, input: &[u8]) -> Result<Vec<Step>> {
+    let temp = executor.pool.temp_dir();
     let folder = tempfile::tempdir_in(temp).map_err(Error::at(temp))?;
     let fifo = folder.path().canonicalize().map_err(Error::at(temp))?.join("flags");
     rustix::fs::mkfifoat(CWD, &fifo, Mode::RWXU).map_err(|e| Error::at(&fifo)(e.into()))?;
@@ -45,14 +45,14 @@ pub fn steps_of(session: &Session, script: &Test, input: &[u8]) -> Result<Vec<St
     let (running, ended) = mpsc::channel();
     let (run, caught) = thread::scope(|scope| {
         let catcher = scope.spawn(|| catch_readers(&fifo, &flag, ended));
-        let run = run_with(session, script, input, &flag);
+        let run = run_with(executor, script, input, &flag);
         drop(running);
         (run, join(catcher))
     });
     run?;
     let steps = caught.into_iter().map(|Caught { mut command, input }| {
         command.cwd = command.cwd.filter(|folder| folder.exists());
-        Ok(Step { compiler: session.compiler_of(&command)?, input })
+        Ok(Step { compiler: executor.compiler_of(&command)?, input })
     });
     steps.collect()
 }

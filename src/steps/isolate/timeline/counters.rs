@@ -35,23 +35,25 @@ impl Counter {
 
 /// The counters that execution `at` asks, busiest first. One that `runs_away` is cut short.
 pub fn of_execution(timeline: &Timeline, at: usize, runs_away: bool) -> Result<Vec<Counter>> {
-    let Timeline { session, job, trace, .. } = timeline;
-    let program = session.program(&job.compiler, job.compiler.tool);
+    let Timeline { executor, job, trace, .. } = timeline;
+    let program = executor.program(&job.compiler, job.compiler.tool);
     let Some(program) = program.filter(|it| !it.flags.has("debug-counter")) else {
         return Ok(Vec::new());
     };
-    if !session.help(&job.compiler)?.lists(QUERIES) {
+    if !executor.help(&job.compiler)?.lists(QUERIES) {
         return Ok(Vec::new());
     }
-    let listing = session.compile_whole(&totalling(&program.retaining(|_| false)), b"")?;
+    let listing = executor.compile_whole(&totalling(&program.retaining(|_| false)), b"")?;
     let last = if runs_away { LOOPING + job.input.len() as u64 } else { ENDLESS };
     let all: Vec<_> = totals(&listing.stderr).map(|(name, _)| format!("{name}=0-{last}")).collect();
     let asking = tracing(&program, trace.manager)
         .with(&format!("-debug-counter={}", all.join(",")))
         .with(&format!("-{QUERIES}"));
     let log = match runs_away {
-        true => session.log_within(&asking, &job.input, true, session.timeout.saturating_mul(2))?,
-        false => session.log(&asking, &job.input, false)?,
+        true => {
+            executor.log_within(&asking, &job.input, true, executor.timeout.saturating_mul(2))?
+        }
+        false => executor.log(&asking, &job.input, false)?,
     };
     let mut executions = Traced::read(trace.manager, log).trace.executions.into_iter();
     let same = executions.nth(at).filter(|it| it.is_like(timeline.execution(at)));

@@ -19,7 +19,7 @@ pub fn dependence(
     culprit: usize,
     judge: impl Fn(&u64) -> Result<Mark> + Sync,
 ) -> Result<Dependence> {
-    let Timeline { session, trace, .. } = timeline;
+    let Timeline { executor, trace, .. } = timeline;
     let this = timeline.execution(culprit);
     let earlier = || trace.executions[..culprit].iter();
     let last = this.number.map_or_else(
@@ -38,7 +38,7 @@ pub fn dependence(
     } else if last == 0 {
         return Ok(Dependence::default());
     }
-    (session.progress)("looking for an optional pass that triggers it");
+    (executor.progress)("looking for an optional pass that triggers it");
     let at_zero = if last == 0 { Mark::Bad } else { judge(&0)? };
     if at_zero == Mark::Bad {
         return Ok(Dependence { needs_no_optional_pass: true, ..Dependence::default() });
@@ -47,7 +47,7 @@ pub fn dependence(
     // The passes on the culprit's function are few, and the trigger is nearly always one of them.
     let own = earlier().filter(|e| e.concerns(this.function())).filter_map(|e| e.number);
     let (likely, judge) = (own.map(|number| number as usize), |at| judge(&(at as u64)));
-    let bad = first_bad_among(session.jobs, last as usize, likely, at_zero == Mark::Good, judge)?;
+    let bad = first_bad_among(executor.jobs, last as usize, likely, at_zero == Mark::Good, judge)?;
     Ok(Dependence {
         trigger: bad.and_then(|at| trace.numbered(at as u64)),
         good_limit: bad.map(|at| at as u64 - 1),

@@ -27,9 +27,9 @@ pub fn list(
 
     // A run that gets to the end shows the rest of the pipeline.
     let complete = complete_trace(timeline, good_limit)?;
-    let (complete, function) = match (&complete, &names.specimen_trace) {
+    let (complete, function) = match (&complete, &names.sample_trace) {
         (Some(complete), _) => (complete, function),
-        (None, Some(specimen)) => (specimen, None),
+        (None, Some(sample)) => (sample, None),
         (None, None) => return Ok(lines),
     };
     let Some(last) = lines.last().map(|line| line.pass.clone()) else { return Ok(lines) };
@@ -48,8 +48,8 @@ pub fn list(
 }
 
 fn complete_trace(timeline: &Timeline, good_limit: Option<u64>) -> Result<Option<Trace>> {
-    let Timeline { session, job, trace, .. } = timeline;
+    let Timeline { executor, job, trace, .. } = timeline;
     let Some(limit) = good_limit.filter(|_| trace.manager == Manager::New) else { return Ok(None) };
     let limited = Compile { compiler: job.compiler.limited(limit), input: job.input.clone() };
-    Ok(Some(Traced::record_with(session, &limited, trace.manager, false)?.trace))
+    Ok(Some(Traced::record_with(executor, &limited, trace.manager, false)?.trace))
 }

@@ -9,10 +9,10 @@ use crate::steps::isolate::error::Result;
 use crate::steps::isolate::output::trace::{Manager, Trace};
 use crate::steps::isolate::running::compile::{Compile, FailingCompile};
 use crate::steps::isolate::running::compiler::Compiler;
-use crate::steps::isolate::running::session::{Log, Session, Silence};
+use crate::steps::isolate::running::executor::{Executor, Log, Silence};
 
-/// Fewer glances at a run do not tell where its time goes.
-const FEWEST_GLANCES: usize = 12;
+/// Fewer samples of a run do not tell where its time goes.
+const FEWEST_SAMPLES: usize = 12;
 const BACKTRACE: &str = "Stack dump without symbol names";
 
 /// A traced run. Its `run.stderr` is free of trace lines.
@@ -49,8 +49,8 @@ pub fn verifying_each(compiler: &Compiler, manager: Manager) -> Compiler {
 
 impl Traced {
     /// Which pass manager a tool uses depends on its version and flags, so both are tried.
-    pub fn record(session: &Session, job: &Compile, hangs: bool) -> Result<Self> {
-        let record = |manager| Self::record_with(session, job, manager, hangs);
+    pub fn record(executor: &Executor, job: &Compile, hangs: bool) -> Result<Self> {
+        let record = |manager| Self::record_with(executor, job, manager, hangs);
         let (usual, other) = match job.compiler.tool {
             Tool::Opt => (Manager::New, Manager::Legacy),
             _ => (Manager::Legacy, Manager::New),
@@ -64,12 +64,12 @@ impl Traced {
     }
 
     pub fn record_with(
-        session: &Session,
+        executor: &Executor,
         job: &Compile,
         manager: Manager,
         hangs: bool,
     ) -> Result<Self> {
-        Ok(Self::read(manager, session.log(&tracing(&job.compiler, manager), &job.input, hangs)?))
+        Ok(Self::read(manager, executor.log(&tracing(&job.compiler, manager), &job.input, hangs)?))
     }
 
     pub fn read(manager: Manager, log: Log) -> Self {
@@ -144,7 +144,7 @@ impl Traced {
         let busiest = seen.into_values().max_by_key(Vec::len)?;
         let share = busiest.len() as f64 / self.lengths.len() as f64;
         let longest = busiest.chunk_by(usize::eq).max_by_key(|run| run.len())?;
-        (self.lengths.len() >= FEWEST_GLANCES).then_some((longest[0], share))
+        (self.lengths.len() >= FEWEST_SAMPLES).then_some((longest[0], share))
     }
 
     /// The execution that took longest, and how long.

@@ -17,14 +17,14 @@ const LARGE_MODULE_BYTES: usize = 100_000;
 
 /// Jobs with only the function of execution `failing` defined, smallest first.
 pub fn jobs(whole: &Timeline, failing: usize) -> Result<Vec<Compile>> {
-    let Timeline { session, job, .. } = whole;
+    let Timeline { executor, job, .. } = whole;
     let is_large = whole.is_llc_pipeline() && job.input.len() > LARGE_MODULE_BYTES;
     let Some(function) = whole.execution(failing).function().filter(|_| is_large) else {
         return Ok(Vec::new());
     };
-    let text = match (Format::detect(&job.input), &session.toolchain) {
+    let text = match (Format::detect(&job.input), &executor.toolchain) {
         (Format::Text, _) => job.input.clone(),
-        (Format::Bitcode, Some(toolchain)) => session.pool.to_text(toolchain, &job.input)?,
+        (Format::Bitcode, Some(toolchain)) => executor.pool.to_text(toolchain, &job.input)?,
         _ => return Ok(Vec::new()),
     };
     let inputs = only(function, text).unwrap_or_default();
@@ -53,8 +53,8 @@ pub fn timeline<'a>(
     jobs: &'a [Compile],
 ) -> Result<Option<(Timeline<'a>, usize)>> {
     for job in jobs {
-        let traced = Traced::record_with(whole.session, job, whole.trace.manager, whole.hangs)?;
-        if let Location::In(at) = traced.locate(stage, whole.session.timeout)
+        let traced = Traced::record_with(whole.executor, job, whole.trace.manager, whole.hangs)?;
+        if let Location::In(at) = traced.locate(stage, whole.executor.timeout)
             && traced.trace.executions[at].is_like(whole.execution(failing))
         {
             return Ok(Some((whole.of_similar(job, traced.trace), at)));

@@ -14,11 +14,11 @@ use crate::steps::isolate::output::dumps::{
 };
 use crate::steps::isolate::output::trace::{Execution, Level, Manager, Trace};
 use crate::steps::isolate::running::compile::Compile;
-use crate::steps::isolate::running::session::Session;
+use crate::steps::isolate::running::executor::Executor;
 
 /// The executions of one job, with the means to look between them.
 pub struct Timeline<'a> {
-    pub session: &'a Session<'a>,
+    pub executor: &'a Executor<'a>,
     pub job: &'a Compile,
     pub trace: Trace,
     pub names: Names,
@@ -41,14 +41,14 @@ impl Boundary {
 
 impl<'a> Timeline<'a> {
     pub fn new(
-        session: &'a Session,
+        executor: &'a Executor,
         job: &'a Compile,
         traced: Traced,
         at: usize,
         hangs: bool,
     ) -> Result<Self> {
-        let names = Names::learn(session, job, &traced.trace, at)?;
-        Ok(Self { session, job, trace: traced.trace, names, hangs, snapshots: Mutex::default() })
+        let names = Names::learn(executor, job, &traced.trace, at)?;
+        Ok(Self { executor, job, trace: traced.trace, names, hangs, snapshots: Mutex::default() })
     }
 
     /// The timeline of another input to the same pipeline.
@@ -102,10 +102,10 @@ impl<'a> Timeline<'a> {
         // `-verify-machineinstrs` adds its passes past the count that these flags use.
         let name = self.names.argument(execution).filter(|_| !execution.is_machine_verifier())?;
         let mut instance = self.trace.instance(at);
-        if let (Some(""), Some(specimen)) = (execution.function(), &self.names.specimen_trace) {
+        if let (Some(""), Some(sample)) = (execution.function(), &self.names.sample_trace) {
             // The count has run on through the unnamed functions before this one.
             instance %=
-                specimen.executions.iter().filter(|e| e.name == execution.name).count().max(1);
+                sample.executions.iter().filter(|e| e.name == execution.name).count().max(1);
         }
         Some(Boundary(match instance {
             0 => format!("{side}={name}"),
@@ -152,7 +152,7 @@ impl<'a> Timeline<'a> {
             return Ok(Some(ir));
         }
         let Some(number) = self.execution(at).number else { return Ok(None) };
-        self.session.output(&self.job.compiler.limited(number), &self.job.input)
+        self.executor.output(&self.job.compiler.limited(number), &self.job.input)
     }
 
     pub fn mir_before(&self, at: usize) -> Result<Option<String>> {
@@ -166,23 +166,23 @@ impl<'a> Timeline<'a> {
         let mut places = (1..passes.len()).filter(|place| Some(passes[*place]) == name);
         let Some(place) = places.nth(self.trace.instance(at)) else { return Ok(None) };
         let earlier = passes[usize::from(place > 1)..place].join(",");
-        let mir = self.session.output(&compiler.with(&format!("-run-pass={earlier}")), input)?;
+        let mir = self.executor.output(&compiler.with(&format!("-run-pass={earlier}")), input)?;
         Ok(mir.map(|mir| readable_mir(&String::from_utf8_lossy(&mir))))
     }
 
     pub fn stopped_at(&self, boundary: Option<Boundary>) -> Result<Option<String>> {
         let Some(boundary) = boundary.filter(|_| self.is_llc_pipeline()) else { return Ok(None) };
         let stopping = self.job.compiler.without(&["filetype"]).with(&boundary.stop());
-        let mir = self.session.output(&stopping, &self.job.input)?;
+        let mir = self.executor.output(&stopping, &self.job.input)?;
         Ok(mir.map(|mir| readable_mir(&String::from_utf8_lossy(&mir))))
     }
 
     fn ir_at_limit(&self, at: usize) -> Result<Option<Vec<u8>>> {
         let Some(number) = self.execution(at).number else { return Ok(None) };
-        let file = self.session.temp_file(".ll")?;
+        let file = self.executor.temp_file(".ll")?;
         let path = format!("-opt-bisect-print-ir-path={}", file.path().display());
         // A tool without the flag refuses at once.
-        self.session.compile_whole(
+        self.executor.compile_whole(
             &self.job.compiler.limited(number.saturating_sub(1)).with(&path),
             &self.job.input,
         )?;
@@ -211,16 +211,16 @@ impl<'a> Timeline<'a> {
         // The trace keeps a hanging compiler from being silent before it gets there.
         let dumping =
             if self.hangs { dumping.with(self.trace.manager.trace_flag()) } else { dumping };
-        let log = self.session.log(&dumping, &self.job.input, self.hangs)?;
+        let log = self.executor.log(&dumping, &self.job.input, self.hangs)?;
         let log = String::from_utf8_lossy(&log.stderr);
         Ok(nth_module(&log, &this.name, earlier.count()).map(|module| module.as_bytes().to_vec()))
     }
 
     /// Why LLVM rejects this module, if it does.
     pub fn flaw_in(&self, ir: &[u8]) -> Result<Option<Rejection>> {
-        let session = self.session;
-        if let Some(toolchain) = &session.toolchain {
-            match session.pool.verify(toolchain, ir, &Default::default())? {
+        let executor = self.executor;
+        if let Some(toolchain) = &executor.toolchain {
+            match executor.pool.verify(toolchain, ir, &Default::default())? {
                 Validity::Valid => return Ok(None),
                 Validity::Invalid(rejection) => return Ok(Some(rejection)),
                 Validity::Unknown => {}
@@ -232,6 +232,6 @@ impl<'a> Timeline<'a> {
             Tool::Opt => compiler.with("-passes=verify"),
             _ => compiler.with("-stop-after=verify"),
         };
-        Ok(rejection(&session.compile_whole(&reading, ir)?.stderr))
+        Ok(rejection(&executor.compile_whole(&reading, ir)?.stderr))
     }
 }

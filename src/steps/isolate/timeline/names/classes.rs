@@ -4,17 +4,17 @@ use std::collections::BTreeSet;
 
 use interestingness::{PassTree, Tool, without_parameters};
 
-use super::{Names, specimen_for};
+use super::{Names, sample_for};
 use crate::steps::isolate::error::Result;
 use crate::steps::isolate::output::trace::{Execution, Manager, Trace};
 use crate::steps::isolate::running::compile::Compile;
 use crate::steps::isolate::running::compiler::Compiler;
-use crate::steps::isolate::running::session::Session;
+use crate::steps::isolate::running::executor::Executor;
 
 impl Names {
     pub fn match_classes(
         &mut self,
-        session: &Session,
+        executor: &Executor,
         job: &Compile,
         trace: &Trace,
         wanted: &Execution,
@@ -25,16 +25,16 @@ impl Names {
             }
         }
         let compiler = &job.compiler;
-        let Some(specimen) = specimen_for(session, &job.input)? else { return Ok(()) };
+        let Some(sample) = sample_for(executor, &job.input)? else { return Ok(()) };
         // Only the programs can print pipelines and lists of passes.
-        let program = session.program(compiler, compiler.tool);
-        let printed = program.as_ref().map(|program| printed_pipeline(session, program, &specimen));
+        let program = executor.program(compiler, compiler.tool);
+        let printed = program.as_ref().map(|program| printed_pipeline(executor, program, &sample));
         let printed = printed.transpose()?.flatten();
         let is_spelled_out = printed.is_some();
         let pipeline = printed.or_else(|| compiler.flags.value("passes").and_then(PassTree::parse));
         let mut candidates = vec!["verify", "loop-simplify", "lcssa"];
         candidates.extend(pipeline.iter().flat_map(PassTree::passes).map(without_parameters));
-        self.try_names(session, compiler, &specimen, candidates)?;
+        self.try_names(executor, compiler, &sample, candidates)?;
         self.pipeline = pipeline;
 
         let classes = trace.executions.iter().map(|execution| &*execution.name);
@@ -45,18 +45,18 @@ impl Names {
             return Ok(());
         }
         let others = match program {
-            Some(program) => listed_passes(session, &program)?,
+            Some(program) => listed_passes(executor, &program)?,
             None => unnamed.into_iter().flat_map(likely_names).collect(),
         };
-        self.try_names(session, compiler, &specimen, others.iter().map(String::as_str).collect())
+        self.try_names(executor, compiler, &sample, others.iter().map(String::as_str).collect())
     }
 
     /// One traced run reveals the class of every name, as no optional pass really runs.
     fn try_names(
         &mut self,
-        session: &Session,
+        executor: &Executor,
         compiler: &Compiler,
-        specimen: &[u8],
+        sample: &[u8],
         mut names: Vec<&str>,
     ) -> Result<()> {
         names.retain(|name| is_argument(name) && is_plain_pass(name) && !self.is_argument(name));
@@ -71,7 +71,7 @@ impl Names {
             .with(&format!("-passes={passes}no-op-module"))
             .with(Manager::New.trace_flag())
             .limited(0);
-        let run = session.compile_whole(&asking, specimen)?;
+        let run = executor.compile_whole(&asking, sample)?;
         let trace = Trace::parse(Manager::New, &run.stderr);
         let segments: Vec<_> =
             trace.executions.split(|e| e.name == "NoOpModulePass").skip(1).collect();
@@ -86,18 +86,18 @@ impl Names {
         let rest = &names[segments.len().saturating_sub(1).min(names.len())..];
         if !trace.executions.is_empty() {
             return self.try_names(
-                session,
+                executor,
                 compiler,
-                specimen,
+                sample,
                 rest.iter().skip(1).copied().collect(),
             );
         }
         let refused = rest.iter().position(|name| trace.diagnostics.contains(&format!("'{name}'")));
         let Some(refused) = refused else { return Ok(()) };
         self.try_names(
-            session,
+            executor,
             compiler,
-            specimen,
+            sample,
             [&rest[..refused], &rest[refused + 1..]].concat(),
         )
     }
@@ -116,22 +116,22 @@ fn is_plain_pass(name: &str) -> bool {
 }
 
 fn printed_pipeline(
-    session: &Session,
+    executor: &Executor,
     program: &Compiler,
-    specimen: &[u8],
+    sample: &[u8],
 ) -> Result<Option<PassTree>> {
     let mut printing = program.without(&["S"]).with("-print-pipeline-passes");
     if program.tool == Tool::Opt {
         printing = printing.with("-disable-output").with("-disable-verify");
     }
-    let run = session.compile_whole(&printing, specimen)?;
+    let run = executor.compile_whole(&printing, sample)?;
     // LLVM 16 to 19 print the pipeline even when they then fail to read it back.
     let printed = String::from_utf8_lossy(&run.stdout);
     Ok(printed.lines().next().and_then(PassTree::parse))
 }
 
-fn listed_passes(session: &Session, program: &Compiler) -> Result<Vec<String>> {
-    let run = session.compile_whole(&program.retaining(|_| false).with("-print-passes"), b"")?;
+fn listed_passes(executor: &Executor, program: &Compiler) -> Result<Vec<String>> {
+    let run = executor.compile_whole(&program.retaining(|_| false).with("-print-passes"), b"")?;
     let (mut names, mut lists_passes) = (Vec::new(), false);
     for line in String::from_utf8_lossy(&run.stdout).lines() {
         match line.strip_prefix("  ") {

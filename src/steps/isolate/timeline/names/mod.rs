@@ -12,10 +12,10 @@ use crate::steps::isolate::finding::Pass;
 use crate::steps::isolate::output::dumps::legacy_banners;
 use crate::steps::isolate::output::trace::{Execution, Manager, Trace};
 use crate::steps::isolate::running::compile::Compile;
-use crate::steps::isolate::running::session::Session;
+use crate::steps::isolate::running::executor::Executor;
 
 /// Every kind of pass has something to run on here, in the syntax of every release.
-const SPECIMEN: &str = "
+const SAMPLE: &str = "
 define i32 @f(i32 %n) {
 entry:
   br label %loop
@@ -37,16 +37,16 @@ pub struct Names {
     /// The new pass manager's pipeline, spelled out where the tool can.
     pub pipeline: Option<PassTree>,
     /// A whole run of the legacy pipeline on a small function.
-    pub specimen_trace: Option<Trace>,
+    pub sample_trace: Option<Trace>,
 }
 
 impl Names {
     /// `wanted` gets every effort; the other passes are named where that is cheap.
-    pub fn learn(session: &Session, job: &Compile, trace: &Trace, wanted: usize) -> Result<Self> {
+    pub fn learn(executor: &Executor, job: &Compile, trace: &Trace, wanted: usize) -> Result<Self> {
         let mut names = Self::default();
         match trace.manager {
-            Manager::Legacy => names.read_banners(session, job, &trace.executions[wanted])?,
-            Manager::New => names.match_classes(session, job, trace, &trace.executions[wanted])?,
+            Manager::Legacy => names.read_banners(executor, job, &trace.executions[wanted])?,
+            Manager::New => names.match_classes(executor, job, trace, &trace.executions[wanted])?,
         }
         Ok(names)
     }
@@ -94,21 +94,26 @@ impl Names {
         spellings
     }
 
-    fn read_banners(&mut self, session: &Session, job: &Compile, wanted: &Execution) -> Result<()> {
+    fn read_banners(
+        &mut self,
+        executor: &Executor,
+        job: &Compile,
+        wanted: &Execution,
+    ) -> Result<()> {
         let printing = job.compiler.without(&["filter-print-funcs"]).with("-print-before-all");
-        if let Some(specimen) = specimen_for(session, &job.input)? {
+        if let Some(sample) = sample_for(executor, &job.input)? {
             let tracing = printing.with(Manager::Legacy.trace_flag());
             let trace =
-                Trace::parse(Manager::Legacy, &session.compile_whole(&tracing, &specimen)?.stderr);
+                Trace::parse(Manager::Legacy, &executor.compile_whole(&tracing, &sample)?.stderr);
             self.add_banners(&trace.diagnostics);
             let ran_wanted = trace.executions.iter().any(|e| e.name == wanted.name);
-            self.specimen_trace = Some(trace);
+            self.sample_trace = Some(trace);
             if ran_wanted {
                 return Ok(());
             }
         }
         let filter = format!("-filter-print-funcs={}", wanted.function().unwrap_or("-"));
-        let log = session.log(&printing.with(&filter), &job.input, true)?;
+        let log = executor.log(&printing.with(&filter), &job.input, true)?;
         self.add_banners(&String::from_utf8_lossy(&log.stderr));
         Ok(())
     }
@@ -128,13 +133,13 @@ impl Names {
     }
 }
 
-/// A target adds passes of its own, so the specimen gets the input's triple.
-fn specimen_for(session: &Session, input: &[u8]) -> Result<Option<Vec<u8>>> {
-    let text = match (Format::detect(input), &session.toolchain) {
+/// A target adds passes of its own, so the sample gets the input's triple.
+fn sample_for(executor: &Executor, input: &[u8]) -> Result<Option<Vec<u8>>> {
+    let text = match (Format::detect(input), &executor.toolchain) {
         (Format::Text, _) => input.to_vec(),
-        (Format::Bitcode, Some(toolchain)) => session.pool.to_text(toolchain, input)?,
+        (Format::Bitcode, Some(toolchain)) => executor.pool.to_text(toolchain, input)?,
         _ => return Ok(None),
     };
     let target = triple_of(&text).map(|triple| format!("target triple = \"{triple}\"\n"));
-    Ok(Some((target.unwrap_or_default() + SPECIMEN).into_bytes()))
+    Ok(Some((target.unwrap_or_default() + SAMPLE).into_bytes()))
 }

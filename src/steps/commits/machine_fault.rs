@@ -24,7 +24,7 @@ static REPORTS: LazyLock<[(Regex, &str); 4]> = LazyLock::new(|| {
 });
 
 /// Why a failed build says nothing about its commit, if it does not.
-pub fn mishap(build: &Run) -> Option<&'static str> {
+pub fn machine_fault(build: &Run) -> Option<&'static str> {
     match build.ending {
         Ending::Exit(0) | Ending::Cancelled => None,
         Ending::OutOfMemory => Some("memory ran out"),
@@ -48,9 +48,9 @@ mod tests {
 
     #[test]
     fn reports_of_killed_programs_are_told_from_source_code() {
-        let is_mishap = |line: &str| {
+        let is_fault = |line: &str| {
             let stdout = format!("[1/2] Building\n{line}\nninja: build stopped\n").into_bytes();
-            mishap(&Run { stdout, ..Run::ended(Ending::Exit(1)) }).is_some()
+            machine_fault(&Run { stdout, ..Run::ended(Ending::Exit(1)) }).is_some()
         };
         for line in [
             "Killed",
@@ -64,7 +64,7 @@ mod tests {
             "virtual memory exhausted: Cannot allocate memory",
             "x.cpp:9:1: fatal error: error writing to x.s: No space left on device",
         ] {
-            assert!(is_mishap(line), "{line}");
+            assert!(is_fault(line), "{line}");
         }
         for line in [
             "x.cpp:9:3: error: use of undeclared identifier 'Killed'",
@@ -73,7 +73,7 @@ mod tests {
             "  44 |   report(\"No space left on device\");",
             "make: *** [Makefile:2: all] Error 1",
         ] {
-            assert!(!is_mishap(line), "{line}");
+            assert!(!is_fault(line), "{line}");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The twin of a compiler's command: the same work without a new process for each candidate.
+//! The fast test of a compiler's command: the same work without a new process for each candidate.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -12,13 +12,13 @@ use super::Input;
 
 /// libLLVM where it can do the command's work, as it is the faster, or else forks of the compiler.
 #[derive(Clone, Debug)]
-pub struct Twin {
+pub struct FastTest {
     pub(super) invocation: Invocation,
     in_process: Option<Test>,
     is_forked: Arc<AtomicBool>,
 }
 
-impl Twin {
+impl FastTest {
     pub(super) fn of(command: &Command, input: &Input) -> Option<Self> {
         let invocation = Invocation::parse(command);
         if !matches!(invocation.tool?, Tool::Opt | Tool::Llc | Tool::Clang | Tool::Cc1) {
@@ -36,7 +36,7 @@ impl Twin {
         self.is_forked.load(Relaxed)
     }
 
-    /// For when libLLVM does not show the bug. False if the twin was forked already.
+    /// For when libLLVM does not show the bug. False if the fast test was forked already.
     pub fn give_up_library(&self) -> bool {
         !self.is_forked.swap(true, Relaxed)
     }

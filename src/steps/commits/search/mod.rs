@@ -12,16 +12,16 @@ use anyhow::Result;
 use interestingness::Failure;
 
 use super::history::{History, Range};
-use super::origin::Oid;
 use super::prober::{Prober, Question};
 use super::replay::ReplayLog;
 use super::store::Record;
+use super::user_repo::Oid;
 use super::{Args, Goal};
 use crate::bisection::{Bisection, Mark, Position, Step};
 use crate::cli::{Console, write_atomically};
 pub use ends::Ends;
 pub use hints::Hints;
-pub use prebuilt::Scout;
+pub use prebuilt::PrebuiltSearch;
 
 pub struct Answer {
     pub bug: Failure,
@@ -47,7 +47,7 @@ pub struct Skipped {
 
 /// What is searched.
 #[derive(Clone, Copy)]
-pub struct Ground<'a> {
+pub struct Scope<'a> {
     pub args: &'a Args,
     pub history: &'a History,
     pub range: &'a Range,
@@ -55,13 +55,13 @@ pub struct Ground<'a> {
     pub hints: &'a Hints,
 }
 
-pub struct Hunt<'a> {
-    ground: Ground<'a>,
+pub struct CommitSearch<'a> {
+    scope: Scope<'a>,
     console: Console,
     goal: Goal,
     commits: &'a [Oid],
     prober: &'a Prober<'a>,
-    search: Bisection,
+    bisection: Bisection,
     bug: Option<Failure>,
     /// What this run and earlier ones have seen.
     records: HashMap<Oid, Record>,
@@ -70,27 +70,27 @@ pub struct Hunt<'a> {
     replay: ReplayLog,
 }
 
-impl<'a> Hunt<'a> {
-    pub fn new(ground: Ground<'a>, prober: &'a Prober<'a>) -> Result<Self> {
-        let mut hunt = Self {
-            ground,
-            console: ground.args.common.console(),
-            goal: ground.args.goal(),
-            commits: &ground.range.commits,
+impl<'a> CommitSearch<'a> {
+    pub fn new(scope: Scope<'a>, prober: &'a Prober<'a>) -> Result<Self> {
+        let mut search = Self {
+            scope,
+            console: scope.args.common.console(),
+            goal: scope.args.goal(),
+            commits: &scope.range.commits,
             prober,
-            search: ground.range.bisection(),
+            bisection: scope.range.bisection(),
             bug: None,
             records: prober.store.load()?,
             sides: Vec::new(),
-            replay: ReplayLog::new(ground.args.goal(), ground.args.first_parent),
+            replay: ReplayLog::new(scope.args.goal(), scope.args.first_parent),
         };
-        hunt.replay.push(&ground.history.describe(ground.ends.newer)?, Mark::Bad);
-        hunt.replay.push(&ground.history.describe(ground.ends.older)?, Mark::Good);
-        Ok(hunt)
+        search.replay.push(&scope.history.describe(scope.ends.newer)?, Mark::Bad);
+        search.replay.push(&scope.history.describe(scope.ends.older)?, Mark::Good);
+        Ok(search)
     }
 
     pub fn run(mut self) -> Result<Answer> {
-        let (failing, passing) = self.ground.ends.failing_and_passing(self.goal);
+        let (failing, passing) = self.scope.ends.failing_and_passing(self.goal);
         self.learn(&[failing, passing][..self.prober.checkouts.len().min(2)], "an end")?;
         let bug = self.check_failing_end()?;
         self.look_for(&bug);
@@ -98,15 +98,15 @@ impl<'a> Hunt<'a> {
         self.check_bases()?;
         self.recall()?;
         let likely = self.likely(&bug)?;
-        self.ground.hints.only.iter().for_each(|only| self.search.restrict(only.iter().copied()));
-        self.search.prefer(likely);
+        self.scope.hints.only.iter().for_each(|only| self.bisection.restrict(only.iter().copied()));
+        self.bisection.prefer(likely);
         self.narrow(|_| false)?;
         // `--path` is the user's guess: the commit it leads to is guilty only if its parent is not.
-        if let (&[found], Some(_)) = (&self.search.suspects()[..], &self.ground.hints.only) {
-            self.search.restrict(0..self.commits.len());
-            self.search.prefer([found]);
+        if let (&[found], Some(_)) = (&self.bisection.suspects()[..], &self.scope.hints.only) {
+            self.bisection.restrict(0..self.commits.len());
+            self.bisection.prefer([found]);
             self.narrow(|_| false)?;
-            if !self.search.suspects().contains(&found) {
+            if !self.bisection.suspects().contains(&found) {
                 self.console.warn("the change lies outside --path, so all commits were searched");
             }
         }
@@ -115,14 +115,14 @@ impl<'a> Hunt<'a> {
 
     fn look_for(&mut self, bug: &Failure) {
         self.bug = Some(bug.clone());
-        if self.ground.args.retry_skipped {
-            self.records.retain(|_, it| it.sighting.verdict(Some(bug)) != Mark::Skip);
+        if self.scope.args.retry_skipped {
+            self.records.retain(|_, it| it.result.verdict(Some(bug)) != Mark::Skip);
         }
     }
 
     /// Takes the verdicts that are already known.
     fn recall(&mut self) -> Result<()> {
-        for position in self.ground.range.bases..self.commits.len() - 1 {
+        for position in self.scope.range.bases..self.commits.len() - 1 {
             if self.records.contains_key(&self.commits[position]) {
                 self.console.note(format!("known {}", self.describe_verdict(position)?));
                 self.apply(position)?;
@@ -134,10 +134,10 @@ impl<'a> Hunt<'a> {
     /// Bisects to the end, or until it `is_futile`.
     fn narrow(&mut self, is_futile: impl Fn(&Self) -> bool) -> Result<()> {
         let jobs = self.prober.checkouts.len();
-        while let (Step::Test(batch), false) = (self.search.step(jobs), is_futile(self)) {
+        while let (Step::Test(batch), false) = (self.bisection.step(jobs), is_futile(self)) {
             self.console.note(self.outlook(jobs));
             for &position in &batch {
-                let commit = self.ground.history.describe(self.commits[position])?;
+                let commit = self.scope.history.describe(self.commits[position])?;
                 self.console.note(format!("trying {commit}"));
             }
             self.probe(&batch)?;
@@ -156,7 +156,7 @@ impl<'a> Hunt<'a> {
                 self.console.note(self.describe_verdict(position)?);
                 self.apply(position)?;
             }
-            let closed = batch.iter().filter(|&&position| !self.search.is_open(position));
+            let closed = batch.iter().filter(|&&position| !self.bisection.is_open(position));
             Ok(closed.map(|&position| commits[position]).collect())
         })
     }
@@ -168,7 +168,7 @@ impl<'a> Hunt<'a> {
             records.map(|(_, record)| record.test_time).max().filter(|_| may_be_cut)
         };
         let usual = slowest(Mark::Good).zip(slowest(Mark::Bad)).map(|(good, bad)| good.max(bad));
-        let timeout = self.prober.test.timeout(self.ground.args.failure.timeout);
+        let timeout = self.prober.test.timeout(self.scope.args.failure.timeout);
         let timeout = timeout.or(usual.map(|usual| (10 * usual).max(Duration::from_secs(5))));
         Question { bug: self.bug.clone(), timeout }
     }
@@ -180,30 +180,30 @@ impl<'a> Hunt<'a> {
         if side == Mark::Skip && self.prober.is_prebuilt() {
             return Ok(());
         }
-        if let Err(clash) = self.search.record(position, side) {
+        if let Err(clash) = self.bisection.record(position, side) {
             self.console.warn(format!(
                 "the bug comes and goes between {:.12} and {:.12}, so the answer may be one of \
                  several; try --repeat if it is flaky",
                 self.commits[clash.bad].to_string(),
                 self.commits[clash.good].to_string(),
             ));
-        } else if side != Mark::Bad || self.search.suspects().last() == Some(&position) {
+        } else if side != Mark::Bad || self.bisection.suspects().last() == Some(&position) {
             // git keeps only the last bad commit it is told of, which must be the earliest.
             self.sides.push((position, side));
-            self.replay.push(&self.ground.history.describe(commit)?, side);
+            self.replay.push(&self.scope.history.describe(commit)?, side);
         }
         self.write_replay_log().map(drop)
     }
 
     fn write_replay_log(&self) -> Result<PathBuf> {
-        let path = self.ground.args.output.clone().unwrap_or(self.prober.store.replay_log());
+        let path = self.scope.args.output.clone().unwrap_or(self.prober.store.replay_log());
         write_atomically(&path, self.replay.text().as_bytes())?;
         Ok(path)
     }
 
     /// Bad if the commit shows the bug.
     fn verdict(&self, commit: Oid) -> Mark {
-        self.records.get(&commit).map_or(Mark::Skip, |it| it.sighting.verdict(self.bug.as_ref()))
+        self.records.get(&commit).map_or(Mark::Skip, |it| it.result.verdict(self.bug.as_ref()))
     }
 
     /// Bad if the commit is on the newer side.
@@ -216,7 +216,7 @@ impl<'a> Hunt<'a> {
         let side = self.side(commit);
         let source = if self.prober.is_prebuilt() { " (prebuilt)" } else { "" };
         let line =
-            format!("{}{source}: {}", self.goal.term(side), self.ground.history.describe(commit)?);
+            format!("{}{source}: {}", self.goal.term(side), self.scope.history.describe(commit)?);
         Ok(match side {
             Mark::Skip => {
                 let Skipped { reason, log, .. } = self.skipped(commit);
@@ -227,8 +227,8 @@ impl<'a> Hunt<'a> {
     }
 
     fn skipped(&self, commit: Oid) -> Skipped {
-        let Record { sighting, log, .. } = &self.records[&commit];
-        Skipped { commit, reason: sighting.reason(self.bug.as_ref()), log: log.clone() }
+        let Record { result, log, .. } = &self.records[&commit];
+        Skipped { commit, reason: result.reason(self.bug.as_ref()), log: log.clone() }
     }
 
     fn outlook(&self, jobs: usize) -> String {
@@ -236,7 +236,7 @@ impl<'a> Hunt<'a> {
         let mut times: Vec<Duration> =
             self.records.values().map(|it| it.build_time + it.test_time).collect();
         times.sort_unstable();
-        let steps = self.search.steps_left(jobs);
+        let steps = self.bisection.steps_left(jobs);
         let time = times.get(times.len().saturating_sub(1) / 2).map(|&median| {
             let seconds = (median * steps).as_secs().max(1);
             let rounded = if seconds < 120 { seconds } else { seconds / 60 * 60 };
@@ -244,26 +244,26 @@ impl<'a> Hunt<'a> {
         });
         format!(
             "{} commits in question; about {steps} step{}{} left",
-            self.search.suspects().len(),
+            self.bisection.suspects().len(),
             if steps == 1 { "" } else { "s" },
             time.unwrap_or_default(),
         )
     }
 
     fn answer(self, bug: Failure, notes: Vec<String>) -> Result<Answer> {
-        let (commits, suspects) = (self.commits, self.search.suspects());
+        let (commits, suspects) = (self.commits, self.bisection.suspects());
         let with = |wanted: Mark| {
             self.sides.iter().filter(move |(_, side)| *side == wanted).map(|&(at, _)| at)
         };
         let before = match *suspects {
-            [found] => self.ground.history.first_parent(commits[found])?,
-            _ => Some(with(Mark::Good).max().map_or(self.ground.ends.older, |at| commits[at])),
+            [found] => self.scope.history.first_parent(commits[found])?,
+            _ => Some(with(Mark::Good).max().map_or(self.scope.ends.older, |at| commits[at])),
         };
         Ok(Answer {
             bug,
             before,
             suspects: suspects.iter().map(|&at| commits[at]).collect(),
-            may_be_older: suspects[0] < self.ground.range.bases,
+            may_be_older: suspects[0] < self.scope.range.bases,
             skipped: with(Mark::Skip).map(|at| self.skipped(commits[at])).collect(),
             notes,
             replay_log: self.write_replay_log()?,

@@ -12,12 +12,12 @@ use interestingness::{Pool, Test};
 use super::checkout::{Checkout, SHARED};
 use super::history::Description;
 use super::history::History;
-use super::hunt::{Ends, Ground, Hints, Hunt, Scout};
 use super::key::{Key, Keys};
-use super::origin::{Oid, Origin};
 use super::prober::{Prober, Supply};
+use super::search::{CommitSearch, Ends, Hints, PrebuiltSearch, Scope};
 use super::store::{self, Store};
 use super::tester::Tester;
+use super::user_repo::{Oid, UserRepo};
 use super::{Args, Goal, report};
 use crate::case::{Input, locate};
 use crate::cli::{Summary, check_not_read, check_writable, interrupt};
@@ -37,20 +37,21 @@ pub fn run(args: &Args, good: &str, bad: &str) -> Result<Vec<Description>> {
         check_not_read(output, &args.failure.naming()?.files_read(Path::new("")))?;
     }
 
-    let origin = Origin::open(args.repo.as_deref())?;
-    let revisions = [(good, origin.resolve(good)?), (bad, origin.resolve(bad)?)];
+    let user_repo = UserRepo::open(args.repo.as_deref())?;
+    let revisions = [(good, user_repo.resolve(good)?), (bad, user_repo.resolve(bad)?)];
     let settings = args.launcher.settings(&args.common)?;
-    let repository = Key::default().add(origin.common_dir.as_os_str().as_encoded_bytes()).digest();
+    let repository =
+        Key::default().add(user_repo.common_dir.as_os_str().as_encoded_bytes()).digest();
     let is_ours = settings.work_dir.is_none();
     let work_dir = settings.work_dir.clone().map_or_else(|| default_work_dir(&repository), Ok)?;
     let _lock = store::lock(&work_dir)?;
     let checkouts = work_dir.join("checkouts").join(repository);
-    let history = History::open(&origin, &checkouts.join(SHARED))
+    let history = History::open(&user_repo, &checkouts.join(SHARED))
         .with_context(|| format!("cannot set up {}", checkouts.display()))?;
     let ends = ends(args, &history, revisions)?;
     let range = history.range(ends.older, ends.newer, args.first_parent)?;
     let hints = Hints::new(args, &history, &range)?;
-    let ground = Ground { args, history: &history, range: &range, ends, hints: &hints };
+    let scope = Scope { args, history: &history, range: &range, ends, hints: &hints };
     console.note(format!("keeping builds, verdicts and logs in {}", work_dir.display()));
 
     let pool = Pool::new(settings)?;
@@ -62,7 +63,7 @@ pub fn run(args: &Args, good: &str, bad: &str) -> Result<Vec<Description>> {
             Supply::Prebuilt(line) => (line, "prebuilt", "prebuilt-"),
         };
         let keys = Keys::new(args, line, &test, tester.input);
-        let checkout = |job| Checkout::new(checkouts.join(format!("{prefix}{job}")), &origin);
+        let checkout = |job| Checkout::new(checkouts.join(format!("{prefix}{job}")), &user_repo);
         Ok(Prober {
             tester: &tester,
             test: &test,
@@ -77,9 +78,9 @@ pub fn run(args: &Args, good: &str, bad: &str) -> Result<Vec<Description>> {
 
     let answer = match &fetcher {
         Some(fetcher) => {
-            Scout::new(ground, fetcher, args.build.as_ref().and(Some(&builder)))?.run()
+            PrebuiltSearch::new(scope, fetcher, args.build.as_ref().and(Some(&builder)))?.run()
         }
-        None => Hunt::new(ground, &builder)?.run(),
+        None => CommitSearch::new(scope, &builder)?.run(),
     };
     if interrupt().is_cancelled() {
         console.note("the verdicts so far are kept; the same command goes on from here");

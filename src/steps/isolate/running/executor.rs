@@ -23,7 +23,7 @@ pub const MAX_LOG_BYTES: usize = 1 << 30;
 const TRACING_SLOWDOWN: u32 = 8;
 const LOG_POLL: Duration = Duration::from_millis(20);
 
-pub struct Session<'a> {
+pub struct Executor<'a> {
     pub pool: &'a Pool,
     pub toolchain: Option<Toolchain>,
     pub timeout: Duration,
@@ -48,7 +48,7 @@ pub struct Silence {
     pub length: Duration,
 }
 
-impl<'a> Session<'a> {
+impl<'a> Executor<'a> {
     pub fn new(
         pool: &'a Pool,
         toolchain: Option<Toolchain>,

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use interestingness::{Failure, Kind};
 
-use super::Hunt;
+use super::CommitSearch;
 use crate::bisection::Position;
 use crate::steps::commits::Args;
 use crate::steps::commits::history::{History, Range};
@@ -33,21 +33,21 @@ impl Hints {
     }
 }
 
-impl Hunt<'_> {
+impl CommitSearch<'_> {
     /// The commits to probe first: the user's choice, or those that touch the failing pass.
     pub(super) fn likely(&self, bug: &Failure) -> Result<Vec<Position>> {
-        let (args, history) = (self.ground.args, self.ground.history);
-        let mut likely = self.ground.hints.first.clone();
+        let (args, history) = (self.scope.args, self.scope.history);
+        let mut likely = self.scope.hints.first.clone();
         // The pass that finds broken IR is seldom the one that broke it.
         let is_telling = bug.kind != Kind::BrokenIr && args.suspects.is_empty();
         let Some(pass) = args.suspect_pass.as_ref().or(bug.pass.as_ref().filter(|_| is_telling))
         else {
             return Ok(likely);
         };
-        let (failing, _) = self.ground.ends.failing_and_passing(self.goal);
+        let (failing, _) = self.scope.ends.failing_and_passing(self.goal);
         let files = history.sources_of(pass, failing);
         // A clone without its trees cannot say, and this is only a hint.
-        let touching = history.touching(self.ground.range, &files).unwrap_or_default();
+        let touching = history.touching(self.scope.range, &files).unwrap_or_default();
         if let [first, others @ ..] = &files[..] {
             self.console.note(format!(
                 "trying first the {} commits that touch {pass}: {}{}",

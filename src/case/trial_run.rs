@@ -1,26 +1,26 @@
-//! The twin's run on the input, which tells what a script keeps to itself.
+//! The fast test's run on the input, which tells what a script keeps to itself.
 
 use std::time::Duration;
 
 use anyhow::Result;
 use interestingness::{Cancel, Ending, Options, Pool, Run};
 
-use super::{Input, Twin};
+use super::{FastTest, Input};
 
 /// A script that ends sooner than this is not waiting for a hang.
 pub const SHORTEST_HANG: Duration = Duration::from_millis(400);
-const SHORTEST_REHEARSAL: Duration = Duration::from_millis(1600);
-/// What a byte of input adds to the limit of a rehearsal that cannot go by the script's time.
+const SHORTEST_TRIAL: Duration = Duration::from_millis(1600);
+/// What a byte of input adds to the limit of a trial run that cannot go by the script's time.
 const PER_BYTE: Duration = Duration::from_nanos(250);
 
 #[derive(Clone, Debug)]
-pub struct Rehearsal {
-    pub twin: Twin,
+pub struct TrialRun {
+    pub fast_test: FastTest,
     pub run: Run,
 }
 
-impl Rehearsal {
-    /// Rehearses the first compiler that a script is seen to start before `script_ended`. It
+impl TrialRun {
+    /// Makes a trial run of the first compiler that a script is seen to start before `script_ended`. It
     /// goes on until `cancel`.
     pub(super) fn beside_script(
         pool: &Pool,
@@ -35,16 +35,16 @@ impl Rehearsal {
             dump_on_timeout: true,
             ..Options::default()
         };
-        let twin = pool.await_compiler(script_ended).and_then(|it| Twin::of(&it, input));
-        twin.map_or(Ok(None), |twin| Self::of(pool, input, twin, options))
+        let fast_test = pool.await_compiler(script_ended).and_then(|it| FastTest::of(&it, input));
+        fast_test.map_or(Ok(None), |fast_test| Self::of(pool, input, fast_test, options))
     }
 
-    /// How long a rehearsal that began with `script` may go on after it.
+    /// How long a trial run that began with `script` may go on after it.
     pub(super) fn overtime(input: &Input, script: &Run) -> Duration {
         match script.observed_timeout() {
             Some(_) if script.wall >= SHORTEST_HANG => Duration::ZERO,
             _ => {
-                let least = SHORTEST_REHEARSAL + PER_BYTE.mul_f64(input.bytes.len() as f64);
+                let least = SHORTEST_TRIAL + PER_BYTE.mul_f64(input.bytes.len() as f64);
                 (limit_after(script).max(least) * 9 / 8).saturating_sub(script.wall)
             }
         }
@@ -61,7 +61,7 @@ impl Rehearsal {
         let Some(command) = script.observed_compiler() else { return Ok(None) };
         let options = Options { allow_broken_debug_info, ..options_after(script) };
         let will_do = |early: &Self| {
-            early.twin.invocation.command() == command
+            early.fast_test.invocation.command() == command
                 && early.run.ending != Ending::Cancelled
                 && (early.run.ending != Ending::TimedOut
                     || Some(early.run.cpu) >= options.cpu_limit)
@@ -69,21 +69,27 @@ impl Rehearsal {
         if let Some(early) = early.filter(will_do) {
             return Ok(Some(early));
         }
-        Twin::of(&command, input).map_or(Ok(None), |twin| Self::of(pool, input, twin, options))
+        FastTest::of(&command, input)
+            .map_or(Ok(None), |fast_test| Self::of(pool, input, fast_test, options))
     }
 
     /// The same in a fork of the compiler, unless this was one.
     pub fn forked(self, pool: &Pool, input: &Input, script: &Run) -> Result<Option<Self>> {
-        if !self.twin.give_up_library() {
+        if !self.fast_test.give_up_library() {
             return Ok(None);
         }
         let options = Options { allow_broken_debug_info: true, ..options_after(script) };
-        Self::of(pool, input, self.twin, options)
+        Self::of(pool, input, self.fast_test, options)
     }
 
-    fn of(pool: &Pool, input: &Input, twin: Twin, options: Options) -> Result<Option<Self>> {
-        let options = Options { want_output: twin.invocation.prints_product(), ..options };
-        Ok(twin.run(pool, &input.bytes, &options)?.map(|run| Self { twin, run }))
+    fn of(
+        pool: &Pool,
+        input: &Input,
+        fast_test: FastTest,
+        options: Options,
+    ) -> Result<Option<Self>> {
+        let options = Options { want_output: fast_test.invocation.prints_product(), ..options };
+        Ok(fast_test.run(pool, &input.bytes, &options)?.map(|run| Self { fast_test, run }))
     }
 }
 
@@ -94,7 +100,7 @@ fn options_after(script: &Run) -> Options {
 /// A compile that takes this long is one that the script has not waited for.
 fn limit_after(script: &Run) -> Duration {
     match script.observed_timeout() {
-        _ if script.wall < SHORTEST_HANG => SHORTEST_REHEARSAL,
+        _ if script.wall < SHORTEST_HANG => SHORTEST_TRIAL,
         Some(timeout) => timeout.min(script.cpu).max(SHORTEST_HANG) * 4 / 5,
         None => script.wall * 3 / 2,
     }

@@ -13,8 +13,8 @@ use crate::steps::isolate::finding::{Conclusion, Finding, Role};
 use crate::steps::isolate::request::Request;
 use crate::steps::isolate::running::compile::Compile;
 use crate::steps::isolate::running::compiler::{Compiler, limit_flag};
+use crate::steps::isolate::running::executor::Executor;
 use crate::steps::isolate::running::files::Files;
-use crate::steps::isolate::running::session::Session;
 use crate::steps::isolate::timeline::listing;
 use crate::steps::isolate::timeline::locate::Traced;
 use crate::steps::isolate::timeline::snapshot::Timeline;
@@ -22,7 +22,7 @@ use crate::steps::isolate::timeline::snapshot::Timeline;
 /// Each side of the edge is run this many more times, as one flaky verdict misleads a bisection.
 const RECHECKS: usize = 3;
 
-pub struct Turn<'a> {
+pub struct Transition<'a> {
     pub timeline: Timeline<'a>,
     pub at: usize,
     pub finding: Finding,
@@ -30,17 +30,17 @@ pub struct Turn<'a> {
 
 /// The inner error is a finding without a culprit.
 pub fn first<'a>(
-    session: &'a Session<'a>,
+    executor: &'a Executor<'a>,
     job: &'a Compile,
     failure: &Failure,
     judge: impl Fn(&u64) -> Result<Mark> + Sync,
     request: &Request,
-) -> Result<std::result::Result<Turn<'a>, Box<Finding>>> {
+) -> Result<std::result::Result<Transition<'a>, Box<Finding>>> {
     let give_up = |conclusion, note: String| {
         Ok(Err(Box::new(Finding::new(conclusion, failure).noting(note))))
     };
     let is_steady = |limit: u64, verdict| -> Result<bool> {
-        Ok(session.count_true(RECHECKS, || Ok(judge(&limit)? == verdict))? == RECHECKS)
+        Ok(executor.count_true(RECHECKS, || Ok(judge(&limit)? == verdict))? == RECHECKS)
     };
     let flaky = |limit| {
         let note = format!(
@@ -49,9 +49,9 @@ pub fn first<'a>(
         );
         give_up(Conclusion::Flaky, note)
     };
-    let traced = Traced::record(session, job, false)?;
+    let traced = Traced::record(executor, job, false)?;
     let last = traced.trace.executions.iter().filter_map(|e| e.number).max().unwrap_or(0);
-    (session.progress)(&format!("bisecting {last} optional pass executions"));
+    (executor.progress)(&format!("bisecting {last} optional pass executions"));
     if !is_steady(last, Mark::Bad)? {
         let note = "The failure is flaky, or -opt-bisect-limit hides it: it does not always come \
                     back with every pass on, so no pass can be blamed.";
@@ -66,7 +66,7 @@ pub fn first<'a>(
         return give_up(Conclusion::NoOptionalPass, note.to_owned());
     }
     let judge_at = |at| judge(&(at as u64));
-    let bad = match first_bad(session.jobs, last as usize, at_zero == Mark::Good, judge_at)? {
+    let bad = match first_bad(executor.jobs, last as usize, at_zero == Mark::Good, judge_at)? {
         Edge::At(at) => at as u64,
         Edge::Between(first, last) => {
             let note = format!(
@@ -83,17 +83,17 @@ pub fn first<'a>(
         }
     }
     let Some(at) = traced.trace.numbered(bad) else { return flaky(bad) };
-    let timeline = Timeline::new(session, job, traced, at, false)?;
+    let timeline = Timeline::new(executor, job, traced, at, false)?;
     let mut finding = Finding::new(Conclusion::Found, failure);
     finding.culprit = Some(timeline.names.describe(timeline.execution(at)));
     finding.workaround = Some(limit_flag(good));
     if request.list {
         finding.listing = listing::list(&timeline, &[(at, Role::Culprit)], None)?;
     }
-    Ok(Ok(Turn { timeline, at, finding }))
+    Ok(Ok(Transition { timeline, at, finding }))
 }
 
-impl Turn<'_> {
+impl Transition<'_> {
     pub fn good_limit(&self) -> Option<u64> {
         self.timeline.execution(self.at).number.map(|number| number.saturating_sub(1))
     }

@@ -5,12 +5,12 @@ use std::fs;
 use anyhow::{Result, anyhow, bail};
 use interestingness::Failure;
 
-use super::Hunt;
+use super::CommitSearch;
 use crate::bisection::Mark;
 use crate::case::DoesNotFail;
 use crate::steps::commits::Goal;
-use crate::steps::commits::origin::Oid;
-use crate::steps::commits::tester::Sighting;
+use crate::steps::commits::tester::TestResult;
+use crate::steps::commits::user_repo::Oid;
 
 const LOG_LINES_SHOWN: usize = 8;
 const MEND: &str = "mend that, or choose another revision";
@@ -30,16 +30,16 @@ impl Ends {
     }
 }
 
-impl Hunt<'_> {
+impl CommitSearch<'_> {
     /// Makes sure that the end with the bug fails, and returns the failure.
     pub(super) fn check_failing_end(&mut self) -> Result<Failure> {
-        let (failing, _) = self.ground.ends.failing_and_passing(self.goal);
+        let (failing, _) = self.scope.ends.failing_and_passing(self.goal);
         self.learn(&[failing], "an end")?;
-        let sighting = &self.records[&failing].sighting;
-        let Some(bug) = sighting.failure() else {
+        let result = &self.records[&failing].result;
+        let Some(bug) = result.failure() else {
             let advice = "check the command, or try --repeat if the failure is flaky";
-            return Err(match sighting {
-                Sighting::Passes => {
+            return Err(match result {
+                TestResult::Passes => {
                     let fault = "bad revision does not show the bug";
                     DoesNotFail(self.refuse(failing, fault, advice)?).into()
                 }
@@ -51,7 +51,7 @@ impl Hunt<'_> {
     }
 
     pub(super) fn check_passing_end(&mut self) -> Result<()> {
-        let (_, passing) = self.ground.ends.failing_and_passing(self.goal);
+        let (_, passing) = self.scope.ends.failing_and_passing(self.goal);
         self.learn(&[passing], "an end")?;
         match self.verdict(passing) {
             Mark::Good => Ok(()),
@@ -68,14 +68,14 @@ impl Hunt<'_> {
     fn refuse(&self, end: Oid, fault: &str, advice: &str) -> Result<String> {
         self.prober.store.forget(end)?;
         let log = self.prober.store.log(end);
-        let sighting = &self.records[&end].sighting;
+        let result = &self.records[&end].result;
         let mut lines = vec![
             format!("the {fault}"),
-            format!("  {}", self.ground.history.describe(end)?),
-            format!("  {}", sighting.reason(self.bug.as_ref())),
+            format!("  {}", self.scope.history.describe(end)?),
+            format!("  {}", result.reason(self.bug.as_ref())),
             format!("  log: {}", log.display()),
         ];
-        if let (Sighting::Untestable(_), Ok(bytes)) = (sighting, fs::read(log)) {
+        if let (TestResult::Untestable(_), Ok(bytes)) = (result, fs::read(log)) {
             let text = String::from_utf8_lossy(&bytes);
             let tail = text.lines().skip(text.lines().count().saturating_sub(LOG_LINES_SHOWN));
             lines.extend(tail.map(|line| format!("  | {line:.200}")));
@@ -86,9 +86,9 @@ impl Hunt<'_> {
 
     /// An end on a side branch, such as a release tag, says nothing of where that branch began.
     pub(super) fn check_bases(&mut self) -> Result<()> {
-        for (position, &base) in self.commits[..self.ground.range.bases].iter().enumerate() {
-            if base == self.ground.ends.older {
-                self.search.record(position, Mark::Good)?;
+        for (position, &base) in self.commits[..self.scope.range.bases].iter().enumerate() {
+            if base == self.scope.ends.older {
+                self.bisection.record(position, Mark::Good)?;
                 continue;
             }
             self.learn(&[base], "the merge base")?;
@@ -103,8 +103,8 @@ impl Hunt<'_> {
         if self.side(base) != Mark::Bad {
             return Ok(());
         }
-        let commit = self.ground.history.describe(base)?;
-        let (base, older) = (base.to_string(), self.ground.ends.older.to_string());
+        let commit = self.scope.history.describe(base)?;
+        let (base, older) = (base.to_string(), self.scope.ends.older.to_string());
         match self.goal {
             Goal::Regression => bail!(
                 "the merge base is bad: {commit}\nThe bug is older than the good revision's \
@@ -123,7 +123,7 @@ impl Hunt<'_> {
         let is_unknown = |commit: &Oid| !self.records.contains_key(commit);
         let unknown: Vec<Oid> = commits.iter().copied().filter(is_unknown).collect();
         for &commit in &unknown {
-            self.console.note(format!("trying {role}: {}", self.ground.history.describe(commit)?));
+            self.console.note(format!("trying {role}: {}", self.scope.history.describe(commit)?));
         }
         self.prober.probe_all(&unknown, &self.question(false), |commit, record| {
             self.records.extend(record.map(|record| (commit, record)));

@@ -19,7 +19,7 @@ use crate::cli::check_interrupt;
 /// A sound compile or link in a large build may well take minutes.
 pub const BUILD_TIME: Duration = Duration::from_secs(600);
 
-pub struct Workshop<'a> {
+pub struct Relinker<'a> {
     pub pool: &'a Pool,
     pub built: Built,
     pub jobs: usize,
@@ -27,19 +27,19 @@ pub struct Workshop<'a> {
     /// The shell command that tests the program.
     pub test: &'a str,
     /// A test may well write a file in the project's folder, so one runs at a time.
-    pub turn: Mutex<()>,
+    pub one_at_a_time: Mutex<()>,
 }
 
 /// The rest of the program, around one unit.
-pub struct Surroundings<'a> {
-    pub workshop: &'a Workshop<'a>,
+pub struct RestOfProgram<'a> {
+    pub relinker: &'a Relinker<'a>,
     pub substitutes: Substitutes,
     pub unit: usize,
     /// The part of the unit that is not under suspicion.
     pub remainder: Option<PathBuf>,
 }
 
-impl Workshop<'_> {
+impl Relinker<'_> {
     /// Compiles each of `units` again, with the flags that `flags` gives for it.
     pub fn recompile(
         &self,
@@ -87,7 +87,7 @@ impl Workshop<'_> {
     }
 
     fn run(&self, command: &Command, options: &Options) -> Result<Run> {
-        let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
+        let _alone = self.one_at_a_time.lock().unwrap_or_else(PoisonError::into_inner);
         let mut run = self.pool.exec(command, options)?;
         check_interrupt()?;
         // Each build has a path of its own, which a program may print.
@@ -110,7 +110,7 @@ impl Workshop<'_> {
     }
 }
 
-impl Host for Surroundings<'_> {
+impl Host for RestOfProgram<'_> {
     fn link(&self, object: &Path, sources: &[OsString], folder: &Path) -> Result<Command> {
         let (mut substitutes, mut added) = (self.substitutes.clone(), Vec::new());
         for source in sources {
@@ -123,16 +123,16 @@ impl Host for Surroundings<'_> {
                 "-o".into(),
                 output.clone(),
             ];
-            self.workshop.make("cc", &Command::new(words))?;
+            self.relinker.make("cc", &Command::new(words))?;
             added.push(output);
         }
         // It goes first, so that its inline functions are the ones that the linker keeps.
         added.extend(self.remainder.as_ref().map(|_| object.into()));
         substitutes.insert(self.unit, self.remainder.clone().unwrap_or(object.to_owned()));
-        self.workshop.link_in(&substitutes, &added, folder)
+        self.relinker.link_in(&substitutes, &added, folder)
     }
 
     fn run(&self, command: &Command, options: &Options) -> Result<Run> {
-        self.workshop.run(command, options)
+        self.relinker.run(command, options)
     }
 }

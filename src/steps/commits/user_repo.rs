@@ -52,7 +52,7 @@ pub enum Error {
 pub struct Oid([u8; 40]);
 
 #[derive(Default)]
-pub struct Origin {
+pub struct UserRepo {
     /// What `--repo` names.
     folder: Option<PathBuf>,
     /// The folder of objects and references that all the repository's worktrees share.
@@ -66,33 +66,35 @@ pub struct Origin {
     ignores_replacements: bool,
 }
 
-impl Origin {
+impl UserRepo {
     pub fn open(folder: Option<&Path>) -> Result<Self, Error> {
-        let mut origin = Self { folder: folder.map(Into::into), ..Self::default() };
+        let mut user_repo = Self { folder: folder.map(Into::into), ..Self::default() };
         let here = folder.unwrap_or(Path::new("."));
-        let path = |origin: &Self, question: &str| {
-            let answer = origin.ask(["rev-parse"].into_iter().chain(question.split(' ')))?;
+        let path = |user_repo: &Self, question: &str| {
+            let answer = user_repo.ask(["rev-parse"].into_iter().chain(question.split(' ')))?;
             let path = here.join(OsString::from_vec(answer));
             path.canonicalize().map_err(|error| Error::Missing(path, error))
         };
-        origin.common_dir = path(&origin, "--git-common-dir").map_err(|error| match error {
-            Error::Refused { said, .. }
-                if said.contains("not a git repository") || !here.is_dir() =>
-            {
-                Error::NotARepository(here.into())
-            }
-            error => error,
-        })?;
-        origin.objects = path(&origin, "--git-path objects")?;
-        origin.root = path(&origin, "--show-toplevel").ok();
-        if origin.ask(["rev-parse", "--show-object-format"])? == b"sha256" {
+        user_repo.common_dir =
+            path(&user_repo, "--git-common-dir").map_err(|error| match error {
+                Error::Refused { said, .. }
+                    if said.contains("not a git repository") || !here.is_dir() =>
+                {
+                    Error::NotARepository(here.into())
+                }
+                error => error,
+            })?;
+        user_repo.objects = path(&user_repo, "--git-path objects")?;
+        user_repo.root = path(&user_repo, "--show-toplevel").ok();
+        if user_repo.ask(["rev-parse", "--show-object-format"])? == b"sha256" {
             return Err(Error::Sha256);
         }
-        origin.packed_refs = origin.ask(["for-each-ref", "--format=%(objectname) %(refname)"])?;
-        origin.promisor = origin.ask(["config", "extensions.partialClone"]).ok();
-        let follows = origin.ask(["config", "--type=bool", "core.useReplaceRefs"]);
-        origin.ignores_replacements = follows.is_ok_and(|it| it == b"false");
-        Ok(origin)
+        user_repo.packed_refs =
+            user_repo.ask(["for-each-ref", "--format=%(objectname) %(refname)"])?;
+        user_repo.promisor = user_repo.ask(["config", "extensions.partialClone"]).ok();
+        let follows = user_repo.ask(["config", "--type=bool", "core.useReplaceRefs"]);
+        user_repo.ignores_replacements = follows.is_ok_and(|it| it == b"false");
+        Ok(user_repo)
     }
 
     pub fn resolve(&self, revision: &str) -> Result<Oid, Error> {
@@ -111,7 +113,7 @@ impl Origin {
         })
     }
 
-    /// Makes `git_dir` a repository with the origin's objects and history, which keeps new objects
+    /// Makes `git_dir` a repository with the user's objects and history, which keeps new objects
     /// to itself. It has no remote, so reading it never fetches.
     pub fn lend_objects(&self, git_dir: &Path) -> io::Result<()> {
         fs::create_dir_all(git_dir.join("objects/info"))?;
@@ -124,7 +126,7 @@ impl Origin {
         fs::write(git_dir.join("HEAD"), "ref: refs/heads/none\n")
     }
 
-    /// Gives `git_dir` the origin's references and settings. What git writes there stays there.
+    /// Gives `git_dir` the user's references and settings. What git writes there stays there.
     pub fn lend_settings(&self, git_dir: &Path) -> io::Result<()> {
         self.copy_local_files(git_dir)?;
         let theirs = quoted(self.common_dir.join("config").as_os_str().as_bytes());

@@ -2,7 +2,7 @@
 //!
 //! The function and what it calls in the module are inside; its callers and the libraries are
 //! outside. When the inside reads a byte that it did not leave there, the outside wrote it, and
-//! must do so again on its last turn.
+//! must do so again on its last external call.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,32 +11,32 @@ use ir::{InstructionId, Module, Symbol, Type};
 use super::trace::{Data, Event, Owner, Place, STRAY, Trace};
 use crate::bugs::wrong_code::code::BYTE;
 
-/// A scene ends after the turn that takes it past this many stores, prints and turns.
+/// A window ends after the external call that takes it past this many stores, prints and calls.
 const MOST_ACTIONS: usize = 600;
 /// Or past this many events, so that each candidate is quick to interpret.
 const MOST_EVENTS: usize = 100_000;
-/// When one turn could print more values, it prints a sample.
+/// When one external call could print more values, it prints a sample.
 const MOST_PRINTS: usize = 512;
 
 #[derive(Default)]
-pub struct Scene {
+pub struct CallWindow {
     /// The first is the start of `main`.
-    pub turns: Vec<Turn>,
+    pub externals: Vec<ExternalCall>,
     /// The functions that run.
-    pub cast: BTreeSet<Symbol>,
+    pub functions: BTreeSet<Symbol>,
     /// What the outside's memory holds at the start.
     pub initial: BTreeMap<Place, u8>,
     /// The stack variables of the inside.
     pub inner: BTreeSet<usize>,
     /// The stretches of stray memory that are touched: each start and its length.
     pub strays: BTreeMap<u64, u64>,
-    /// The index of the first event after the scene.
+    /// The index of the first event after the call window.
     pub end: usize,
 }
 
 /// The outside has control: it prints, stores and goes on.
 #[derive(Default)]
-pub struct Turn {
+pub struct ExternalCall {
     /// The call that it stands in for, or `None` in `main`.
     pub call: Option<(Symbol, InstructionId)>,
     pub prints: Vec<(Place, Type)>,
@@ -59,23 +59,23 @@ enum Cell {
     Pointer(Place),
 }
 
-struct Director<'a> {
+struct WindowBuilder<'a> {
     module: &'a Module,
     trace: &'a Trace,
-    scene: Scene,
+    window: CallWindow,
     /// The bytes that the inside has written or read.
     known: BTreeMap<Place, u8>,
     cells: BTreeMap<Place, Cell>,
     unprinted: BTreeSet<Place>,
     /// The stack variables of the inside that the outside can reach.
     exposed: BTreeSet<usize>,
-    /// The events at which the call of the function, and the last turn, began.
+    /// The events at which the call of the function, and the last external call, began.
     call_start: usize,
-    turn_start: usize,
+    external_start: usize,
     actions: usize,
 }
 
-/// Whether the next call of `function` alone fills a scene.
+/// Whether the next call of `function` alone fills a call window.
 pub fn is_long(trace: &Trace, function: Symbol, from: usize) -> bool {
     let entry = trace.entries.get(&function).and_then(|all| all.iter().find(|at| **at >= from));
     let (events, mut depth) = (entry.map_or(&[][..], |at| &trace.events[*at..]), 0);
@@ -88,49 +88,53 @@ pub fn is_long(trace: &Trace, function: Symbol, from: usize) -> bool {
 }
 
 /// The calls of `function` from event `from` on, as many as fit.
-pub fn scene(module: &Module, trace: &Trace, function: Symbol, from: usize) -> Option<Scene> {
+pub fn window(module: &Module, trace: &Trace, function: Symbol, from: usize) -> Option<CallWindow> {
     let entries = trace.entries.get(&function)?;
     let next_entry = |from: usize| entries.get(entries.partition_point(|at| *at < from)).copied();
     let first = next_entry(from)?;
     let (known, cells, unprinted, exposed) = Default::default();
-    let scene = Scene { turns: vec![Turn::default()], end: first, ..Scene::default() };
-    let (call_start, turn_start, actions) = (first, first, 0);
-    let mut director = Director {
+    let window = CallWindow {
+        externals: vec![ExternalCall::default()],
+        end: first,
+        ..CallWindow::default()
+    };
+    let (call_start, external_start, actions) = (first, first, 0);
+    let mut builder = WindowBuilder {
         module,
         trace,
-        scene,
+        window,
         known,
         cells,
         unprinted,
         exposed,
         call_start,
-        turn_start,
+        external_start,
         actions,
     };
     let mut events = 0;
-    while let Some(entry) = next_entry(director.scene.end)
-        && director.actions < MOST_ACTIONS
+    while let Some(entry) = next_entry(builder.window.end)
+        && builder.actions < MOST_ACTIONS
         && events < MOST_EVENTS
-        && director.follow(entry).is_some()
+        && builder.follow(entry).is_some()
     {
-        events += director.scene.end - entry;
+        events += builder.window.end - entry;
     }
-    Some(director.scene)
+    Some(builder.window)
 }
 
-impl<'a> Director<'a> {
-    /// Follows one call of the function. `None` if the scene has to end within it.
+impl<'a> WindowBuilder<'a> {
+    /// Follows one call of the function. `None` if the call window has to end within it.
     fn follow(&mut self, entry: usize) -> Option<()> {
-        (self.call_start, self.turn_start, self.scene.end) = (entry, entry, entry);
+        (self.call_start, self.external_start, self.window.end) = (entry, entry, entry);
         let (trace, mut depth) = (self.trace, 0);
         loop {
-            let at = self.scene.end;
+            let at = self.window.end;
             match self.advance()? {
                 Event::Enter(function, arguments) => {
-                    self.scene.cast.insert(*function);
+                    self.window.functions.insert(*function);
                     if depth == 0 {
                         arguments.iter().for_each(|data| self.note_pointers(data));
-                        self.scene.turns.last_mut()?.next = Next::Call(arguments.clone());
+                        self.window.externals.last_mut()?.next = Next::Call(arguments.clone());
                     }
                     depth += 1;
                 }
@@ -157,7 +161,7 @@ impl<'a> Director<'a> {
                     (self.actions < 8 * MOST_ACTIONS).then_some(())?;
                     let result = self.skip_call()?;
                     result.iter().for_each(|data| self.note_pointers(data));
-                    self.scene.turns.last_mut()?.next = Next::Return(result);
+                    self.window.externals.last_mut()?.next = Next::Return(result);
                 }
                 Event::Return(_) | Event::Unwind => return None,
             }
@@ -196,7 +200,7 @@ impl<'a> Director<'a> {
         if call.is_some() {
             self.unprinted = unseen;
         }
-        self.scene.inner.extend(&reached);
+        self.window.inner.extend(&reached);
         self.exposed.extend(reached);
         // An odd stride meets every lane of a vector, and a loop's last rounds are often special.
         let (stride, tail) = ((seen.len() / MOST_PRINTS) | 1, seen.len().saturating_sub(64));
@@ -207,8 +211,8 @@ impl<'a> Director<'a> {
         });
         let prints: Vec<_> = prints.collect();
         self.actions += 1 + prints.len();
-        self.turn_start = self.scene.end;
-        self.scene.turns.push(Turn { call, prints, ..Turn::default() });
+        self.external_start = self.window.end;
+        self.window.externals.push(ExternalCall { call, prints, ..ExternalCall::default() });
     }
 
     fn read(&mut self, place: Place, data: &Data) {
@@ -236,7 +240,7 @@ impl<'a> Director<'a> {
             let (at, known) = (place.plus(offset), self.known.get(&place.plus(offset)));
             let is_uninitialised = known.is_none() && !self.exposed.contains(&place.object);
             if known == Some(byte)
-                || is_inner && (is_uninitialised || object.born >= self.turn_start)
+                || is_inner && (is_uninitialised || object.born >= self.external_start)
             {
                 continue;
             }
@@ -250,16 +254,16 @@ impl<'a> Director<'a> {
                 self.note(*target);
             }
             self.note(at);
-            let Some(turn) = self.scene.turns.last_mut() else { return };
+            let Some(external) = self.window.externals.last_mut() else { return };
             match pointer {
                 Some((start, target)) => {
-                    let is_new = turn.pointers.insert(place.plus(*start), *target).is_none();
+                    let is_new = external.pointers.insert(place.plus(*start), *target).is_none();
                     self.actions += usize::from(is_new);
                 }
                 None if is_first && !is_inner && !is_global => {
-                    _ = self.scene.initial.insert(at, *byte)
+                    _ = self.window.initial.insert(at, *byte)
                 }
-                None => _ = turn.bytes.insert(at, *byte),
+                None => _ = external.bytes.insert(at, *byte),
             }
         }
     }
@@ -319,13 +323,13 @@ impl<'a> Director<'a> {
     fn note(&mut self, place: Place) {
         self.touch(place, 0);
         if self.is_inner(place.object) {
-            self.scene.inner.insert(place.object);
+            self.window.inner.insert(place.object);
         }
     }
 
     fn touch(&mut self, place: Place, size: u64) {
         if place.object == STRAY {
-            let length = self.scene.strays.entry(place.offset).or_default();
+            let length = self.window.strays.entry(place.offset).or_default();
             *length = size.max(*length);
         }
     }
@@ -336,8 +340,8 @@ impl<'a> Director<'a> {
     }
 
     fn advance(&mut self) -> Option<&'a Event> {
-        self.scene.end += 1;
-        self.trace.events.get(self.scene.end - 1)
+        self.window.end += 1;
+        self.trace.events.get(self.window.end - 1)
     }
 }
 
