@@ -1,36 +1,19 @@
 //! The programs of llwhittle. They are the supported interface; this library is internal.
+//!
+//! A front end makes cases, a bug judges them, and every step is written once against those two.
+//! `tests/promises/layers.rs` says which folder may use which.
+
+#[macro_use]
+mod trouble;
+#[macro_use]
+mod case;
 
 mod bisection;
 mod bugs;
-mod case;
-mod cli;
+mod files;
 mod frontends;
-mod report;
-mod repro;
-mod steps;
-
-/// What the programs in `src/bin` and the generator of their manuals need, and nothing else.
+mod parallel;
 #[doc(hidden)]
-pub mod programs {
-    use std::process::ExitCode;
-
-    use clap::CommandFactory;
-
-    pub use crate::repro::main as repro;
-    pub use crate::steps::isolate::cli::main as bisect_pass;
-    pub use crate::steps::reduce::main as reduce;
-    use crate::steps::{commits, isolate};
-
-    pub fn bisect_commit() -> ExitCode {
-        crate::cli::main(commits::run)
-    }
-
-    pub fn command_lines() -> [clap::Command; 4] {
-        [
-            crate::steps::reduce::Args::command(),
-            isolate::cli::Args::command(),
-            commits::Args::command(),
-            crate::repro::Args::command(),
-        ]
-    }
-}
+pub mod programs;
+mod report;
+mod steps;

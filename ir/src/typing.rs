@@ -119,3 +119,17 @@ impl Module {
         self.item(*name).and_then(|item| item.statement().main_type()).map_or(ty, |(_, body)| body)
     }
 }
+
+impl crate::Item {
+    /// The type of the function or variable itself, not of its address.
+    pub fn value_type(&self) -> Option<Type> {
+        let Some(function) = self.function() else {
+            return Some(self.statement().main_type()?.1.clone());
+        };
+        Some(Type::Function {
+            result: function.return_type().clone().into(),
+            parameters: function.typed_parameters().map(|(_, it)| it.ty.clone()).collect(),
+            variadic: function.header.variadic,
+        })
+    }
+}

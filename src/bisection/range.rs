@@ -3,9 +3,9 @@
 //! Each position has a judge, which runs on several threads at once.
 
 use std::collections::BTreeSet;
-use std::thread;
 
 use super::{Bisection, Mark, Step};
+use crate::parallel::each;
 
 /// A second bug can make thousands of positions untestable.
 const MAX_SKIPS: usize = 24;
@@ -96,27 +96,6 @@ pub fn needed<T: Clone + Sync, E: Send>(
         }
     }
     Ok(Needed { items: [rest, &found].concat(), is_minimal: rest.is_empty() })
-}
-
-/// Does `work` on every item, `jobs` at a time.
-pub fn each<T: Sync, R: Send, E: Send>(
-    jobs: usize,
-    items: &[T],
-    work: impl Fn(&T) -> Result<R, E> + Sync,
-) -> Result<Vec<R>, E> {
-    let mut results = Vec::new();
-    for batch in items.chunks(jobs.max(1)) {
-        let batch: Vec<_> = thread::scope(|scope| {
-            let threads: Vec<_> = batch.iter().map(|item| scope.spawn(|| work(item))).collect();
-            threads.into_iter().map(join).collect::<Result<_, E>>()
-        })?;
-        results.extend(batch);
-    }
-    Ok(results)
-}
-
-pub fn join<T>(thread: thread::ScopedJoinHandle<'_, T>) -> T {
-    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 #[cfg(test)]

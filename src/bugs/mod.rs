@@ -1,3 +1,5 @@
 //! The kinds of bug, one folder each.
 
+pub mod crash;
+pub mod slower;
 pub mod wrong_code;

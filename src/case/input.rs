@@ -4,9 +4,10 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
 use interestingness::Format;
 use ir::Bytes;
+
+use crate::trouble::{Result, Trouble};
 
 /// How files begin that LLVM's tools do not read, what they are, and how to get IR out of them.
 const PACKED: [(&[u8], &str, &str); 11] = [
@@ -54,19 +55,21 @@ impl Input {
             let file = File::open(if path == "-" { Path::new("/dev/stdin") } else { path })?;
             let too_large = "it is over the limit of 1 GiB; take a part with llvm-extract";
             let size = file.metadata()?.len();
-            ensure!(size <= Self::LARGEST, too_large);
+            ensure!(size <= Self::LARGEST, "{too_large}");
             let mut bytes = Vec::new();
-            bytes.try_reserve_exact(size as usize)?;
+            bytes.try_reserve_exact(size as usize).map_err(std::io::Error::from)?;
             ensure!(
                 file.take(Self::LARGEST + 1).read_to_end(&mut bytes)? as u64 <= Self::LARGEST,
-                too_large
+                "{too_large}"
             );
             if let Some((_, kind, advice)) = PACKED.iter().find(|it| bytes.starts_with(it.0)) {
                 bail!("it is {kind}, which LLVM does not read as IR; {advice}");
             }
             Ok(Self::new(path, bytes))
         };
-        read().with_context(|| format!("cannot read {}", path.display()))
+        // Whatever the cause, it is the user's file that is wrong.
+        read()
+            .map_err(|it: Trouble| Trouble::Unable(format!("cannot read {}: {it}", path.display())))
     }
 
     pub fn new(path: impl Into<PathBuf>, bytes: impl Into<Bytes>) -> Self {
@@ -74,6 +77,17 @@ impl Input {
         let bytes: Bytes = bytes.into();
         let bytes = bytes.slice_ref(bytes.strip_prefix(BOM).unwrap_or(&bytes));
         Self { path: path.into(), format: Format::detect(&bytes), bytes }
+    }
+
+    /// Reads IR or MIR text, and names the place at which that fails.
+    pub fn parsed<D>(&self, read: Result<D, ir::ReadError>) -> Result<D> {
+        let path = self.path.display();
+        read.map_err(|error| {
+            Trouble::Unable(match error {
+                ir::ReadError::TooDeep { line } => format!("{path}:{line}: {error}"),
+                ir::ReadError::TooLarge => format!("{path}: {error}"),
+            })
+        })
     }
 
     /// Goes by the first pointer type outside comments and strings.

@@ -1,28 +1,43 @@
-//! What a program works on: an input, a test that fails on it, and how it fails.
+//! What front ends, bugs and steps say to each other.
 
-mod baseline;
-mod error;
-mod fast_test;
+#[macro_use]
+mod answer;
+
+mod bug;
+mod build;
+mod check;
+mod context;
+mod finding;
+mod frontend;
+mod growth;
 mod input;
+mod machine_fault;
 mod naming;
-mod parts;
+mod reference_run;
 mod reproduce;
-mod request;
-mod resolve;
-mod shorten;
-mod slower;
-mod trial_run;
+mod search;
+mod source;
+mod subject;
 mod trust;
 mod validity;
 
-pub(crate) use baseline::joined;
-pub use error::{DoesNotFail, Interrupted, Refused};
-pub(crate) use fast_test::FastTest;
+pub use answer::{Established, NoBug, Place, Undefined, said_of_command};
+pub use bug::{AnyBug, Bug, BugKind, Publishing};
+pub use build::{Built, Link, Part, Piece, Substitutes, Unit, how_to_rebuild, relative};
+pub use check::{Attempt, Check, Checked, TestResult};
+pub use context::{Context, Progress, Request, STACK_SIZE, Ticker, Verbosity};
+pub use finding::{Comparison, Finding, Line, Pass, PassSearch, Reproducer, Role};
+pub use frontend::{Capture, Found, Frontend, Recompiled, Translation, Unreproduced};
+pub use growth::Growth;
 pub use input::Input;
-pub use naming::{candidates, locate};
-pub use parts::{Case, Subject};
-pub use request::{Naming, Progress, Request, Way};
-pub use shorten::Shortening;
-pub use slower::{Comparison, run_like};
-pub(crate) use trial_run::{SHORTEST_HANG, TrialRun};
-pub use trust::check_harmless;
+pub use machine_fault::{is_sent, machine_fault};
+pub use naming::{Naming, locate};
+pub use reference_run::{
+    NoReference, WHOLE_OUTPUT, cannot_start, output_name, reference_run, shell_command,
+};
+pub use reproduce::as_command;
+pub use search::{Plan, SearchOptions, Searched, Searcher, Token};
+pub use source::Source;
+pub use subject::{Case, FirstRuns, Limits, Subject};
+pub use trust::doubt_about;
+pub use validity::{Reader, Reading, suitable};

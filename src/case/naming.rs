@@ -1,38 +1,58 @@
-//! Which tests a naming stands for, and where their programs are.
+//! How the user names a failure, and where its programs are.
 
-use std::path::Path;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
-use interestingness::{
-    Command, Emit, Format, Invocation, Pipeline, Pool, Test, Toolchain, find_program,
-};
+use interestingness::{Command, Invocation, Pipeline, Test, Toolchain, find_program};
 
-use super::validity::{Reader, Reading, suitable};
-use super::{Case, Input, Naming, Request, Way, check_harmless};
+use crate::trouble::{Explain, Result};
 
-const DEFAULT_PASSES: &str = "default<O3>";
+/// A test that is longer than this is a program, which may have gigabytes.
+const LONGEST_SCRIPT: u64 = 1 << 20;
 
-/// The cases that `naming` stands for, without running any of them.
-pub fn candidates(
-    pool: &Pool,
-    input: &Input,
-    naming: &Naming,
-    request: &Request,
-) -> Result<Vec<Case>> {
-    let asked = naming.toolchain()?;
-    let (tests, toolchain) = match naming.test(&input.path) {
-        Some(test) => {
-            let test = locate(test, asked.as_ref())?;
-            (vec![test.clone()], asked.or_else(|| test.toolchain()))
+/// The four ways to name a failure.
+#[derive(Clone, Debug)]
+pub enum Naming {
+    Script(Command),
+    Command(Command),
+    InProcess(Pipeline),
+    /// Look for one, for this target and these flags.
+    Search(Pipeline),
+}
+
+impl Naming {
+    /// The script or command, as it was written.
+    pub fn test(&self, input: &Path) -> Option<Test> {
+        match self {
+            Naming::Script(script) => Some(Test::Script(script.clone())),
+            Naming::Command(command) => Some(Test::command(command.clone(), input)),
+            Naming::InProcess(_) | Naming::Search(_) => None,
         }
-        None => {
-            let unnamed = Unnamed::new(input, &naming.way)?;
-            let (toolchain, _) = unnamed.first_toolchain(pool, input, asked, request)?;
-            (unnamed.permitted_tests(pool, input, &toolchain, request)?, Some(toolchain))
+    }
+
+    /// The files besides `input` that the command, or the text of the script, mentions.
+    pub fn files_read(&self, input: &Path) -> Vec<PathBuf> {
+        let (Naming::Script(command) | Naming::Command(command)) = self else { return Vec::new() };
+        let mut files = [Invocation::parse(command), Invocation::read(command)]
+            .map(|it| it.named_files())
+            .concat();
+        if matches!(self, Naming::Script(_))
+            && let Ok(script) = File::open(command.program())
+        {
+            let script = BufReader::new(script.take(LONGEST_SCRIPT));
+            let code =
+                script.lines().map_while(Result::ok).filter(|it| !it.trim_start().starts_with('#'));
+            // A script may well look at the result so far, under its usual name.
+            let is_result = |path: &PathBuf| path.file_stem().is_some_and(|it| it == "reduced");
+            let mentioned = Invocation::parse(&Command::new(code)).named_files();
+            files.extend(mentioned.into_iter().filter(|it| !is_result(it)));
         }
-    };
-    let case = |test| Case { input: input.clone(), test, toolchain: toolchain.clone() };
-    Ok(tests.into_iter().map(case).collect())
+        files.retain(|it| {
+            !input.is_file() || !same_file::is_same_file(it, input).is_ok_and(|is_same| is_same)
+        });
+        files
+    }
 }
 
 /// Finds the test's program. A bare `opt` or `llc` is that of `asked`, if there is one.
@@ -66,114 +86,4 @@ pub fn locate(test: Test, asked: Option<&Toolchain>) -> Result<Test> {
         }
         in_process => in_process,
     })
-}
-
-/// What to run when the user names no script or command.
-pub(super) enum Unnamed {
-    Asked(Pipeline),
-    RunLines(Vec<Invocation>),
-    /// The usual pipelines, for this target.
-    Usual(Pipeline),
-}
-
-impl Unnamed {
-    pub fn new(input: &Input, way: &Way) -> Result<Self> {
-        let unnamed = match way {
-            Way::InProcess(pipeline) => Self::Asked(pipeline.clone()),
-            Way::Search(target) if *target != Pipeline::default() => Self::Usual(target.clone()),
-            _ => match Invocation::in_run_lines(&input.bytes) {
-                lines if lines.is_empty() => Self::Usual(Pipeline::default()),
-                lines => Self::RunLines(lines),
-            },
-        };
-        if input.format == Format::Mir && !matches!(unnamed, Self::RunLines(_)) {
-            bail!(
-                "MIR cannot be compiled in-process; give the llc command after `--`, or a --test"
-            );
-        }
-        Ok(unnamed)
-    }
-
-    /// Of RUN lines, only the first that is harmless or trusted.
-    pub fn permitted_tests(
-        &self,
-        pool: &Pool,
-        input: &Input,
-        toolchain: &Toolchain,
-        request: &Request,
-    ) -> Result<Vec<Test>> {
-        let tests = self.tests(toolchain);
-        if !matches!(self, Self::RunLines(_)) {
-            return Ok(tests);
-        }
-        let mut doubt = None;
-        for test in tests {
-            let invocation = test.invocation().filter(|_| !request.trusts_input);
-            match invocation.map_or(Ok(()), |it| check_harmless(pool, &it, &input.path)) {
-                Ok(()) => return Ok(vec![test]),
-                Err(error) => _ = doubt.get_or_insert(error),
-            }
-        }
-        doubt.map_or(Ok(Vec::new()), Err)
-    }
-
-    /// Empty if `toolchain` lacks the means.
-    fn tests(&self, toolchain: &Toolchain) -> Vec<Test> {
-        let pipelines = match self {
-            Self::RunLines(lines) => {
-                return lines.iter().filter_map(|it| Test::on_toolchain(it, toolchain)).collect();
-            }
-            Self::Asked(pipeline) => vec![pipeline.clone()],
-            Self::Usual(target) => {
-                let (passes, codegen) = (Some(DEFAULT_PASSES.to_owned()), Some(Emit::Assembly));
-                [(passes.clone(), None), (None, codegen), (passes, codegen)]
-                    .map(|(passes, codegen)| Pipeline { passes, codegen, ..target.clone() })
-                    .into()
-            }
-        };
-        let test = |pipeline: Pipeline| match toolchain.library() {
-            Some(_) => Some(Test::InProcess(toolchain.clone(), pipeline)),
-            None => as_command(toolchain, &pipeline).map(Test::Command),
-        };
-        pipelines.into_iter().filter_map(test).collect()
-    }
-
-    pub fn first_toolchain(
-        &self,
-        pool: &Pool,
-        input: &Input,
-        asked: Option<Toolchain>,
-        request: &Request,
-    ) -> Result<(Toolchain, Reading)> {
-        if let Some(toolchain) = asked {
-            ensure!(
-                !self.tests(&toolchain).is_empty(),
-                "{toolchain} has neither the tools nor a libLLVM to run this"
-            );
-            return Ok((toolchain, Reading::Unchecked));
-        }
-        let mut able = suitable(input).filter(|toolchain| !self.tests(toolchain).is_empty());
-        let found = if request.no_verify {
-            able.next().map(|toolchain| (toolchain, Reading::Unchecked))
-        } else {
-            Reader { pool, input, request, mir_flags: &self.mir_flags() }.first_to_accept(able)?
-        };
-        found
-            .context("found no LLVM for this input; install LLVM or rustc, or name one with --llvm")
-    }
-
-    pub fn mir_flags(&self) -> Vec<String> {
-        match self {
-            Self::RunLines(lines) => {
-                lines.first().map(Invocation::target_flags).unwrap_or_default()
-            }
-            Self::Asked(_) | Self::Usual(_) => Vec::new(),
-        }
-    }
-}
-
-/// The one opt or llc command that does all of `pipeline`, if there is one.
-pub(super) fn as_command(toolchain: &Toolchain, pipeline: &Pipeline) -> Option<Command> {
-    let [only] = &pipeline.invocations()[..] else { return None };
-    Some(only.on_candidate_quietly().with_program(toolchain.tool(&only.plain_name())?).command())
 }

@@ -3,10 +3,9 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use interestingness::{Pipeline, Test, Toolchain, as_argument, quote};
+use interestingness::{Command, Pipeline, Test, Toolchain, as_argument, quote};
 
 use super::Case;
-use super::naming::as_command;
 
 impl Case {
     /// A command that runs the test on `file`.
@@ -66,4 +65,10 @@ fn as_own_command(toolchain: &Toolchain, pipeline: &Pipeline, file: &Path) -> Ve
         .chain(["--codegen".to_owned()])
         .chain(pipeline.llvm_args.iter().map(|flag| format!("--llvm-arg={flag}")));
     start.into_iter().chain(flags.map(OsString::from)).collect()
+}
+
+/// The one opt or llc command that does all of `pipeline`, if there is one.
+pub fn as_command(toolchain: &Toolchain, pipeline: &Pipeline) -> Option<Command> {
+    let [only] = &pipeline.invocations()[..] else { return None };
+    Some(only.on_candidate_quietly().with_program(toolchain.tool(&only.plain_name())?).command())
 }

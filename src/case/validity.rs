@@ -2,13 +2,13 @@
 
 use std::fmt::Write;
 
-use anyhow::{Error, Result, anyhow, ensure};
-use interestingness::{
-    Bitcode, Format, Options, Pool, Rejection, Run, Toolchain, Validity, rejection,
-};
+use interestingness::{Bitcode, Format, Options, Rejection, Run, Toolchain, Validity, rejection};
 
+use super::Input;
+use super::answer::{Established, NoBug};
+use super::context::Context;
 use super::input::Pointers;
-use super::{Input, Interrupted, Request};
+use crate::trouble::{Result, Trouble, check_interrupt};
 
 /// Later versions turn typed pointers into `ptr` as they read.
 const LAST_TYPED: u32 = 15;
@@ -19,7 +19,7 @@ const LONGEST_EXCERPT: usize = 200;
 
 /// What one LLVM makes of the input.
 #[derive(Clone, Debug, Default)]
-pub(super) enum Reading {
+pub enum Reading {
     Valid,
     /// Valid, once LLVM has stripped its debug info.
     BrokenDebugInfo,
@@ -43,10 +43,10 @@ impl Reading {
     }
 }
 
-pub(super) struct Reader<'a> {
-    pub pool: &'a Pool,
+pub struct Reader<'a> {
+    pub cx: &'a Context,
     pub input: &'a Input,
-    pub request: &'a Request,
+
     pub mir_flags: &'a [String],
 }
 
@@ -54,8 +54,8 @@ impl Reader<'_> {
     /// Has a worker load the verifier, for the candidates to come.
     pub fn warm_up(&self, toolchain: &Toolchain) -> Result<Reading> {
         let options = Options { forked: true, ..Options::default() };
-        if self.request.wants_trial_run {
-            self.pool.verify(toolchain, b"", &options)?;
+        if self.cx.request.wants_trial_run {
+            self.cx.pool.verify(toolchain, b"", &options)?;
         }
         Ok(Reading::Unchecked)
     }
@@ -64,7 +64,7 @@ impl Reader<'_> {
         let verify = |allow_broken_debug_info| {
             let mir_flags = self.mir_flags.to_vec();
             let options = Options { allow_broken_debug_info, mir_flags, ..Options::default() };
-            self.pool.verify(toolchain, &self.input.bytes, &options)
+            self.cx.pool.verify(toolchain, &self.input.bytes, &options)
         };
         let (validity, if_valid) = match verify(false)? {
             Validity::Invalid(why) if why.debug_info_only => {
@@ -72,7 +72,7 @@ impl Reader<'_> {
             }
             validity => (validity, Reading::Valid),
         };
-        ensure!(!self.pool.is_cancelled(), Interrupted);
+        check_interrupt()?;
         Ok(match validity {
             Validity::Valid => if_valid,
             Validity::Invalid(rejection) => Reading::Invalid(rejection),
@@ -80,25 +80,26 @@ impl Reader<'_> {
         })
     }
 
-    /// The first of `toolchains` to accept the input. It is an error if all that can check it
+    /// One broken installation is no reason to pass over the others.
+    pub fn check_if_able(&self, toolchain: &Toolchain) -> Result<Reading> {
+        match self.check(toolchain) {
+            Err(Trouble::Run(interestingness::Error::Library { .. })) => Ok(Reading::Unchecked),
+            reading => reading,
+        }
+    }
+
+    /// The first of `toolchains` to accept the input. It is refused if all that can check it
     /// refuse it, and `None` if none can.
     pub fn first_to_accept(
         &self,
         toolchains: impl IntoIterator<Item = Toolchain>,
-    ) -> Result<Option<(Toolchain, Reading)>> {
+    ) -> Established<Option<(Toolchain, Reading)>> {
         let mut refusals = Vec::new();
         for toolchain in toolchains {
-            match self.check(&toolchain) {
-                Ok(Reading::Invalid(rejection)) => refusals.push((toolchain, rejection)),
-                Ok(Reading::Unchecked) => {}
-                Ok(reading) => return Ok(Some((toolchain, reading))),
-                // One broken installation is no reason to pass over the others.
-                Err(error)
-                    if matches!(
-                        error.downcast_ref(),
-                        Some(interestingness::Error::Library { .. })
-                    ) => {}
-                Err(error) => return Err(error),
+            match self.check_if_able(&toolchain)? {
+                Reading::Invalid(rejection) => refusals.push((toolchain, rejection)),
+                Reading::Unchecked => {}
+                reading => return Ok(Ok(Some((toolchain, reading)))),
             }
         }
         // The LLVM that read furthest is the likeliest to speak the file's dialect.
@@ -110,10 +111,10 @@ impl Reader<'_> {
                 toolchain.major(),
             )
         });
-        furthest.map_or(Ok(None), |(toolchain, why)| Err(self.refusal(Some(toolchain), why)))
+        Ok(furthest.map_or(Ok(None), |(toolchain, why)| Err(self.refusal(Some(toolchain), why))))
     }
 
-    pub fn refusal(&self, toolchain: Option<&Toolchain>, why: &Rejection) -> Error {
+    pub fn refusal(&self, toolchain: Option<&Toolchain>, why: &Rejection) -> NoBug {
         let input = self.input;
         let mut text = input.path.display().to_string();
         for number in [why.line, why.column].into_iter().flatten() {
@@ -127,11 +128,11 @@ impl Reader<'_> {
             let _ = write!(text, "\n  {}", source.trim());
         }
         let judge = toolchain.map_or("The compiler".to_owned(), Toolchain::to_string);
-        let otherwise = if self.request.no_verify { "" } else { ", or pass --no-verify" };
-        anyhow!(
+        let otherwise = if self.cx.request.no_verify { "" } else { ", or pass --no-verify" };
+        NoBug::Refused(format!(
             "{text}\n{judge} does not accept this input. If it is meant for another LLVM, name that \
          with --llvm{otherwise}."
-        )
+        ))
     }
 }
 
@@ -145,7 +146,7 @@ impl Input {
 }
 
 /// The installed LLVMs, in the order in which to try them on `input`.
-pub(super) fn suitable(input: &Input) -> Box<dyn Iterator<Item = Toolchain>> {
+pub fn suitable(input: &Input) -> Box<dyn Iterator<Item = Toolchain>> {
     let is_within = |range: std::ops::RangeInclusive<u32>| {
         move |toolchain: &Toolchain| toolchain.major().is_none_or(|major| range.contains(&major))
     };

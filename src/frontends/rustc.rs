@@ -3,14 +3,17 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
-use interestingness::{Failure, Invocation, Toolchain, find_program};
+use interestingness::{Failure, Invocation, Tool, Toolchain, find_program};
 
-use super::{
-    Candidate, Capture, Captured, Outcome, Symptoms, build, is_diagnostic, refuse_diagnostic,
+use super::alike::{Candidate, Symptoms, found};
+use super::build;
+use super::runs::{is_diagnostic, recompiled, refuse_diagnostic};
+use crate::case::{
+    AnyBug, Capture, Context, Established, Found, Frontend, Recompiled, Translation,
 };
-use crate::case::DoesNotFail;
+use crate::files::read;
 use crate::report::{Origin, Phase};
+use crate::trouble::{Explain, Result};
 
 /// The modules of one unit, latest first: how the file ends, and the pipelines that may read it.
 /// Code generation reads the first.
@@ -24,30 +27,77 @@ const UNIT_MARK: &str = ".rcgu.";
 /// Before Rust 1.86, `-O` meant level 2.
 const FIRST_WITH_LEVEL_3: u32 = 86;
 
-pub fn capture(capture: &Capture, typed: &Invocation) -> Result<Captured> {
+pub struct Rustc;
+
+impl Frontend for Rustc {
+    fn recognises(&self, command: &Invocation) -> bool {
+        command.tool == Some(Tool::Rustc)
+    }
+
+    fn failing_case(&self, command: &Invocation, capture: &Capture) -> Established<Found> {
+        in_command(capture, command)
+    }
+
+    fn translate(&self, rustc: &Invocation, has_lines: bool, cx: &Context) -> Result<Translation> {
+        let rustc = &cx.located(rustc)?;
+        let path = cx.new_folder()?.join("crate.ll");
+        let front_end =
+            rustc.without(&["o", "out-dir", "emit", "Ccodegen-units", "Cincremental", "Clto"]);
+        let front_end = front_end
+            .and(["-Cno-prepopulate-passes", "-Ccodegen-units=1", "--emit=llvm-ir"])
+            .and(has_lines.then_some("-Cdebuginfo=1"))
+            .and(["-o".as_ref(), path.as_os_str()]);
+        cx.succeed(&front_end.command())?;
+        let source = rustc.inputs().next().map(|path| (path.display().to_string(), Vec::new()));
+        Ok(Translation {
+            module: read(&path)?.into(),
+            opts: vec![rustc.rustc_as_opt("default")],
+            llc: rustc.rustc_as_llc(),
+            libraries: Vec::new(),
+            toolchain: toolchain_of(rustc, cx)?,
+            command: rustc.clone(),
+            compiler: cx.first_line(&rustc.asking("--version"))?,
+            sources: Vec::from_iter(source),
+        })
+    }
+
+    fn recompile(&self, rustc: &Invocation, cx: &Context) -> Result<Recompiled> {
+        let run =
+            cx.exec(&rustc.saving_temps_in(cx.temp_folder()?.path()).command(), &cx.options());
+        Ok(recompiled(cx.failure_of(&run?)?))
+    }
+}
+
+fn toolchain_of(rustc: &Invocation, cx: &Context) -> Result<Toolchain> {
+    let sysroot = || cx.first_line(&rustc.asking("--print=sysroot"));
+    let own = || {
+        Toolchain::of_sysroot(sysroot()?.into())
+            .context("cannot find rustc's LLVM; name it with --llvm")
+    };
+    cx.llvm.clone().map_or_else(own, Ok)
+}
+
+fn in_command(capture: &Capture, typed: &Invocation) -> Established<Found> {
     let rustc = typed.with_program(find_program(typed.program().as_ref())?);
-    let compiler = capture.first_line(&rustc.asking("--version"))?;
+    let compiler = capture.cx.first_line(&rustc.asking("--version"))?;
     let rustc = with_plain_level(rustc, &compiler);
-    let folder = capture.new_folder()?;
-    capture.console.note("compiling");
-    let run = capture.exec(&rustc.saving_temps_in(&folder).command(), &capture.options())?;
-    let Some(failure) = capture.failure_of(&run)? else {
-        bail!(DoesNotFail("the rustc command does not fail".into()));
+    let folder = capture.cx.new_folder()?;
+    capture.cx.note("compiling");
+    let run = capture.cx.exec(&rustc.saving_temps_in(&folder).command(), &capture.cx.options())?;
+    let Some(failure) = established!(capture.cx.failure_of(&run)) else {
+        answer!(DoesNotFail, "the rustc command does not fail");
     };
     if run.printed().contains("error: linking with `") {
-        ensure!(!capture.is_watching, DoesNotFail("it is the linker that fails".into()));
+        if capture.is_watching {
+            answer!(DoesNotFail, "it is the linker that fails");
+        }
         return build::watch(capture, &rustc.saving_temps_in(&folder).command(), Some(typed));
     }
-    let toolchain = match &capture.asked {
-        Some(asked) => asked.clone(),
-        None => Toolchain::of_sysroot(capture.first_line(&rustc.asking("--print=sysroot"))?.into())
-            .context("cannot find rustc's LLVM; name it with --llvm")?,
-    };
+    let toolchain = toolchain_of(&rustc, capture.cx)?;
     let verify = || {
-        let verifying =
-            rustc.saving_temps_in(&capture.new_folder().ok()?).and(["-Zverify-llvm-ir"]);
+        let verifying = rustc.saving_temps_in(&capture.cx.new_folder()?).and(["-Zverify-llvm-ir"]);
         let verifying = verifying.command().with_env("RUSTC_BOOTSTRAP", "1");
-        Failure::of(&capture.exec(&verifying, &capture.options()).ok()?)
+        Ok(Failure::of(&capture.cx.exec(&verifying, &capture.cx.options())?))
     };
     let symptoms = Symptoms::new(&failure, &verify);
     let is_panic = run.printed().contains("internal compiler error");
@@ -55,14 +105,14 @@ pub fn capture(capture: &Capture, typed: &Invocation) -> Result<Captured> {
     let search = |units| search(capture, &rustc, &toolchain, &folder, units, &symptoms);
     let (mut phase, mut outcome) = search(&unfinished)?;
     // A backend may die with part of its object written.
-    if !matches!(outcome, Outcome::Reproduced(_))
+    if outcome.is_err()
         && !is_diagnostic(&failure, &run)
-        && let found @ (_, Outcome::Reproduced(_)) = search(&done)?
+        && let found @ (_, Ok(_)) = search(&done)?
     {
         (phase, outcome) = found;
     }
-    if !matches!(outcome, Outcome::Reproduced(_)) {
-        refuse_diagnostic(&failure, &run)?;
+    if outcome.is_err() {
+        established!(refuse_diagnostic(&failure, &run));
     }
     let origin = Origin {
         compiler,
@@ -72,7 +122,7 @@ pub fn capture(capture: &Capture, typed: &Invocation) -> Result<Captured> {
         phase,
         failure: failure.summary(),
     };
-    Ok(Captured { origin, failure, run, outcome, folder: None, vetted: None })
+    Ok(Ok(found(outcome, (failure, run), origin, typed)))
 }
 
 /// With the level that `-O` means to the rustc of this `--version`.
@@ -93,7 +143,7 @@ fn search(
     folder: &Path,
     units: &[String],
     symptoms: &Symptoms,
-) -> Result<(Phase, Outcome)> {
+) -> Result<(Phase, Result<AnyBug, Option<Vec<u8>>>)> {
     let mut latest = None;
     for (ending, pipelines) in SNAPSHOTS {
         let phase = if pipelines.is_empty() { Phase::Backend } else { Phase::Optimiser };
@@ -108,18 +158,18 @@ fn search(
         flags.dedup();
         for unit in units {
             let path = folder.join([unit, UNIT_MARK, ending].concat());
-            let Some(module) = capture.saved_module(toolchain, &path)? else { continue };
+            let Some(module) = capture.cx.saved_module(toolchain, &path)? else { continue };
             let candidates =
                 flags.iter().filter_map(|it| Candidate::of(it, rustc, toolchain, &module));
-            if let Some(subject) = capture.first_alike(candidates, Some(toolchain), symptoms)? {
-                return Ok((phase, Outcome::Reproduced(subject)));
+            if let Some(bug) = symptoms.first_alike(candidates, Some(toolchain), capture)? {
+                return Ok((phase, Ok(bug)));
             }
-            latest.get_or_insert((phase, Outcome::Unreproduced(module)));
+            latest.get_or_insert((phase, Err(Some(module))));
         }
     }
-    let moved = symptoms.moved.get().cloned().map(Outcome::Reproduced);
+    let moved = symptoms.moved.get().cloned().map(Ok);
     let latest = latest.map(|(phase, outcome)| (phase, moved.unwrap_or(outcome)));
-    Ok(latest.unwrap_or((Phase::FrontEnd, Outcome::FrontEnd)))
+    Ok(latest.unwrap_or((Phase::FrontEnd, Err(None))))
 }
 
 /// The units that have object code, and those that have only IR.

@@ -1,36 +1,42 @@
 //! An opt or llc that a build runs, which has its IR in a file already.
 
-use anyhow::{Context, Result};
 use interestingness::{Invocation, Test, Tool};
 
-use super::{Capture, Captured, Outcome, portable};
-use crate::case::{Case, Input, Subject};
+use super::alike::portable;
+use crate::case::{Capture, Case, Established, Found, Frontend, Input};
 use crate::report::{Origin, Phase};
+use crate::trouble::Explain;
 
-pub fn capture(capture: &Capture, tool: &Invocation) -> Result<Captured> {
-    let path = tool.inputs().map(|it| tool.folder().join(it)).find(|it| it.is_file());
-    let path = path.with_context(|| {
-        let name = tool.plain_name();
-        format!("{name} fails on IR from a pipe; have the build write that to a file")
-    })?;
-    let test = Test::Command(portable(&tool.with_candidate_for(&path), tool).command());
-    let case = Case { input: Input::read(&path)?, test, toolchain: capture.asked.clone() };
-    let subject = Subject::new(capture.pool, case, capture.request)?;
-    let (failure, run) = (subject.bug.failure.clone(), subject.first.run.clone());
-    let origin = Origin {
-        compiler: tool.plain_name(),
-        command: tool.lossy_words(),
-        source: Some(path.to_string_lossy().into_owned()),
-        target: None,
-        phase: if tool.tool == Some(Tool::Llc) { Phase::Backend } else { Phase::Optimiser },
-        failure: failure.summary(),
-    };
-    Ok(Captured {
-        origin,
-        failure,
-        run,
-        outcome: Outcome::Reproduced(subject),
-        folder: None,
-        vetted: None,
-    })
+pub struct OptOrLlc;
+
+impl Frontend for OptOrLlc {
+    fn recognises(&self, command: &Invocation) -> bool {
+        command.is_opt_or_llc()
+    }
+
+    fn failing_case(&self, tool: &Invocation, capture: &Capture) -> Established<Found> {
+        let (name, path) = (
+            tool.plain_name(),
+            tool.inputs().map(|it| tool.folder().join(it)).find(|it| it.is_file()),
+        );
+        let path = path.with_context(|| {
+            format!("{name} gets its IR from a pipe; have the build write that to a file")
+        })?;
+        let test = Test::Command(portable(&tool.with_candidate_for(&path), tool).command());
+        let case = Case { input: Input::read(&path)?, test, toolchain: capture.cx.llvm.clone() };
+        let bug = established!(capture.establish(case));
+        let origin = Origin {
+            compiler: name,
+            command: tool.lossy_words(),
+            source: Some(path.to_string_lossy().into_owned()),
+            target: None,
+            phase: if tool.tool == Some(Tool::Llc) { Phase::Backend } else { Phase::Optimiser },
+            failure: bug.subject().failure.summary(),
+        };
+        Ok(Ok(Found { compile: Some(tool.clone()), ..Found::new(bug, Some(origin)) }))
+    }
+
+    fn first_case(&self, tool: &Invocation, capture: &Capture) -> Established<Found> {
+        self.failing_case(tool, capture)
+    }
 }

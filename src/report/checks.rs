@@ -8,8 +8,8 @@ use ir::lexer::{Kind, tokens};
 use ir::{Function, Item, ItemKind, Module, Span, Symbol};
 
 use super::Scrubber;
-use super::lit::word;
-use super::wrong_code::plain_words;
+use super::lit::lit_word;
+use super::run_script::plain_words;
 
 /// A test that the opt or llc command, which has no files, makes `output` of `module`.
 pub fn checked_test(
@@ -19,7 +19,7 @@ pub fn checked_test(
     output: &[u8],
     scrubber: &Scrubber,
 ) -> Option<Vec<u8>> {
-    let words: Vec<_> = plain_words(flags, scrubber).iter().map(|it| word(it)).collect();
+    let words: Vec<_> = plain_words(flags, scrubber).iter().map(|it| lit_word(it)).collect();
     let run = Some(words.join(" ")).filter(|run| !run.contains(['\n', '\r']))?;
     let head = format!("; RUN: {run} %s -o - | FileCheck %s\n; END.\n\n; {title}\n\n");
     Some([head.into_bytes(), with_checks(module, output, flags.tool == Some(Tool::Llc))?].concat())
@@ -145,7 +145,7 @@ fn assembly_checks(function: &Item, assembly: &str) -> Option<String> {
 }
 
 /// FileCheck gives `{{` and `[[` a meaning.
-pub(super) fn pattern_for(text: &[u8]) -> String {
+pub fn pattern_for(text: &[u8]) -> String {
     let text = String::from_utf8_lossy(text).replace("{{", "{{[{][{]}}");
     text.replace("[[", r"{{\[\[}}")
 }

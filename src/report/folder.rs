@@ -1,15 +1,19 @@
 //! The output folder, which is rewritten after each stage.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
-
-use crate::cli::{check_writable, is_program, write_atomically};
+use super::fields::Report;
+use super::markdown::markdown;
+use crate::files::{check_writable, is_program, lock_folder, write_atomically};
+use crate::trouble::{Explain, Result};
 
 pub const RUN_SCRIPT: &str = "run.sh";
 const INDEX: &str = "report.json";
+
+/// By their names in the folder.
+pub type Files = Vec<(String, Vec<u8>)>;
 
 /// Holds a lock on the folder, so that two runs never share one.
 pub struct Folder {
@@ -25,13 +29,7 @@ impl Folder {
         let (name, absolute) = (path.display(), std::path::absolute(path));
         let absolute = absolute.context("-o needs a folder's name")?;
         let made = absolute.ancestors().take_while(|it| !it.exists()).map(Into::into).collect();
-        let lock = fs::create_dir_all(path).and_then(|()| File::open(path));
-        let lock = lock.with_context(|| format!("cannot write into {name}"))?;
-        // Some cluster file systems have no locks, which is no reason to stop.
-        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
-            bail!("another repro is writing {name}; choose another folder with -o");
-        }
-        let folder = Self { path: path.to_owned(), made, _lock: lock };
+        let folder = Self { path: path.to_owned(), made, _lock: lock_folder(path)? };
         let mut entries = path.read_dir().with_context(|| format!("cannot write into {name}"))?;
         ensure!(
             entries.next().is_none() || !folder.listed().is_empty(),
@@ -46,9 +44,24 @@ impl Folder {
         Ok(folder)
     }
 
+    /// Writes `files` and the report. `module` is the name and text of the one that it shows.
+    pub fn publish(
+        &self,
+        report: &mut Report,
+        mut files: Files,
+        module: Option<(&str, &[u8])>,
+    ) -> Result<()> {
+        let module = module.map(|(name, text)| (name, String::from_utf8_lossy(text)));
+        let page = markdown(report, module.as_ref().map(|(name, text)| (*name, &**text)));
+        files.push(("report.md".into(), page.into_bytes()));
+        report.files = files.iter().map(|(name, _)| name.clone()).chain([INDEX.into()]).collect();
+        files.push((INDEX.into(), (serde_json::to_string_pretty(report)? + "\n").into_bytes()));
+        self.write(&files)
+    }
+
     /// Writes `files`, the index last. Afterwards the folder has only what its index lists, even if
     /// the disk was full, so the next run knows it for a report.
-    pub fn write(&self, files: &[(String, Vec<u8>)]) -> Result<()> {
+    fn write(&self, files: &[(String, Vec<u8>)]) -> Result<()> {
         let earlier = self.listed();
         let written = files.iter().try_for_each(|(name, bytes)| self.write_one(name, bytes));
         let listed = self.listed();

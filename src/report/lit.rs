@@ -1,42 +1,34 @@
 //! `test.ll`: a lit test that fails for as long as the bug is there.
 
-use super::run_script::{grep_flags, literal};
-use super::{Portable, Scrubber, Symptom};
+use interestingness::Format;
+
+use super::run_script::literal;
 
 /// Stand for lit's `%s` and `%S/` while words are quoted. No argument can hold a NUL.
-pub(super) const FILE: &str = "\0f";
-const FOLDER: &str = "\0d";
+pub const LIT_FILE: &str = "\0f";
+pub const LIT_FOLDER: &str = "\0d";
 
-/// `comment` is `;` for IR and `#` for MIR. `None` if the command does not fit on a line.
-pub fn lit_test(
-    portable: &Portable,
-    symptom: &Symptom,
-    title: &str,
-    module: &[u8],
-    comment: char,
-    scrubber: &Scrubber,
-) -> Option<Vec<u8>> {
-    let words = portable.words(FILE, FOLDER, scrubber);
-    let command = words.iter().map(|it| word(it)).collect::<Vec<_>>().join(" ");
-    let timed = |seconds: f64| format!("timeout {seconds} {command}");
-    let run = match symptom {
-        Symptom::Succeeds => format!("not {command}"),
-        Symptom::Matches(pattern) => {
-            format!("{command} 2>&1 | not grep {} -e {}", grep_flags(pattern), word(pattern))
-        }
-        Symptom::Hangs(limit) => timed(limit.as_secs_f64()),
-        Symptom::Exhausts { after, .. } => timed(after.as_secs_f64().ceil()),
-        Symptom::Fails(_) => command.clone(),
-    };
-    if run.contains(['\n', '\r']) {
-        return None;
-    }
-    // lit finds its keywords anywhere in a line, even in a string of the module, until `END.`
-    let head = format!("{comment} RUN: {run}\n{comment} END.\n\n{comment} {title}\n\n");
-    Some([head.as_bytes(), module].concat())
+pub struct LitTest {
+    pub runs: Vec<String>,
+    /// What FileCheck is to find.
+    pub checks: Vec<String>,
 }
 
-pub(super) fn word(word: &str) -> String {
+impl LitTest {
+    pub fn text(&self, title: &str, module: &[u8]) -> Vec<u8> {
+        let comment = if Format::detect(module) == Format::Mir { '#' } else { ';' };
+        let lines = |keyword: &str, lines: &[String]| -> String {
+            lines.iter().map(|line| format!("{comment} {keyword}: {line}\n")).collect()
+        };
+        let (runs, checks) = (lines("RUN", &self.runs), lines("CHECK", &self.checks));
+        let gap = if checks.is_empty() { "" } else { "\n" };
+        // lit finds its keywords anywhere in a line, even in a string of the module, until `END.`
+        [format!("{runs}{comment} END.\n\n{comment} {title}\n\n{checks}{gap}").as_bytes(), module]
+            .concat()
+    }
+}
+
+pub fn lit_word(word: &str) -> String {
     // lit replaces `%(line)` before it looks at `%%`.
     let escape = |text: &str| literal(text).replace('%', "%%").replace("%(", "%''(");
     let piece = |(at, piece): (usize, &str)| {
@@ -48,7 +40,7 @@ pub(super) fn word(word: &str) -> String {
         if text.is_empty() { name.to_owned() } else { format!("{name}{}", escape(text)) }
     };
     match word {
-        FILE => "%s".to_owned(),
+        LIT_FILE => "%s".to_owned(),
         "" => "''".to_owned(),
         _ => word.split('\0').enumerate().map(piece).collect(),
     }
@@ -60,9 +52,9 @@ mod tests {
 
     #[test]
     fn words_stay_text() {
-        let words = ["-a=%s", "$(x) `y` | z", "%(line)", "-mcpu=x", FILE, "@\0dInputs/a b"];
+        let words = ["-a=%s", "$(x) `y` | z", "%(line)", "-mcpu=x", LIT_FILE, "@\0dInputs/a b"];
         let expected =
             ["'-a=%%s'", "'$(x) `y` | z'", "'%%''(line)'", "-mcpu=x", "%s", "@\"%S\"/'Inputs/a b'"];
-        assert_eq!(words.map(word), expected);
+        assert_eq!(words.map(lit_word), expected);
     }
 }

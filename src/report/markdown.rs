@@ -1,12 +1,14 @@
 //! `report.md`. Whatever came from the user or the compiler goes into a code span or a fence.
 
-use super::{Origin, Pass, Phase, Report, ShownBehaviour, Size, WrongCode, clip};
-use crate::steps::isolate::Transform;
 use interestingness::quote;
+
+use super::fields::{NamedPass, Transform};
+use super::scrub::Scrubbed;
+use super::{Origin, Phase, Report, Size, clip};
 
 /// GitHub takes 65,536 characters. Some count in UTF-16, and bytes are an upper bound for both.
 const LIMIT: usize = 65_536;
-const UNFOLDED_LINES: usize = 40;
+pub const UNFOLDED_LINES: usize = 40;
 const UNFOLDED_FRAMES: usize = 12;
 /// In bytes.
 const LONGEST_BLOCK: usize = 8_000;
@@ -34,7 +36,9 @@ fn render(report: &Report, module: Option<(&str, Option<&str>)>) -> String {
     parts.push(facts(report).join("\n"));
     parts.extend(report.notes.iter().map(|note| prose(note)));
     if let Some(command) = &report.command {
-        let steps = report.wrong_code.as_ref().map_or(quote(command), |it| it.steps.join("\n$ "));
+        let steps = Some(report.shown.steps.join("\n$ "))
+            .filter(|it| !it.is_empty())
+            .unwrap_or(quote(command));
         parts.push("## Reproducer".into());
         parts.push(fence("console", &format!("$ {}", bounded(&steps))));
     }
@@ -45,13 +49,13 @@ fn render(report: &Report, module: Option<(&str, Option<&str>)>) -> String {
         }
         None => format!("{} is too long to show here, and is attached.", span(name)),
     }));
-    parts.extend(report.wrong_code.iter().flat_map(wrong_code));
+    parts.extend(report.shown.sections.iter().map(Scrubbed::to_string));
     parts.extend(report.culprit.as_ref().and_then(|it| it.transform.as_ref()).map(transform));
-    let (message, backtrace) = (&report.printed.message, &report.printed.backtrace);
-    if !message.is_empty() || !backtrace.is_empty() || report.timeout.is_some() {
+    let (message, backtrace) = (&report.shown.printed.message, &report.shown.printed.backtrace);
+    if !message.is_empty() || !backtrace.is_empty() || report.shown.timeout.is_some() {
         parts.push("## Failure".into());
     }
-    parts.extend(report.timeout.map(|seconds| {
+    parts.extend(report.shown.timeout.map(|seconds| {
         format!("It is still running after {seconds} s of CPU time, when it is stopped.")
     }));
     for (name, lines, most) in
@@ -70,34 +74,7 @@ fn render(report: &Report, module: Option<(&str, Option<&str>)>) -> String {
     parts.join("\n\n") + "\n"
 }
 
-fn wrong_code(wrong: &WrongCode) -> Vec<String> {
-    let behaviour = |label: &str, it: &ShownBehaviour| match it.stdout.is_empty() {
-        true => format!("**{label}:** no output, and {}.", it.ending),
-        false => format!(
-            "**{label}:** {}, after\n\n{}",
-            it.ending,
-            fence("text", &bounded(&it.stdout.join("\n")))
-        ),
-    };
-    let mut parts = vec![
-        "## Failure".into(),
-        behaviour("Expected", &wrong.expected),
-        behaviour("Actual", &wrong.actual),
-        "An interpreter that checks for undefined behaviour finds none in the reproducer, and an \
-         unoptimised build behaves as expected."
-            .into(),
-    ];
-    parts.extend(wrong.difference.iter().map(|it| format!("**First difference:** {}", span(it))));
-    for (name, text) in [("Before the culprit", &wrong.before), ("After the culprit", &wrong.after)]
-    {
-        let block =
-            text.as_ref().map(|it| folded(name, fence("llvm", &bounded(it)), UNFOLDED_LINES));
-        parts.extend(block.map(|block| format!("### {name}\n\n{block}")));
-    }
-    parts
-}
-
-fn origin(origin: &Origin) -> String {
+fn origin(origin: &Origin<Scrubbed>) -> String {
     let target = origin.target.as_ref().map(|it| format!(", in the job for {}", span(it)));
     let advice = match origin.phase {
         Phase::FrontEnd => {
@@ -116,7 +93,7 @@ fn origin(origin: &Origin) -> String {
     )
 }
 
-fn transform(transform: &Transform) -> String {
+fn transform(transform: &Transform<Scrubbed>) -> String {
     let Transform { counter, index, change, workaround, .. } = transform;
     let mut text = format!(
         "## Transform\n\nThe bug first shows with transform {index} of the debug counter {}.",
@@ -129,7 +106,7 @@ fn transform(transform: &Transform) -> String {
 }
 
 fn facts(report: &Report) -> Vec<String> {
-    let pass = |pass: &Pass| match &pass.function {
+    let pass = |pass: &NamedPass| match &pass.function {
         Some(function) => format!("{}, on {}", span(&pass.pass), span(function)),
         None => span(&pass.pass),
     };
@@ -179,24 +156,24 @@ fn size(Size { functions, instructions, bytes }: Size) -> String {
     format!("{instructions} in {functions} ({bytes} bytes)")
 }
 
-fn bounded(text: &str) -> String {
+pub fn bounded(text: &str) -> String {
     let end = text.floor_char_boundary(LONGEST_BLOCK);
     format!("{}{}", &text[..end], if end < text.len() { "..." } else { "" })
 }
 
-fn folded(summary: &str, block: String, most_lines: usize) -> String {
+pub fn folded(summary: &str, block: String, most_lines: usize) -> String {
     if block.lines().count() <= most_lines + 2 {
         return block;
     }
     format!("<details>\n<summary>{summary}</summary>\n\n{block}\n\n</details>")
 }
 
-fn fence(language: &str, text: &str) -> String {
+pub fn fence(language: &str, text: &str) -> String {
     let ticks = "`".repeat(longest_ticks(text).max(2) + 1);
     format!("{ticks}{language}\n{}\n{ticks}", text.trim_end())
 }
 
-fn span(text: &str) -> String {
+pub fn span(text: &str) -> String {
     let text = clip(text, LONGEST_SPAN).replace(char::is_control, " ");
     let ticks = "`".repeat(longest_ticks(&text) + 1);
     let pad = if ticks.len() > 1 { " " } else { "" };

@@ -6,6 +6,7 @@ use interestingness::{Ending, Run, demangle};
 use regex::Regex;
 use serde::Serialize;
 
+use super::scrub::Scrubbed;
 use super::{Scrubber, clip};
 
 const MOST_LINES: usize = 60;
@@ -45,8 +46,8 @@ const CALLING: [&str; 5] = [
 
 #[derive(Clone, Default, Serialize)]
 pub struct Printed {
-    pub message: Vec<String>,
-    pub backtrace: Vec<String>,
+    pub message: Vec<Scrubbed>,
+    pub backtrace: Vec<Scrubbed>,
 }
 
 impl Printed {
@@ -59,7 +60,7 @@ impl Printed {
     fn read(text: &str, was_stopped: bool, scrubber: &Scrubber) -> Self {
         let show = |line: &str| {
             let line = scrubber.text(line.trim_end()).replace("candidate.", "reduced.");
-            clip(&line.replace(|c: char| c.is_control(), " "), WIDTH)
+            scrubber.text(&clip(&line.replace(|c: char| c.is_control(), " "), WIDTH))
         };
         let (mut message, mut frames) = (Vec::new(), Vec::new());
         for line in text.lines() {
@@ -150,8 +151,8 @@ mod tests {
             #6 0x00007f21c424524a __libc_start_call_main ./csu/x.h:74:3\n";
         let printed = Printed::read(text, false, &Scrubber::default());
         let pass = "1. Running pass \"gvn\" on function \"f\"";
-        assert_eq!(printed.message, ["LLVM ERROR: x", "Stack dump:", pass]);
+        assert_eq!(printed.message.join("|"), ["LLVM ERROR: x", "Stack dump:", pass].join("|"));
         let frames = ["#0 llvm::GVNPass::run() GVN.cpp:7:1", "#1 llvm::f() + 5 (libLLVM.so)"];
-        assert_eq!(printed.backtrace, frames);
+        assert_eq!(printed.backtrace.join("|"), frames.join("|"));
     }
 }

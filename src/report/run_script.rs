@@ -1,16 +1,14 @@
 //! `run.sh`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use interestingness::PLACEHOLDER;
+use interestingness::{Invocation, Toolchain, quote};
 
-use super::llvm_bin::{is_llvm_tool, replacing_tools_in};
-use super::portable::{Portable, Program, Word};
-use super::symptom::Marks;
-use super::{Scrubber, Symptom};
-use interestingness::quote;
+use super::Scrubber;
+use super::llvm_bin::is_llvm_tool;
+use super::scrub::Scrubbed;
 
-pub(super) const HEAD: &str = r#"#!/bin/sh
+const HEAD: &str = r#"#!/bin/sh
 # Exits 0 if the bug shows, 1 if it does not, and 2 if the compiler is missing.
 # To try another build: LLVM_BIN=path/to/bin ./run.sh
 
@@ -29,115 +27,59 @@ cd -- "$(dirname -- "$(readlink -f -- "$0")")" || exit 2
 ulimit -c 0
 "#;
 
-pub(super) const OWN_FOLDER: &str = r#"work=$(mktemp -d) || exit 2
+pub const OWN_FOLDER: &str = r#"work=$(mktemp -d) || exit 2
 trap 'rm -rf "$work"' EXIT
 trap 'exit 2' HUP INT TERM
 export TMPDIR="$work" LLVM_DISABLE_SYMBOLIZATION=1
 "#;
 
-pub(super) const TAIL: &str = r#"echo "run.sh: the bug does not show" >&2
+const TAIL: &str = r#"echo "run.sh: the bug does not show" >&2
 exit 1
 "#;
 
-/// `major` is the LLVM's version. A bug that shows only sometimes gets several `tries`.
-pub fn run_script(
-    portable: &Portable,
-    module: &str,
-    major: Option<u32>,
-    symptom: &Symptom,
-    tries: usize,
-    scrubber: &Scrubber,
-) -> String {
-    let shell = Shell { scrubber };
-    // As in `reduce`, a test that is not a plain compiler gets a full path to a copy of its own.
-    let gets_copy = !portable.is_plain_compiler();
-    let argument = |word: &Word| match word {
-        Word::Text(text) if gets_copy => {
-            let piece =
-                |piece: &str| if piece.is_empty() { String::new() } else { shell.word(piece) };
-            let pieces: Vec<_> = text.split(PLACEHOLDER).map(piece).collect();
-            if text.is_empty() { "''".into() } else { pieces.join(&format!("\"$work\"/{module}")) }
-        }
-        Word::Text(text) => shell.word(&text.replace(PLACEHOLDER, module)),
-        Word::File { flag, name } => literal(&format!("{flag}./{name}")),
-    };
-    let spelled = |words: &[Word]| words.iter().map(argument).collect::<Vec<_>>();
-    let mut script = format!("{HEAD}{}\n", if gets_copy { OWN_FOLDER } else { "" });
-    for setting in &portable.env {
-        script += &format!("export {}\n", shell.word(setting));
-    }
-    if gets_copy {
-        script += &replacing_tools_in(&portable.shell_text());
-    }
-    script += &shell.command(&portable.program, &spelled(&portable.arguments), module, major);
-    if !portable.wrappers.is_empty() {
-        script += &format!("set -- {} \"$@\"\n", spelled(&portable.wrappers).join(" "));
-    }
-    let copy =
-        if gets_copy { format!("cp -f {module} \"$work\" || exit 2\n") } else { String::new() };
-    let check = (copy + &check(symptom)).replace('\n', "\n  ");
-    script += &format!("\nshows_bug() {{\n  {check}\n}}\n\nshows_bug \"$@\" && exit 0\n");
-    if tries > 1 {
-        script += &format!(
-            "# The bug comes and goes. If it is a use after free, spoiling freed memory helps.\n\
+/// A bug's part of the script.
+pub struct Script {
+    /// Lines that make the command the script's own arguments. They exit 2 if something is missing.
+    pub set_up: String,
+    /// The body of a function that is given those, and succeeds if the bug shows.
+    pub check: String,
+}
+
+pub enum Program {
+    Installed {
+        name: String,
+        path: PathBuf,
+    },
+    /// `opt` or `llc`, run inside the library of a toolchain that ships neither.
+    Library {
+        name: String,
+        toolchain: Toolchain,
+    },
+    Attached(String),
+}
+
+impl Script {
+    /// A bug that shows only sometimes gets several `tries`.
+    pub fn text(&self, tries: usize) -> String {
+        let (set_up, check) = (&self.set_up, self.check.replace('\n', "\n  "));
+        let mut script = format!(
+            "{HEAD}{set_up}\nshows_bug() {{\n  {check}\n}}\n\nshows_bug \"$@\" && exit 0\n"
+        );
+        if tries > 1 {
+            script += &format!(
+                "# The bug comes and goes. If it is a use after free, spoiling freed memory helps.\n\
              export GLIBC_TUNABLES=glibc.malloc.tcache_count=0\n\
              for byte in $(seq 2 {tries}); do\n  \
                export MALLOC_PERTURB_=$((byte * 37 % 255))\n  \
                shows_bug \"$@\" && exit 0\n\
              done\n"
-        );
-    }
-    script + TAIL
-}
-
-/// The body of a function that runs its arguments, and succeeds if they show the bug.
-fn check(symptom: &Symptom) -> String {
-    let capture = |limit: &str, streams: &str| {
-        format!("output=$({limit}\"$@\" {streams})\nstatus=$?\nprintf '%s\\n' \"$output\" >&2\n")
-    };
-    let grep = |flags: &str, text: &str| {
-        format!("printf '%s\\n' \"$output\" | grep {flags} -e {}", literal(text))
-    };
-    match symptom {
-        Symptom::Succeeds => "\"$@\"".to_owned(),
-        Symptom::Matches(pattern) => capture("", "2>&1") + &grep(grep_flags(pattern), pattern),
-        Symptom::Hangs(limit) => {
-            let seconds = limit.as_secs_f64();
-            format!(
-                "timeout -k 1 {seconds} \"$@\" >/dev/null\n\
-                 case $? in 124 | 137) ;; *) return 1 ;; esac\n\
-                 echo \"run.sh: still running after {seconds} s\" >&2"
-            )
+            );
         }
-        Symptom::Exhausts { bytes, .. } => {
-            capture(&format!("ulimit -d {}; ", bytes >> 10), "2>&1 >/dev/null")
-                + &grep("-aqE", "out of memory|bad_alloc|Allocation failed")
-        }
-        Symptom::Fails(ways) => {
-            let way = |Marks { texts, status }: &Marks| {
-                let ending = status.map_or("-ne 0".to_owned(), |status| format!("-eq {status}"));
-                let mut conditions = vec![format!("[ $status {ending} ]")];
-                conditions.extend(texts.iter().map(|text| grep("-aqF", text)));
-                conditions.join(" &&\n  ")
-            };
-            let or = " && return\n# As another bad version says it:\n";
-            capture("", "2>&1") + &ways.iter().map(way).collect::<Vec<_>>().join(or)
-        }
+        script + TAIL
     }
 }
 
-/// `--match` takes classes and groups that only Perl's syntax has.
-pub(super) fn grep_flags(pattern: &str) -> &'static str {
-    let is_perl = ["\\d", "\\D", "\\p", "\\x", "\\t", "(?", "*?", "+?"];
-    match is_perl.iter().any(|it| pattern.contains(it)) {
-        // grep reads line by line unless it is told otherwise.
-        _ if pattern.contains("(?s") || pattern.contains("\\n") => "-aqPz",
-        true => "-aqP",
-        false => "-aqE",
-    }
-}
-
-pub(super) struct Shell<'a> {
+pub struct Shell<'a> {
     pub scrubber: &'a Scrubber,
 }
 
@@ -210,8 +152,14 @@ impl Shell<'_> {
 }
 
 /// One word that is not the first of its command.
-pub(super) fn literal(word: &str) -> String {
+pub fn literal(word: &str) -> String {
     quote(&["_", word])["_ ".len()..].to_owned()
+}
+
+/// An opt or llc command that has no files, as anyone can run it.
+pub fn plain_words(flags: &Invocation, scrubber: &Scrubber) -> Vec<Scrubbed> {
+    let words = flags.llvm_flags().into_iter().map(|flag| scrubber.word(&flag));
+    [scrubber.word(&flags.plain_name())].into_iter().chain(words).collect()
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::bytes::{Captures, Regex};
+use serde_json::Value;
 
 /// Stands for a private folder between two steps of [`Scrubber::bytes`].
 const MARK: &str = "/_/_";
@@ -16,6 +17,47 @@ const SOURCE_ENDINGS: &str = "c cc cpp cxx cppm h hh hpp hxx inc def i ii m mm c
 
 static HOME: LazyLock<Regex> =
     LazyLock::new(|| pattern(r#"[/\\](?:home|Users)[/\\]((?-u:[^/\\\s"':;,)\x00])+)"#));
+
+/// Text that may be published. Only a [`Scrubber`] makes one, and a report holds no other text.
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
+pub struct Scrubbed(String);
+
+/// JSON fields in which every string is scrubbed.
+#[derive(Default, serde::Serialize)]
+pub struct ScrubbedFields(serde_json::Map<String, Value>);
+
+impl std::ops::Deref for Scrubbed {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl std::fmt::Display for Scrubbed {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.pad(self)
+    }
+}
+
+impl std::borrow::Borrow<str> for Scrubbed {
+    fn borrow(&self) -> &str {
+        self
+    }
+}
+
+impl AsRef<std::ffi::OsStr> for Scrubbed {
+    fn as_ref(&self) -> &std::ffi::OsStr {
+        self.0.as_ref()
+    }
+}
+
+impl Scrubbed {
+    /// With a name of our own choosing, such as `reduced.ll`, in place of `old`.
+    pub fn naming(&self, old: &str, ours: &str) -> Self {
+        Self(self.0.replace(old, ours))
+    }
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Scrubber {
@@ -75,8 +117,25 @@ impl Scrubber {
         }
     }
 
-    pub fn text(&self, text: &str) -> String {
-        String::from_utf8_lossy(&self.bytes(text.as_bytes())).into_owned()
+    pub fn text(&self, text: &str) -> Scrubbed {
+        Scrubbed(String::from_utf8_lossy(&self.bytes(text.as_bytes())).into_owned())
+    }
+
+    pub fn file_name(&self, path: &str) -> Scrubbed {
+        self.word(path.rsplit('/').next().unwrap_or(path))
+    }
+
+    pub fn field(&self, name: &str, mut value: Value) -> ScrubbedFields {
+        let mut pending = vec![&mut value];
+        while let Some(next) = pending.pop() {
+            match next {
+                Value::String(text) => *text = self.text(text).0,
+                Value::Array(items) => pending.extend(items),
+                Value::Object(fields) => pending.extend(fields.values_mut()),
+                _ => {}
+            }
+        }
+        ScrubbedFields([(name.to_owned(), value)].into_iter().collect())
     }
 
     /// Leaves the last part of each path, and an `x` for each letter of a user's name.
@@ -110,7 +169,7 @@ impl Scrubber {
     }
 
     /// A word of a command, in which anything with a slash is a path.
-    pub(super) fn word(&self, word: &str) -> String {
+    pub fn word(&self, word: &str) -> Scrubbed {
         static PATH: LazyLock<Regex> = LazyLock::new(|| {
             pattern(r#"(^-(?:isystem|iquote|idirafter|include|isysroot|[A-Z]))?([^=,"]*/[^=,"]*)"#)
         });
@@ -123,25 +182,25 @@ impl Scrubber {
             };
             [flag, kept].concat()
         });
-        String::from_utf8_lossy(&self.without_names(&shortened)).into_owned()
+        Scrubbed(String::from_utf8_lossy(&self.without_names(&shortened)).into_owned())
     }
 
     /// A shell script has to go on working, so it keeps the paths that name no one.
     pub fn attachment(&self, text: &str) -> String {
         let first_line = text.lines().next().unwrap_or_default();
         if !(first_line.starts_with("#!") && first_line.contains("sh")) {
-            return self.text(text);
+            return self.text(text).0;
         }
         let line = |line| match self.can_restore(line) {
             true => self.with_variables(line, ""),
-            false => self.text(line),
+            false => self.text(line).0,
         };
         text.split_inclusive('\n').map(line).collect()
     }
 
     /// For a shell to read: `$HOME` and `$USER` give the owner back what is taken out. Each comes
     /// between two `quote`s, to leave any quotes around the text.
-    pub(super) fn with_variables(&self, text: &str, quote: &str) -> String {
+    pub fn with_variables(&self, text: &str, quote: &str) -> String {
         let mut text = text.as_bytes().to_vec();
         let spelled =
             |name| format!("{quote}${{{name}}}{}", String::from_iter(quote.chars().rev()));
@@ -230,17 +289,17 @@ pub(super) mod tests {
             (r"C:\Users\bob\w\a.c and /home/eve.", "a.c and ."),
             ("by jdoe, guest7 and jdoes: _ZN4jdoe1fE", "by xxxx, xxxxxx and jdoes: _ZN4xxxx1fE"),
         ] {
-            assert_eq!(scrubber().text(text), expected);
+            assert_eq!(&*scrubber().text(text), expected);
         }
         let harmless = "a/b -o /dev/null https://llvm.org/docs/x.h 1 / 2 and/or";
-        assert_eq!(scrubber().text(harmless), harmless);
+        assert_eq!(&*scrubber().text(harmless), harmless);
     }
 
     #[test]
     fn words_lose_relative_paths_too() {
         let words = ["-I../my lib/inc", "--sysroot=/net/my home", "a b/c.c", "/dev/null", "-O2"];
         let expected = ["-Iinc", "--sysroot=.", "c.c", "/dev/null", "-O2"];
-        assert_eq!(words.map(|word| scrubber().word(word)), expected);
+        assert_eq!(words.map(|word| scrubber().word(word).0), expected);
     }
 
     #[test]

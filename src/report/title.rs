@@ -5,7 +5,9 @@ use std::sync::LazyLock;
 use interestingness::{Command, Failure, Invocation, Kind, Tool, triple_of};
 use regex::Regex;
 
-use super::{Pass, Phase, Report, Scrubber, clip};
+use super::fields::{Conclusion, NamedPass};
+use super::scrub::Scrubbed;
+use super::{Phase, Report, Scrubber, clip};
 
 const MESSAGE_WIDTH: usize = 90;
 /// How a triple begins, and the tag of its backend.
@@ -38,7 +40,13 @@ const TARGETS: [(&str, &str); 25] = [
 ];
 
 /// `module` is the IR, if there is any.
-pub fn title(report: &Report, failure: &Failure, module: &[u8], scrubber: &Scrubber) -> String {
+pub fn title(report: &Report, failure: &Failure, module: &[u8], scrubber: &Scrubber) -> Scrubbed {
+    if report.summary.conclusion == Conclusion::Unproved
+        && report.command.is_none()
+        && failure.kind == Kind::WrongCode
+    {
+        return scrubber.text("Unproved: the program behaves otherwise once it is optimised");
+    }
     let what = match failure.kind {
         Kind::BrokenIr if report.culprit.is_some() => "broken IR after",
         Kind::BrokenIr => "broken IR found by",
@@ -50,7 +58,7 @@ pub fn title(report: &Report, failure: &Failure, module: &[u8], scrubber: &Scrub
         Kind::WrongCode | Kind::Script => "wrong output from",
     };
     let is_front_end = report.origin.as_ref().is_some_and(|it| it.phase == Phase::FrontEnd);
-    let culprit = report.culprit.as_ref().map(|it| it.pass.as_str());
+    let culprit = report.culprit.as_ref().map(|it| &*it.pass);
     let dumped = failure.pass.as_deref().and_then(|pass| pass.split('<').next());
     let place = match culprit.or(dumped).or(failure.frames.first().map(String::as_str)) {
         _ if is_front_end => "the front end",
@@ -77,11 +85,11 @@ fn without_places(message: &str) -> String {
 }
 
 fn tag<'a>(report: &'a Report, module: &[u8]) -> &'a str {
-    let command = Invocation::parse(&Command::new(report.command.iter().flatten()));
+    let command = Invocation::parse(&Command::new(report.command.iter().flatten().map(|it| &**it)));
     let phase = report.origin.as_ref().map(|origin| origin.phase);
     let runs_llc = command.tool == Some(Tool::Llc);
     // The optimiser's passes go by their class, and the backend's by a phrase.
-    let class = |pass: &'a Pass| {
+    let class = |pass: &'a NamedPass| {
         let name = pass.display_name.split('<').next()?.rsplit("::").next()?;
         (!name.contains(' ') && !runs_llc).then(|| name.strip_suffix("Pass").unwrap_or(name))
     };

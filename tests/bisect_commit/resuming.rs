@@ -121,7 +121,8 @@ fn a_build_that_the_machine_stops_is_no_verdict() {
 #[test]
 fn a_test_that_was_killed_is_run_again_next_time() {
     let repo = Repo::linear(3, 1);
-    let kill = "grep -qx 1 number && mkdir ~/once 2>/dev/null && kill -TERM $$";
+    let kill =
+        "grep -qx 1 number && { mkdir ~/once || mkdir ~/twice; } 2>/dev/null && kill -TERM $$";
     repo.script("has-bug.sh", &format!("{kill}\ntest -e lib/bug"));
     assert_eq!(repo.search(SCRIPT).json()["suspects"].as_array().unwrap().len(), 2);
     assert_eq!(repo.search(SCRIPT).json()["first_bad"], repo.hash(1));

@@ -63,7 +63,7 @@ pub(super) struct Erased<'a, T, E> {
     pub(super) error: &'a FirstError<E>,
 }
 
-impl<J: Judge> Judge for Erased<'_, &J, J::Error> {
+impl<J: Judge + ?Sized> Judge for Erased<'_, &J, J::Error> {
     type Error = Stopped;
     type CancelToken = AnyToken;
 

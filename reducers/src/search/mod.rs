@@ -53,7 +53,7 @@ use terms::Phase;
 use trust::Trust;
 
 /// Shrinks `input`, which must show the bug, until no single edit does.
-pub fn reduce<D: Document, J: Judge>(
+pub fn reduce<D: Document, J: Judge + ?Sized>(
     input: D,
     agenda: &Agenda<D>,
     judge: &J,

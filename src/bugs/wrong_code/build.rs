@@ -1,25 +1,25 @@
 //! Takes a module through the compile under suspicion, links it and runs it.
 
 use std::ffi::OsString;
-use std::fs;
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
 use interestingness::{
-    Cancel, Command, Ending, Error, Invocation, Options, Pipeline, Pool, Run, Sink, Test, Tool,
-    Toolchain,
+    Cancel, Command, Ending, Error, Invocation, Options, Pipeline, Run, Sink, Test, Tool, Toolchain,
 };
 
-/// As much as the oracle compares.
-pub const WHOLE_OUTPUT: usize = 64 << 20;
+use crate::case::{
+    Context, Translation, WHOLE_OUTPUT, cannot_start, is_sent, output_name, shell_command,
+};
+use crate::files::write;
+use crate::trouble::{Explain, Result, Trouble, check_interrupt};
+
 const PIC: &str = "-relocation-model=pic";
 
 #[derive(Clone)]
-pub struct Build<'a> {
-    pub pool: &'a Pool,
+pub struct Build {
+    pub cx: Context,
     pub toolchain: Toolchain,
     /// Writes IR text.
     pub opt: Option<Test>,
@@ -29,19 +29,17 @@ pub struct Build<'a> {
     /// What the linker needs beside the object file and the C library.
     pub libraries: Vec<OsString>,
     /// The program that the module is a part of, if it is not one itself.
-    pub host: Option<&'a dyn Host>,
-    /// The limit on each compiler's run.
-    pub timeout: Duration,
+    pub host: Option<Arc<dyn Host>>,
+
     pub cancel: Option<Cancel>,
     /// A command is forked once it has started, where that works.
     pub forks: bool,
-    pub runs: Arc<AtomicU64>,
 }
 
 /// Links a module into a larger program, and runs that program's test.
-pub trait Host: Sync {
+pub trait Host: Send + Sync {
     /// Gives the test. `sources` are C files to link as well.
-    fn link(&self, object: &Path, sources: &[OsString], folder: &Path) -> Result<Command>;
+    fn link(&self, object: &Path, sources: &[OsString], folder: &Path) -> Made<Command>;
     fn run(&self, test: &Command, options: &Options) -> Result<Run>;
 }
 
@@ -55,12 +53,45 @@ pub enum Runner {
     Interpreter,
 }
 
-/// A step of the build did not succeed.
+/// Trouble, or else what a step of the build makes, or else why it makes nothing.
+pub type Made<T> = Result<Result<T, Unbuilt>>;
+
 #[derive(Debug, thiserror::Error)]
-#[error("{step} fails:\n{}", excerpt(.run))]
-pub struct Unbuilt {
-    pub step: &'static str,
-    pub run: Box<Run>,
+pub enum Unbuilt {
+    #[error("{step} fails:\n{}", excerpt(.run))]
+    Fails { step: &'static str, run: Box<Run> },
+    #[error("the interpreter cannot run what opt makes ({0}), and nor can this machine; try --run")]
+    Unread(String),
+}
+
+/// For a build that was seen to work.
+impl From<Unbuilt> for Trouble {
+    fn from(unbuilt: Unbuilt) -> Self {
+        Self::Unable(unbuilt.to_string())
+    }
+}
+
+impl Runner {
+    /// `line` is that of `--run`.
+    pub fn new(line: Option<&str>, triple: Option<&str>) -> Self {
+        let is_here = |triple: &str| {
+            let system = triple.contains("linux") || triple.matches('-').count() == 0;
+            triple.is_empty() || triple.starts_with(std::env::consts::ARCH) && system
+        };
+        match line {
+            Some(line) => Self::Shell(line.into()),
+            None if triple.is_none_or(is_here) => Self::Native,
+            None => Self::Interpreter,
+        }
+    }
+}
+
+/// The opt and the llc that `test` runs.
+pub fn stages_of(test: &Test) -> Vec<Invocation> {
+    match test {
+        Test::InProcess(_, pipeline) => pipeline.invocations(),
+        _ => Vec::from_iter(test.invocation().filter(Invocation::is_opt_or_llc)),
+    }
 }
 
 /// A program that is ready to run.
@@ -69,13 +100,10 @@ pub struct Executable {
     pub _folder: tempfile::TempDir,
 }
 
-impl<'a> Build<'a> {
+impl Build {
     /// What opt leaves goes through `llc -O2`, as it would in clang.
-    pub fn new(pool: &'a Pool, test: &Test, toolchain: Toolchain, runner: Runner) -> Result<Self> {
-        let stages = match test {
-            Test::InProcess(_, pipeline) => pipeline.invocations(),
-            _ => Vec::from_iter(test.invocation().filter(Invocation::is_opt_or_llc)),
-        };
+    pub fn new(cx: &Context, test: &Test, toolchain: Toolchain, runner: Runner) -> Result<Self> {
+        let stages = stages_of(test);
         ensure!(
             !stages.is_empty(),
             "--wrong-code needs an opt or llc command, --passes or --codegen"
@@ -100,32 +128,35 @@ impl<'a> Build<'a> {
             (None, _) => None,
         };
         Ok(Self {
-            pool,
+            cx: cx.clone(),
             toolchain,
             opt: opt.transpose()?,
             llc,
             runner,
             libraries: Vec::new(),
             host: None,
-            timeout: Test::COMPILER_TIMEOUT,
+
             cancel: None,
             forks: false,
-            runs: Arc::default(),
         })
     }
 
-    /// With these flags for the code generator.
-    pub fn with_llc(self, llc: &Invocation) -> Result<Self> {
-        let llc = linkable(llc).on_candidate("output");
-        let llc = self.llc.as_ref().map(|_| {
-            Test::on_toolchain(&llc, &self.toolchain).context("libLLVM cannot run this command")
-        });
-        Ok(Self { llc: llc.transpose()?, ..self })
-    }
-
-    /// How many compiles, links and runs there have been, with those of its clones.
-    pub fn runs(&self) -> u64 {
-        self.runs.load(Ordering::Relaxed)
+    /// Stands for a compile, with `opt` as its optimiser.
+    pub fn of(
+        cx: &Context,
+        translation: &Translation,
+        opt: &Invocation,
+        runner: Runner,
+    ) -> Result<Self> {
+        let Translation { toolchain, llc, .. } = translation;
+        let on = |flags: &Invocation| {
+            let test = Test::on_toolchain(&flags.on_candidate("output"), toolchain);
+            test.with_context(|| {
+                format!("{toolchain} has no {} to stand for the compiler", flags.plain_name())
+            })
+        };
+        let build = Self::new(cx, &on(opt)?, toolchain.clone(), runner)?;
+        Ok(Self { llc: build.llc.as_ref().map(|_| on(&linkable(llc))).transpose()?, ..build })
     }
 
     /// The same build with no optimiser, and a code generator that only selects instructions.
@@ -152,6 +183,9 @@ impl<'a> Build<'a> {
 
     /// The same inside libLLVM, or else in forks of the commands.
     pub fn in_process(&self) -> Self {
+        if self.cx.is_remote {
+            return self.clone();
+        }
         let fast = |test: &Test| {
             let Test::Command(command) = test else { return None };
             let toolchain = test.toolchain().filter(|it| it.library().is_some())?;
@@ -161,43 +195,45 @@ impl<'a> Build<'a> {
         Self { opt: stage(&self.opt), llc: stage(&self.llc), forks: true, ..self.clone() }
     }
 
-    pub fn optimise(&self, module: &[u8]) -> Result<Vec<u8>> {
+    pub fn optimise(&self, module: &[u8]) -> Made<Vec<u8>> {
         self.compile(&self.opt, "the optimiser", module)
     }
 
     /// Generates code for what the optimiser has made, and links it.
-    pub fn finish(&self, optimised: &[u8]) -> Result<Executable> {
-        self.load(&self.generate(optimised)?)
+    pub fn finish(&self, optimised: &[u8]) -> Made<Executable> {
+        self.load(&established!(self.generate(optimised)))
     }
 
-    pub fn generate(&self, optimised: &[u8]) -> Result<Vec<u8>> {
+    pub fn generate(&self, optimised: &[u8]) -> Made<Vec<u8>> {
         self.compile(&self.llc, "the code generator", optimised)
     }
 
-    pub fn build(&self, module: &[u8]) -> Result<Executable> {
-        self.finish(&self.optimise(module)?)
+    pub fn build(&self, module: &[u8]) -> Made<Executable> {
+        self.finish(&established!(self.optimise(module)))
     }
 
     /// Makes the last compiler's output ready to run.
-    pub fn load(&self, code: &[u8]) -> Result<Executable> {
+    pub fn load(&self, code: &[u8]) -> Made<Executable> {
         // A folder, so that what a command writes to `{}.exe` goes too.
-        let folder = tempfile::tempdir_in(self.pool.temp_dir()).context("cannot make a folder")?;
+        let folder = self.cx.temp_folder()?;
         let llc = self.llc.as_ref().and_then(Test::invocation);
-        let file = folder.path().join(output_name(llc.as_ref()));
-        fs::write(&file, code).with_context(|| format!("cannot write {}", file.display()))?;
-        if let Some(host) = self.host {
-            let command = host.link(&file, &self.libraries, folder.path())?;
-            return Ok(Executable { command, _folder: folder });
-        }
-        if let Runner::Shell(line) = &self.runner {
-            return Ok(Executable { command: shell_command(line, &file), _folder: folder });
-        }
-        let program = folder.path().join("program");
-        let mut cc = Command::new([Path::new("cc"), &file, "-o".as_ref(), &program]);
-        cc.argv.extend(self.link_flags());
-        let run = self.counted(self.pool.exec(&cc, &self.options(self.timeout))?);
-        ensure!(run.success(), Unbuilt { step: "linking with cc", run: run.into() });
-        Ok(Executable { command: Command::new([program]), _folder: folder })
+        let (file, program) =
+            (folder.path().join(output_name(llc.as_ref())), folder.path().join("program"));
+        write(&file, code)?;
+        let command = match (&self.host, &self.runner) {
+            (Some(host), _) => established!(host.link(&file, &self.libraries, folder.path())),
+            (None, Runner::Shell(line)) => shell_command(line, &file),
+            (None, _) => {
+                let mut cc = Command::new([Path::new("cc"), &file, "-o".as_ref(), &program]);
+                cc.argv.extend(self.link_flags());
+                established!(made(
+                    "linking with cc",
+                    self.cx.exec(&cc, &self.options(self.cx.timeout()))?
+                ));
+                Command::new([program])
+            }
+        };
+        Ok(Ok(Executable { command, _folder: folder }))
     }
 
     pub fn link_flags(&self) -> Vec<OsString> {
@@ -207,73 +243,57 @@ impl<'a> Build<'a> {
         self.libraries.iter().cloned().chain(own.map(Into::into)).collect()
     }
 
-    pub fn run(&self, program: &Executable, limit: Duration) -> Result<Run> {
+    pub fn run(&self, program: &Executable, limit: Duration) -> Made<Run> {
         let options = Options { stdout: Sink::Capture(WHOLE_OUTPUT), ..self.options(limit) };
-        let run = match self.host {
+        let run = match &self.host {
             Some(host) => host.run(&program.command, &options)?,
-            None => self.pool.exec(&program.command, &options)?,
+            None => self.cx.exec(&program.command, &options)?,
         };
-        let is_finished = run.ending != Ending::Cancelled;
-        ensure!(is_finished, Unbuilt { step: "the program", run: run.into() });
-        Ok(self.counted(run))
+        let is_broken = matches!(self.runner, Runner::Shell(_)) && cannot_start(&run);
+        ensure!(!is_broken, "the --run command cannot start:\n{}", run.excerpt());
+        let is_cancelled = run.ending == Ending::Cancelled;
+        Ok(if is_cancelled {
+            Err(Unbuilt::Fails { step: "the program", run: run.into() })
+        } else {
+            Ok(run)
+        })
     }
 
-    fn compile(&self, stage: &Option<Test>, step: &'static str, input: &[u8]) -> Result<Vec<u8>> {
-        let Some(test) = stage else { return Ok(input.to_vec()) };
+    fn compile(&self, stage: &Option<Test>, step: &'static str, input: &[u8]) -> Made<Vec<u8>> {
+        let Some(test) = stage else { return Ok(Ok(input.to_vec())) };
         let options = Options {
             want_output: true,
             allow_broken_debug_info: true,
-            ..self.options(self.timeout)
+            ..self.options(self.cx.timeout())
         };
         let forked = self.forks && matches!(test, Test::Command(_));
-        let run = match self.pool.run(test, input, &Options { forked, ..options.clone() }) {
-            Err(Error::Unforkable { .. }) => self.pool.run(test, input, &options),
-            run => run,
+        let run = match self.cx.pool.run(test, input, &Options { forked, ..options.clone() }) {
+            Err(Error::Unforkable { .. }) => self.cx.pool.run(test, input, &options)?,
+            // libLLVM does not know the target, a pass or a flag.
+            Err(Error::Llvm(said)) => Run { stderr: said.into(), ..Run::ended(Ending::Exit(1)) },
+            run => run?,
         };
-        let mut run = self.counted(run?);
-        let output = run.output.take().filter(|_| run.success());
-        Ok(output.ok_or(Unbuilt { step, run: run.into() })?)
+        check_interrupt()?;
+        let mut run = established!(made(step, run));
+        Ok(run.output.take().ok_or(Unbuilt::Fails { step, run: run.into() }))
     }
 
     fn options(&self, limit: Duration) -> Options {
-        let cancel = self.cancel.clone();
-        Options { cancel, dump_on_timeout: false, local: true, ..Options::timeout(limit) }
+        Options { cancel: self.cancel.clone(), dump_on_timeout: false, ..Options::timeout(limit) }
     }
+}
 
-    fn counted(&self, run: Run) -> Run {
-        self.runs.fetch_add(1, Ordering::Relaxed);
-        run
-    }
+/// The run of a step, if that succeeded.
+pub fn made(step: &'static str, run: Run) -> Made<Run> {
+    let is_killed = matches!(run.ending, Ending::Signal(signal) if is_sent(signal));
+    ensure!(!is_killed, "{step} is killed from outside, perhaps for want of memory");
+    Ok(if run.success() { Ok(run) } else { Err(Unbuilt::Fails { step, run: run.into() }) })
 }
 
 /// Most C compilers link position-independent programs unless they are told otherwise.
 fn linkable(llc: &Invocation) -> Invocation {
     let object = llc.with("-filetype=obj");
     if object.has("relocation-model") { object } else { object.with(PIC) }
-}
-
-pub fn output_name(llc: Option<&Invocation>) -> &'static str {
-    match llc.map(|llc| llc.value("filetype")) {
-        Some(Some("obj")) => "program.o",
-        Some(_) => "program.s",
-        None => "program.ll",
-    }
-}
-
-/// The path reaches the shell as a parameter, so it needs no quoting.
-pub fn shell_command(line: &str, file: &Path) -> Command {
-    const FILE: &str = "\"$1\"";
-    let script = match line.contains("{}") {
-        true => line.replace("'{}'", "{}").replace("\"{}\"", "{}").replace("{}", FILE),
-        false => format!("{line} {FILE}"),
-    };
-    Command::new([
-        "sh".into(),
-        "-c".into(),
-        script.into(),
-        "sh".into(),
-        file.as_os_str().to_owned(),
-    ])
 }
 
 fn excerpt(run: &Run) -> String {

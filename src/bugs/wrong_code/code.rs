@@ -3,7 +3,7 @@
 use std::fmt::{Display, Write};
 use std::sync::Arc;
 
-use ir::{FloatKind, Item, Module, Space, Span, Symbol, Type};
+use ir::{FloatKind, Module, Space, Span, Symbol, Type};
 
 pub const BYTE: Type = Type::Integer(8);
 /// A larger array or vector is printed only this far.
@@ -119,18 +119,6 @@ impl<'a> Code<'a> {
             "call i32 ({pointer}, ...) @printf({pointer} {address}, {argument})"
         ));
     }
-}
-
-/// The type of the function or variable itself, not of its address.
-pub fn type_of_global(item: &Item) -> Option<Type> {
-    let Some(function) = item.function() else {
-        return Some(item.statement().main_type()?.1.clone());
-    };
-    Some(Type::Function {
-        result: function.return_type().clone().into(),
-        parameters: function.typed_parameters().map(|(_, it)| it.ty.clone()).collect(),
-        variadic: function.header.variadic,
-    })
 }
 
 pub fn global(name: &str) -> Symbol {

@@ -4,8 +4,8 @@ use interpreter::{Call, Ending, Options, Value};
 use ir::{Module, Symbol};
 
 use super::alive::{changed_functions, grafted};
-use super::behaviour::{Interpreted, Reference};
 use super::code::text;
+use super::reference::{Interpreted, Reference};
 
 /// The guilty function, and one sentence on where runs of `before` and `after` first part in it.
 /// The pass worked on `function`, or on the whole module.

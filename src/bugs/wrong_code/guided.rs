@@ -1,21 +1,12 @@
 //! Reducers that interpret the program first, and propose what its run suggests.
 
 use interpreter::{Profile, Seen, Value};
-use ir::{BodyEdit, Edit, Function, Instruction, Module, PartKind, Place, Replacement, Statement};
+use ir::{BodyEdit, Edit, Function, Instruction, Module, Replacement};
 use reducers::{Reducer, Stage, Tactic};
 
-use super::behaviour::within;
 use super::code::global;
-use super::miscompile::MOST_STEPS;
-
-/// Promises that turn a harmless edit into undefined behaviour. The interpreter cannot check the
-/// first five, so they go before anything else is touched.
-const UNCHECKED_PROMISES: [&str; 5] =
-    ["!alias.scope", "!noalias", "!invariant.load", "!invariant.group", "initializes"];
-const CHECKED_PROMISES: &str = "noalias nocapture captures readonly readnone writeonly memory \
-    argmemonly inaccessiblememonly inaccessiblemem_or_argmemonly nofree nosync willreturn writable \
-    dead_on_unwind dead_on_return dereferenceable dereferenceable_or_null noundef nonnull range \
-    !tbaa !tbaa.struct !noundef !nonnull !range !align !dereferenceable";
+use super::promises::promises;
+use super::reference::{MOST_STEPS, within};
 
 pub static REDUCERS: [Reducer<Module>; 3] = [
     Reducer {
@@ -66,34 +57,6 @@ fn never_ran(module: &Module) -> Vec<Edit> {
         }
     }
     edits
-}
-
-/// One edit for each kind of promise.
-pub fn promises(module: &Module) -> Vec<Edit> {
-    let kinds = UNCHECKED_PROMISES.into_iter().chain(CHECKED_PROMISES.split_whitespace());
-    let mut erasures: Vec<_> = kinds.map(|kind| (kind.as_bytes(), Vec::new())).collect();
-    for (place, statement) in statements(module) {
-        for part in statement.parts.iter().filter(|part| part.kind != PartKind::Field) {
-            let kind = erasures.iter_mut().find(|(kind, _)| *kind == statement.head(part));
-            kind.into_iter().for_each(|(_, edits)| edits.push(Edit::erase(place, part.removal)));
-        }
-    }
-    erasures.into_iter().filter(|(_, it)| !it.is_empty()).map(|(_, it)| Edit::All(it)).collect()
-}
-
-/// The kinds of promise in `module` that a run of the interpreter says nothing about.
-pub fn unchecked_promises(module: &Module) -> Vec<&'static str> {
-    let has = |kind: &&str| statements(module).any(|(_, statement)| statement.part(kind).is_some());
-    UNCHECKED_PROMISES.into_iter().filter(has).collect()
-}
-
-fn statements(module: &Module) -> impl Iterator<Item = (Place, &Statement)> {
-    let items =
-        module.items().filter(|it| it.is_function() || it.kind == ir::ItemKind::AttributeGroup);
-    let instructions = module.definitions().flat_map(|function| {
-        function.instructions().map(|it| (Place::Instruction(function.symbol, it.id), &**it))
-    });
-    items.map(|item| (Place::Item(item.symbol), &**item.statement())).chain(instructions)
 }
 
 fn seen(module: &Module, choose: fn(&Seen) -> Option<&Value>) -> Vec<Edit> {

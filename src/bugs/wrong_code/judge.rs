@@ -1,27 +1,29 @@
 //! Whether a candidate is still a defined program that the compiler gets wrong.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use anyhow::{Result, bail};
-use interestingness::{Behaviour, Cancel, Ending, triple_of};
+use interestingness::{Behaviour, Ending, triple_of};
 use ir::{ItemKind, Module};
 use reducers::{Answer, Care, Proof, Ruling};
 
-use super::behaviour::{Interpreted, Reference, interpret};
-use super::build::{Build, Unbuilt};
-use super::miscompile::{Expected, Miscompile};
+use super::build::{Build, Made, Unbuilt};
+use super::expected::Expected;
+use super::miscompile::Miscompile;
+use super::reference::{Interpreted, Reference, interpret};
 use super::undef::holds_undef;
-use crate::cli::check_interrupt;
+use crate::case::Token;
+use crate::trouble::{Result, Trouble, check_interrupt};
 
 /// From here on, a shell takes a status for a timeout or a signal.
 const FIRST_SPECIAL_STATUS: i32 = 124;
 
-pub struct Judge<'a> {
-    build: Build<'a>,
+pub struct Judge {
+    build: Build,
     /// `build` inside libLLVM, where that makes the same of the first program.
-    quick: Build<'a>,
+    quick: Build,
     /// A build that must behave, in case the interpreter lets something pass that it should not.
-    control: Option<Build<'a>>,
+    control: Option<Build>,
     first: Reference,
     target: (Option<String>, bool),
     allows_undef: bool,
@@ -34,29 +36,21 @@ pub struct Judge<'a> {
     pub tests: AtomicU64,
 }
 
-#[derive(Clone, Default)]
-pub struct CancelToken(Cancel);
-
-impl reducers::CancelToken for CancelToken {
-    fn cancel(&self) {
-        self.0.cancel();
-    }
-}
-
-impl<'a> Judge<'a> {
+impl Judge {
     /// `start` is closed.
-    pub fn new(start: &Miscompile<'a>) -> Result<Self> {
+    pub fn new(start: &Miscompile, may_guess: bool) -> Result<Self> {
         let Miscompile { build, control, module: text, expected: Expected::Proved(first), .. } =
             start
         else {
             bail!("the interpreter cannot run the program");
         };
         let (module, quick) = (&Module::read(text.clone())?, build.in_process());
-        let interpreted = first.read(&build.optimise(text)?);
-        let is_alike = quick.optimise(text).is_ok_and(|optimised| {
-            first.read(&optimised) == interpreted
-                && first.mismatch(&quick, &optimised, 1, 1).is_ok_and(|run| run.is_some())
-        });
+        let interpreted = first.read(&build.optimise(text)??);
+        let optimised = if may_guess { quick.optimise(text)?.ok() } else { None };
+        let is_alike = match optimised.filter(|it| first.read(it) == interpreted) {
+            Some(optimised) => matches!(first.mismatch(&quick, &optimised, 1, 1)?, Ok(Some(_))),
+            None => false,
+        };
         Ok(Self {
             build: build.clone(),
             quick: if is_alike { quick } else { build.clone() },
@@ -86,9 +80,9 @@ impl<'a> Judge<'a> {
             .then_some(reference)
     }
 
-    fn guessed(&self, text: &[u8], build: &Build) -> Result<Answer> {
-        let Some(reference) = self.reference(text) else { return Ok(Answer::No) };
-        let optimised = build.optimise(text)?;
+    fn guessed(&self, text: &[u8], build: &Build) -> Made<Answer> {
+        let Some(reference) = self.reference(text) else { return Ok(Ok(Answer::No)) };
+        let optimised = established!(build.optimise(text));
         let interpreted =
             if self.is_in_optimiser { reference.read(&optimised) } else { Interpreted::Unknown };
         let may_hang = !self.needs_an_end.load(Relaxed);
@@ -101,59 +95,56 @@ impl<'a> Judge<'a> {
                 false
             }
             Interpreted::Endless if may_hang => true,
-            _ => (reference.mismatch(build, &optimised, 2, 1)?)
+            _ => established!(reference.mismatch(build, &optimised, 2, 1))
                 .is_some_and(|run| may_hang || run.ending != Ending::TimedOut),
         };
-        Ok(if is_likely { Answer::Likely } else { Answer::No })
+        Ok(Ok(if is_likely { Answer::Likely } else { Answer::No }))
     }
 
-    fn confirmed(&self, text: &[u8], proof: Proof, build: &Build) -> Result<Answer> {
-        let Some(reference) = self.reference(text) else { return Ok(Answer::No) };
-        let optimised = build.optimise(text)?;
+    fn confirmed(&self, text: &[u8], proof: Proof, build: &Build) -> Made<Answer> {
+        let Some(reference) = self.reference(text) else { return Ok(Ok(Answer::No)) };
+        let optimised = established!(build.optimise(text));
         let (times, slack) = if proof == Proof::Result { (8, 5) } else { (2, 1) };
-        let Some(run) = reference.mismatch(build, &optimised, times, slack)? else {
-            return Ok(Answer::No);
+        let Some(run) = established!(reference.mismatch(build, &optimised, times, slack)) else {
+            return Ok(Ok(Answer::No));
         };
         if let Some(control) = &self.control {
             let control = Build { cancel: build.cancel.clone(), ..control.clone() };
-            if reference.mismatch(&control, text, 1, 5)?.is_some() {
-                return Ok(Answer::No);
+            if established!(reference.mismatch(&control, text, 1, 5)).is_some() {
+                return Ok(Ok(Answer::No));
             }
         }
         let is_wrong_value =
             self.is_in_optimiser && reference.read(&optimised) == Interpreted::Different;
         self.needs_wrong_value.fetch_or(is_wrong_value, Relaxed);
         self.needs_an_end.fetch_or(run.ending != Ending::TimedOut, Relaxed);
-        Ok(Answer::Yes)
+        Ok(Ok(Answer::Yes))
     }
 }
 
-impl reducers::Judge for Judge<'_> {
-    type Error = anyhow::Error;
-    type CancelToken = CancelToken;
+impl reducers::Judge for Judge {
+    type Error = Trouble;
+    type CancelToken = Token;
 
-    fn guess(&self, text: &[u8], _: Care, token: &CancelToken) -> Result<Ruling> {
+    fn guess(&self, text: &[u8], _: Care, token: &Token) -> Result<Ruling> {
         let build = Build { cancel: Some(token.0.clone()), ..self.quick.clone() };
         ruling(self.guessed(text, &build))
     }
 
-    fn confirm(&self, text: &[u8], proof: Proof, token: &CancelToken) -> Result<Ruling> {
+    fn confirm(&self, text: &[u8], proof: Proof, token: &Token) -> Result<Ruling> {
         let build = Build { cancel: Some(token.0.clone()), ..self.build.clone() };
         ruling(self.confirmed(text, proof, &build))
     }
 }
 
-/// A candidate that cannot be built shows nothing. Any other error is our own trouble.
-fn ruling(answer: Result<Answer>) -> Result<Ruling> {
-    check_interrupt()?;
-    let answer = answer.or_else(|error| {
-        error.downcast::<Unbuilt>().map(|unbuilt| match unbuilt.run.ending {
-            Ending::Cancelled => Answer::Cancelled,
-            Ending::Invalid(_) => Answer::Invalid,
-            _ => Answer::No,
-        })
+/// A candidate that cannot be built shows nothing.
+fn ruling(answer: Made<Answer>) -> Result<Ruling> {
+    let answer = answer?.unwrap_or_else(|unbuilt| match unbuilt {
+        Unbuilt::Fails { run, .. } if run.ending == Ending::Cancelled => Answer::Cancelled,
+        Unbuilt::Fails { run, .. } if matches!(run.ending, Ending::Invalid(_)) => Answer::Invalid,
+        _ => Answer::No,
     });
-    answer.map(Ruling::from)
+    check_interrupt().map(|()| answer.into())
 }
 
 /// The triple, and whether there is a datalayout. Without those, a module means one thing to the

@@ -1,37 +1,104 @@
 //! Wrong code: a program that compiles, and then does something that it should not.
 //!
-//! The interpreter says what a program must do, or that it is at fault itself (`behaviour`).
+//! The interpreter says what a program must do, or that it is at fault itself (`reference`).
 //! `build` compiles and runs it, and `miscompile` compares the two. A program that the interpreter
-//! cannot run is recorded, and one function of it is replayed (`replay`). `judge` and `guided`
-//! give the search its test and the edits that a run suggests.
+//! cannot run is recorded, and one function of it is replayed (`proof`, `replay`). `source` starts
+//! from a compile, and `program` from a whole build.
 
 mod alive;
-mod behaviour;
+mod blame;
+mod bug;
 mod build;
+mod check;
 mod code;
 mod difference;
+mod evidence;
+mod expected;
 mod guided;
 mod judge;
 mod miscompile;
+mod program;
+mod promises;
+mod proof;
+mod recipe;
+mod reference;
 mod replay;
 mod runtimes;
-mod start;
+mod search;
+mod source;
 mod typed;
 mod undef;
-mod units;
-mod yardstick;
 
-pub use alive::{changed_function, pair};
-pub use behaviour::Interpreted;
-pub use build::{
-    Build, Executable, Host, Runner, Unbuilt, WHOLE_OUTPUT, output_name, shell_command,
+use std::path::PathBuf;
+
+use interestingness::{Format, Invocation, Test, Tool, triple_of};
+use ir::Module;
+
+use crate::case::{
+    AnyBug, BugKind, Capture, Case, Check, Context, Established, Found, Input, Reader, Reading,
 };
-pub use difference::first_difference;
-pub use guided::{REDUCERS, unchecked_promises};
-pub use judge::{CancelToken, Judge};
-pub use miscompile::{Expected, Miscompile, UndefinedBehaviour, Unproved, flaw_of_reference};
-pub use replay::self_contained;
-pub use start::{SanitizerReport, WrongCodeArgs, conclude, runner_for};
-pub use undef::without_undef;
-pub use units::kept_apart;
-pub use yardstick::Yardstick;
+use crate::trouble::Explain;
+use bug::WrongCode;
+use build::{Build, Runner, stages_of};
+pub use guided::REDUCERS;
+use miscompile::Miscompile;
+
+pub struct WrongCodeKind {
+    /// A shell command that runs the compiler's output.
+    pub run: Option<String>,
+    /// The program that a build makes.
+    pub program: Option<PathBuf>,
+}
+
+impl BugKind for WrongCodeKind {
+    fn establish(&self, case: Case, _: Reading, cx: &Context) -> Established<AnyBug> {
+        let (input, path) = (&case.input, case.input.path.display());
+        ensure!(input.format != Format::Mir, "--wrong-code needs IR, and {path} holds MIR");
+        let toolchain = case.toolchain.clone().or_else(|| case.test.toolchain());
+        let toolchain = toolchain.context("cannot tell the command's LLVM; name it with --llvm")?;
+        let case = Case { toolchain: Some(toolchain.clone()), ..case.clone() };
+        let text = cx.as_text(&case, &input.bytes)?;
+        // LLVM's own parser overflows its stack on what is nested too deep, so ours goes first.
+        input.parsed(Module::read(text.clone()))?;
+        let reader = Reader { cx, input, mir_flags: &[] };
+        if let Reading::Invalid(why) = reader.check(&toolchain)? {
+            return Ok(Err(reader.refusal(Some(&toolchain), &why)));
+        }
+        let runner = self.runner(&case.test, &text);
+        let build = Build::new(cx, &case.test, toolchain, runner)?;
+        Ok(Ok(WrongCode::new(case, established!(Miscompile::establish(build, text)))))
+    }
+
+    fn in_command(&self, command: &Invocation, capture: &Capture) -> Established<Found> {
+        match &self.program {
+            Some(program) => program::find(command, program, self.run.as_deref(), capture),
+            None => source::find(self, command, capture),
+        }
+    }
+
+    fn check(
+        &self,
+        test: &Test,
+        input: Option<&Input>,
+        cx: &Context,
+    ) -> Established<Box<dyn Check>> {
+        let input = input.context("name the input file")?;
+        // A commit that is built for its opt has no llc, and another LLVM's may be at fault.
+        let is_opt_alone = test.tool() == Some(Tool::Opt) && self.run.is_none();
+        let runner =
+            if is_opt_alone { Runner::Interpreter } else { self.runner(test, &input.bytes) };
+        check::of_any_build(test, input, runner, cx)
+    }
+
+    fn key(&self) -> Vec<Vec<u8>> {
+        vec!["wrong code".into(), self.run.clone().unwrap_or_default().into()]
+    }
+}
+
+impl WrongCodeKind {
+    fn runner(&self, test: &Test, module: &[u8]) -> Runner {
+        let stages = stages_of(test);
+        let triple = stages.iter().find_map(|it| it.value("mtriple")).or(triple_of(module));
+        Runner::new(self.run.as_deref(), triple)
+    }
+}

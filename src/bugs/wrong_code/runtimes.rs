@@ -2,13 +2,13 @@
 
 use std::ffi::OsString;
 
-use anyhow::{Context, Result};
 use interestingness::{Command, Options};
 use ir::{ItemKind, Module};
 
 use super::build::Build;
+use crate::trouble::{Explain, Result};
 
-impl Build<'_> {
+impl Build {
     /// With the runtime library that `module` needs, if it needs one.
     pub fn linking(mut self, module: &Module) -> Result<Self> {
         let runtimes = runtimes(&self, module)?;
@@ -30,7 +30,7 @@ fn runtimes(build: &Build, module: &Module) -> Result<Vec<OsString>> {
     }
     let rustc = build.toolchain.tool("rustc").unwrap_or("rustc".into());
     let asking = Command::new([rustc.as_os_str(), "--print".as_ref(), "target-libdir".as_ref()]);
-    let answer = build.pool.exec(&asking, &Options::timeout(build.timeout));
+    let answer = build.cx.exec(&asking, &Options::timeout(build.cx.timeout()));
     let answer = answer.context("the program calls Rust's std, which rustc would have")?;
     let folder = String::from_utf8_lossy(&answer.stdout).trim().to_owned();
     let files = std::fs::read_dir(&folder).into_iter().flatten().flatten();

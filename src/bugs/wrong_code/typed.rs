@@ -5,9 +5,10 @@ use std::path::Path;
 
 use interestingness::{Invocation, Test, as_argument, quote};
 
-use super::build::{Build, Runner, output_name};
+use super::build::{Build, Runner};
+use crate::case::output_name;
 
-impl Build<'_> {
+impl Build {
     /// opt and then llc, each with its flags and a name for its output.
     pub fn stages(&self) -> Vec<(&Test, Invocation, &'static str)> {
         let stages = [&self.opt, &self.llc].into_iter().flatten();

@@ -3,15 +3,14 @@
 //! It is a repository of its own, beside its tree. So the user's may be read-only, and keeps no
 //! trace of the checkout, nor of what a build does with git, such as `git submodule update`.
 
-use std::fs;
-use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use anyhow::{Context, Result, bail};
 use interestingness::{Cancel, Command, Ending, Options, Pool, Run};
 
 use super::user_repo::{GIT_VARIABLES, Oid, UserRepo, remove};
+use crate::trouble::{Explain, Result};
 
 /// The repository, beside the checkouts, whose objects they all use and add to.
 pub const SHARED: &str = "shared";

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 
 use interestingness::{Command, Test};
 
-use super::Args;
+use super::Commits;
+use crate::case::{BugKind, Request};
 
 /// What a build reads from its environment to choose and configure the host compiler.
 const BUILD_VARIABLES: [&str; 5] = ["CC", "CXX", "CFLAGS", "CXXFLAGS", "LDFLAGS"];
@@ -38,7 +39,13 @@ impl Key {
 
 impl Keys {
     /// `supply` is the shell command that puts a commit's compiler in place.
-    pub fn new(args: &Args, supply: &str, test: &Test, input: Option<&[u8]>) -> Self {
+    pub fn new(
+        asked: &Commits,
+        supply: &str,
+        (test, input): (&Test, Option<&[u8]>),
+        kind: &dyn BugKind,
+        request: &Request,
+    ) -> Self {
         let supply_words: Vec<String> = shlex::Shlex::new(supply).collect();
         let test_words = match test {
             Test::Script(Command { argv, .. }) | Test::Command(Command { argv, .. }) => &argv[..],
@@ -46,8 +53,8 @@ impl Keys {
         };
 
         let mut key = Key::default();
-        let pattern = args.failure.pattern.as_ref().map(|pattern| pattern.as_str());
-        let limits = (args.repeat, args.failure.timeout, args.common.memory_limit, pattern);
+        let pattern = request.pattern.as_ref().map(|pattern| pattern.as_str());
+        let limits = (asked.repeat, request.timeout, asked.memory_limit, pattern);
         key.add(test.name()).add(supply).add(input.unwrap_or_default());
         key.add(serde_json::json!(limits).to_string());
         test_words.iter().for_each(|word| _ = key.add(word.as_encoded_bytes()));
@@ -56,15 +63,10 @@ impl Keys {
         for program in programs.iter().flatten().filter(|it| it.is_absolute() && it.is_file()) {
             key.add(fs::read(program).unwrap_or_default());
         }
-        if let Some(llvm) = &args.failure.slower_than {
-            key.add(llvm.as_encoded_bytes()).add(args.failure.slowdown.to_le_bytes());
-        }
-        if args.wrong_code.wrong_code {
-            key.add("wrong code").add(args.wrong_code.run.as_deref().unwrap_or_default());
-        }
+        kind.key().iter().for_each(|part| _ = key.add(part));
         let first_release = key.clone();
 
-        key.add([u8::from(args.failure.no_verify)]);
+        key.add([u8::from(request.no_verify)]);
         for name in BUILD_VARIABLES {
             key.add(env::var_os(name).unwrap_or_default().as_encoded_bytes());
         }

@@ -1,53 +1,51 @@
-//! `bisect-commit`: finds the commit or toolchain at which a failure starts or stops.
+//! Finds the commit at which a failure starts or stops.
 
-mod args;
 mod checkout;
 mod history;
 mod key;
-mod machine_fault;
+
 mod pass_sources;
 mod prober;
 mod replay;
-mod report;
 mod run;
 mod search;
 mod store;
-mod table;
-mod tester;
-pub mod toolchains;
 mod user_repo;
 
-use std::ffi::OsString;
-use std::time::Instant;
-
-pub use args::Args;
-pub use history::Description;
+use std::path::PathBuf;
 
 use crate::bisection::Mark;
-use crate::bugs::wrong_code::conclude;
+use crate::trouble::Trouble;
+pub use history::{Description, FileChange};
+pub use run::{Outcome, Skipped, search_commits};
 
-pub fn run(args: Args) -> anyhow::Result<()> {
-    let (started, wrong_code) = (Instant::now(), &args.wrong_code);
-    anyhow::ensure!(wrong_code.wrong_code || wrong_code.run.is_none(), "--run needs --wrong-code");
-    let result = match (&args.good, &args.bad) {
-        (Some(good), Some(bad)) => run::run(&args, good, bad).map(drop),
-        _ => table::run(&args),
-    };
-    result.map_err(|error| conclude(error, started.elapsed(), args.common.console()))
-}
-
-/// Searches as these arguments of `bisect-commit` say, and gives the commits of which one is the
-/// first bad one.
-pub fn suspects(arguments: Vec<OsString>) -> anyhow::Result<Vec<Description>> {
-    let words = [OsString::from("bisect-commit")].into_iter().chain(arguments);
-    let args = Args { is_silent: true, ..<Args as clap::Parser>::try_parse_from(words)? };
-    let [good, bad] = [&args.good, &args.bad].map(|it| it.as_deref().unwrap_or_default());
-    run::run(&args, good, bad)
+/// Which commits to search, and how to get their compilers.
+#[derive(Clone, Default)]
+pub struct Commits {
+    pub good: String,
+    pub bad: String,
+    pub repo: Option<PathBuf>,
+    pub build: Option<String>,
+    pub prebuilt: Option<String>,
+    pub first_parent: bool,
+    pub paths: Vec<PathBuf>,
+    pub suspects: Vec<PathBuf>,
+    pub suspect_pass: Option<String>,
+    pub retry_skipped: bool,
+    /// Where the log for `git bisect replay` goes.
+    pub output: Option<PathBuf>,
+    pub goal: Goal,
+    /// How often a commit must pass to be good.
+    pub repeat: usize,
+    pub work_dir: Option<PathBuf>,
+    /// As the user gave it, since stored verdicts depend on it.
+    pub memory_limit: Option<u64>,
 }
 
 /// Which change is sought. The search itself always calls the older side good.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Goal {
+#[derive(Clone, Copy, PartialEq, Eq, Default)]
+pub enum Goal {
+    #[default]
     Regression,
     Fix,
 }
@@ -63,7 +61,7 @@ impl Goal {
     }
 
     /// The word for a side of the search. git refuses `good` and `bad` with swapped meanings.
-    fn term(self, side: Mark) -> &'static str {
+    pub fn term(self, side: Mark) -> &'static str {
         match (self, side) {
             (_, Mark::Skip) => "skip",
             (Self::Regression, Mark::Good) => "good",
@@ -71,5 +69,23 @@ impl Goal {
             (Self::Fix, Mark::Good) => "broken",
             (Self::Fix, Mark::Bad) => "fixed",
         }
+    }
+}
+
+impl From<history::Error> for Trouble {
+    fn from(error: history::Error) -> Self {
+        Self::Unable(error.to_string())
+    }
+}
+
+impl From<user_repo::Error> for Trouble {
+    fn from(error: user_repo::Error) -> Self {
+        Self::Unable(error.to_string())
+    }
+}
+
+impl From<crate::bisection::Contradiction> for Trouble {
+    fn from(error: crate::bisection::Contradiction) -> Self {
+        Self::Unable(error.to_string())
     }
 }

@@ -6,15 +6,13 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
 use interestingness::{Cancel, Command, Ending, Failure, Options, Sink, Test};
 
 use super::checkout::Checkout;
-use super::machine_fault::machine_fault;
 use super::store::{Record, Store};
-use super::tester::{TestResult, Tester};
 use super::user_repo::Oid;
-use crate::cli::{check_interrupt, interrupt};
+use crate::case::{Attempt, Check, Context, TestResult, machine_fault};
+use crate::trouble::{Explain, Result, check_interrupt, interrupt};
 
 /// Time for a cancelled `make` or `ninja` to delete the files it had half written.
 const BUILD_GRACE: Duration = Duration::from_secs(2);
@@ -28,7 +26,11 @@ pub enum Supply<'a> {
 }
 
 pub struct Prober<'a> {
-    pub tester: &'a Tester<'a>,
+    pub cx: &'a Context,
+    pub check: &'a dyn Check,
+    pub input: Option<&'a [u8]>,
+    pub repeat: usize,
+    pub tests: &'a AtomicU64,
     pub test: &'a Test,
     pub supply: Supply<'a>,
     pub store: Store,
@@ -87,7 +89,7 @@ impl Prober<'_> {
             round.cancel();
             taken
         })?;
-        Ok(check_interrupt()?)
+        check_interrupt()
     }
 
     pub fn is_prebuilt(&self) -> bool {
@@ -132,9 +134,18 @@ impl Prober<'_> {
                     Test::Command(command) => Test::Command(checkout.at_root(command)),
                     in_process => in_process,
                 };
-                let options =
-                    self.logged(commit, cancel, self.tester.options(&test, question.timeout));
-                self.tester.run(&test, question.bug.as_ref(), &options)?
+                let (module, timeout) = (self.input, question.timeout);
+                let attempt = Attempt {
+                    test: &test,
+                    toolchain: None,
+                    module,
+                    timeout,
+                    cancel: Some(cancel),
+                    log: Some(&log),
+                };
+                self.check
+                    .repeat(&attempt, (self.repeat, question.bug.as_ref()), self.tests)?
+                    .map(|it| it.result)
             }
             // The next run asks again: a cache fills, and a network comes back.
             _ if self.is_prebuilt() => {
@@ -146,7 +157,7 @@ impl Prober<'_> {
         };
         let Some(result) = result else { return Ok(Probe::Cancelled) };
         let record = Record { result, build_time, test_time: started.elapsed() - build_time, log };
-        if record.result.is_lasting() {
+        if !matches!(record.result, TestResult::Killed) {
             self.store.save(commit, &record)?;
             checkout.set_stamp("")?;
         }
@@ -155,8 +166,7 @@ impl Prober<'_> {
 
     /// Checks out `commit` and runs the command that gives it a compiler.
     fn supply(&self, checkout: &Checkout, commit: Oid, cancel: &Cancel) -> Result<Ending> {
-        let (pool, log, is_prebuilt) =
-            (self.tester.pool, self.store.log(commit), self.is_prebuilt());
+        let (pool, log, is_prebuilt) = (&self.cx.pool, self.store.log(commit), self.is_prebuilt());
         File::create(&log).with_context(|| format!("cannot write {}", log.display()))?;
         // Another commit's prebuilt compiler must not pass for this one's.
         if !checkout.switch(pool, commit, cancel)?
@@ -170,7 +180,10 @@ impl Prober<'_> {
             no_memory_limit: true,
             grace: Some(BUILD_GRACE),
             local: is_prebuilt || line.is_empty(),
-            ..self.logged(commit, cancel, Options::default())
+            stdout: Sink::File(log.clone()),
+            stderr: Sink::File(log.clone()),
+            cancel: Some(cancel.clone()),
+            ..Options::default()
         };
         let mut run = pool.exec(&command, &options)?;
         // A build goes on from where it was stopped, so it is worth a second try.
@@ -187,10 +200,5 @@ impl Prober<'_> {
         }
         self.supplied.fetch_add(u64::from(!is_prebuilt || run.success()), Ordering::Relaxed);
         Ok(run.ending)
-    }
-
-    fn logged(&self, commit: Oid, cancel: &Cancel, options: Options) -> Options {
-        let log = Sink::File(self.store.log(commit));
-        Options { stdout: log.clone(), stderr: log, cancel: Some(cancel.clone()), ..options }
     }
 }

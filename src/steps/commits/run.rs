@@ -1,124 +1,125 @@
-//! Sets up a search of commits from the command line, and reports its answer.
+//! Sets up a search of commits, and describes its answer.
 
-use std::env;
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Instant;
+use std::{env, fs};
 
-use anyhow::{Context, Result, bail, ensure};
-use interestingness::{Pool, Test};
+use interestingness::Test;
 
 use super::checkout::{Checkout, SHARED};
-use super::history::Description;
-use super::history::History;
+use super::history::{Description, FileChange, History};
 use super::key::{Key, Keys};
 use super::prober::{Prober, Supply};
-use super::search::{CommitSearch, Ends, Hints, PrebuiltSearch, Scope};
+use super::search::{CommitSearch, Ends, Hints, Located, PrebuiltSearch, Scope};
 use super::store::{self, Store};
-use super::tester::Tester;
 use super::user_repo::{Oid, UserRepo};
-use super::{Args, Goal, report};
-use crate::case::{Input, locate};
-use crate::cli::{Summary, check_not_read, check_writable, interrupt};
+use super::{Commits, Goal};
+use crate::case::{BugKind, Context, Established, Input};
+use crate::trouble::{Explain, Result, interrupt};
 
-/// Gives the commits of which one is the first bad one.
-pub fn run(args: &Args, good: &str, bad: &str) -> Result<Vec<Description>> {
-    let started = Instant::now();
-    let console = args.common.console();
-    let input = args.input.as_deref().map(Input::read).transpose()?;
-    let test = test_in_checkout(args)?;
-    if let Some(output) = &args.output {
-        let is_input = |input: &Path| {
-            fs::canonicalize(output).is_ok_and(|it| fs::canonicalize(input).ok() == Some(it))
-        };
-        ensure!(!args.input.as_deref().is_some_and(is_input), "-o names the input; choose another");
-        check_writable(output)?;
-        check_not_read(output, &args.failure.naming()?.files_read(Path::new("")))?;
-    }
+pub struct Outcome {
+    pub located: Located,
+    /// For each of its suspects.
+    pub suspects: Vec<Description>,
+    /// What the one suspect changes, if there is only one and the clone can tell.
+    pub files: Option<Vec<FileChange>>,
+    pub tests: u64,
+    pub builds: u64,
+    pub prebuilt: u64,
+}
 
-    let user_repo = UserRepo::open(args.repo.as_deref())?;
+#[derive(serde::Serialize)]
+pub struct Skipped {
+    pub commit: String,
+    pub reason: String,
+    pub log: PathBuf,
+}
+
+/// `test` runs at the root of each checkout. The context has a job for each checkout.
+pub fn search_commits(
+    asked: &Commits,
+    kind: &dyn BugKind,
+    (test, input): (&Test, Option<&Input>),
+    cx: &Context,
+) -> Established<Outcome> {
+    let (good, bad) = (&*asked.good, &*asked.bad);
+    let user_repo = UserRepo::open(asked.repo.as_deref())?;
     let revisions = [(good, user_repo.resolve(good)?), (bad, user_repo.resolve(bad)?)];
-    let settings = args.launcher.settings(&args.common)?;
+
     let repository =
         Key::default().add(user_repo.common_dir.as_os_str().as_encoded_bytes()).digest();
-    let is_ours = settings.work_dir.is_none();
-    let work_dir = settings.work_dir.clone().map_or_else(|| default_work_dir(&repository), Ok)?;
+    let is_ours = asked.work_dir.is_none();
+    let work_dir = asked.work_dir.clone().map_or_else(|| default_work_dir(&repository), Ok)?;
     let _lock = store::lock(&work_dir)?;
     let checkouts = work_dir.join("checkouts").join(repository);
     let history = History::open(&user_repo, &checkouts.join(SHARED))
         .with_context(|| format!("cannot set up {}", checkouts.display()))?;
-    let ends = ends(args, &history, revisions)?;
-    let range = history.range(ends.older, ends.newer, args.first_parent)?;
-    let hints = Hints::new(args, &history, &range)?;
-    let scope = Scope { args, history: &history, range: &range, ends, hints: &hints };
-    console.note(format!("keeping builds, verdicts and logs in {}", work_dir.display()));
+    let ends = ends(asked, &history, revisions, cx)?;
+    let range = history.range(ends.older, ends.newer, asked.first_parent)?;
+    let hints = Hints::new(asked, &history, &range, cx)?;
+    let scope = Scope { asked, cx, history: &history, range: &range, ends, hints: &hints };
+    cx.note(format!("keeping builds, verdicts and logs in {}", work_dir.display()));
 
-    let pool = Pool::new(settings)?;
-    let tester = Tester::new(args, &pool, &test, input.as_ref())?;
+    let (check, tests) = (established!(kind.check(test, input, cx)), AtomicU64::new(0));
+    let input = input.map(|it| &it.bytes[..]);
     let prober = |supply| -> Result<Prober> {
         // A prebuilt compiler must not be mixed up with what a build has made.
         let (line, verdicts, prefix) = match supply {
             Supply::Build(line) => (line, "verdicts", ""),
             Supply::Prebuilt(line) => (line, "prebuilt", "prebuilt-"),
         };
-        let keys = Keys::new(args, line, &test, tester.input);
+        let keys = Keys::new(asked, line, (test, input), kind, &cx.request);
         let checkout = |job| Checkout::new(checkouts.join(format!("{prefix}{job}")), &user_repo);
         Ok(Prober {
-            tester: &tester,
-            test: &test,
+            cx,
+            check: &*check,
+            input,
+            repeat: asked.repeat,
+            tests: &tests,
+            test,
             supply,
             store: Store::open(&work_dir.join(verdicts), &keys)?,
-            checkouts: (1..=args.jobs().min(range.commits.len())).map(checkout).collect(),
+            checkouts: (1..=cx.jobs.min(range.commits.len())).map(checkout).collect(),
             supplied: AtomicU64::new(0),
         })
     };
-    let builder = prober(Supply::Build(args.build.as_deref().unwrap_or_default()))?;
-    let fetcher = args.prebuilt.as_deref().map(Supply::Prebuilt).map(prober).transpose()?;
+    let builder = prober(Supply::Build(asked.build.as_deref().unwrap_or_default()))?;
+    let fetcher = asked.prebuilt.as_deref().map(Supply::Prebuilt).map(prober).transpose()?;
 
     let answer = match &fetcher {
         Some(fetcher) => {
-            PrebuiltSearch::new(scope, fetcher, args.build.as_ref().and(Some(&builder)))?.run()
+            PrebuiltSearch::new(scope, fetcher, asked.build.as_ref().and(Some(&builder)))?.run()
         }
         None => CommitSearch::new(scope, &builder)?.run(),
     };
     if interrupt().is_cancelled() {
-        console.note("the verdicts so far are kept; the same command goes on from here");
+        cx.note("the verdicts so far are kept; the same command goes on from here");
     }
-    let answer = answer?;
+    let located = established!(answer);
+    let suspects =
+        located.suspects.iter().map(|it| history.describe(*it)).collect::<Result<_, _>>()?;
+    let files = if let [found] = located.suspects[..] { history.changes(found).ok() } else { None };
     let count = |counter: &AtomicU64| counter.load(Ordering::Relaxed);
-    let summary = Summary::new(&answer.bug, test.name(), count(&tester.runs), started.elapsed());
+    let (tests, builds) = (count(&tests), count(&builder.supplied));
     let prebuilt = fetcher.map_or(0, |fetcher| count(&fetcher.supplied));
-    if !args.is_silent {
-        report::print(args, &history, &answer, summary, count(&builder.supplied), prebuilt)?;
-    }
-    let suspects = answer.suspects.iter().map(|it| history.describe(*it));
-    let suspects = suspects.collect::<Result<Vec<_>, _>>()?;
     // Builds take gigabytes, and nobody looks for them in a folder they did not choose.
     if is_ours {
         fs::remove_dir_all(&checkouts)
             .with_context(|| format!("cannot remove {}", checkouts.display()))?;
     }
-    Ok(suspects)
+    Ok(Ok(Outcome { located, suspects, files, tests, builds, prebuilt }))
 }
 
-/// The test, ready to run from any checkout: a script is the caller's, a command the commit's.
-fn test_in_checkout(args: &Args) -> Result<Test> {
-    match args.failure.naming()?.test(args.input.as_deref().unwrap_or(Path::new("{}"))) {
-        Some(script @ Test::Script(_)) => locate(script, None),
-        Some(command) => Ok(command),
-        None => bail!(
-            "name the compiler that each commit builds, as in `-- build/bin/llc -O3`, \
-             or a --test script"
-        ),
-    }
-}
-
-fn ends(args: &Args, history: &History, revisions: [(&str, Oid); 2]) -> Result<Ends> {
+fn ends(
+    asked: &Commits,
+    history: &History,
+    revisions: [(&str, Oid); 2],
+    cx: &Context,
+) -> Result<Ends> {
     let [(good, good_id), (bad, bad_id)] = revisions;
     ensure!(good_id != bad_id, "--good {good} and --bad {bad} are the same commit");
     let ends = |older: Oid, newer: Oid| Ok(Ends { older, newer });
-    match args.goal() {
+    match asked.goal {
         Goal::Regression if history.is_ancestor(bad_id, good_id)? => bail!(
             "--bad {bad} is older than --good {good}; swap them, or add --find-fix to look for \
              the commit that fixed the bug"
@@ -126,7 +127,7 @@ fn ends(args: &Args, history: &History, revisions: [(&str, Oid); 2]) -> Result<E
         Goal::Regression => ends(good_id, bad_id),
         // A fix can only follow the bug, so there is one thing that this order can mean.
         Goal::Fix if history.is_ancestor(good_id, bad_id)? => {
-            args.common.console().note(format!(
+            cx.note(format!(
                 "{good} is the older revision, so it is taken to have the bug and {bad} the fix"
             ));
             ends(good_id, bad_id)

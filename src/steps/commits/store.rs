@@ -14,13 +14,13 @@ use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::key::Keys;
-use super::tester::TestResult;
 use super::user_repo::{Oid, remove};
-use crate::cli::write_atomically;
+use crate::case::TestResult;
+use crate::files::write_atomically;
+use crate::trouble::{Explain, Result};
 
 const VERSION: u32 = 1;
 

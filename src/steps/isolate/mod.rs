@@ -6,69 +6,141 @@
 //! (`blame`), and each command is run before it is offered (`reproducer`).
 
 mod blame;
-pub mod cli;
-mod error;
-mod finding;
 mod output;
-mod report;
 mod reproducer;
-mod request;
 mod running;
 mod timeline;
 
 use std::path::Path;
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
-use interestingness::{Failure, Kind, Pool, Test};
+use interestingness::{Failure, Kind, Test};
 
-use self::blame::{fault, miscompile, objection, wrong_code};
-pub use self::error::Error;
-use self::error::Result;
-pub use self::finding::{Conclusion, Finding, Pass, Reproducer, Transform};
-pub use self::request::Request;
-use self::running::compile::{Compile, FailingCompile, Step};
-use self::running::executor::Executor;
-use self::running::files::Files;
+use self::blame::{changed_output, fault, objection};
+pub use self::running::executor::MAX_LOG_BYTES;
+pub use self::running::files::sibling;
+pub use self::running::replay;
 use self::running::{compile, script};
-use crate::bugs::wrong_code::Miscompile;
-use crate::case::{Case, Subject};
+use crate::case::{Bug, Case, Comparison, Context, Established, Finding, PassSearch, Subject};
+use crate::report::Conclusion;
+use crate::trouble::{Explain, Result};
+use running::compile::{Compile, FailingCompile, Step};
+use running::executor::Executor;
+use running::files::Files;
 
-/// Finds the pass behind the subject's failure.
-pub fn isolate(pool: &Pool, subject: &Subject, request: &Request) -> Result<Finding> {
-    // The first run of a slow compile was stopped halfway, so only a pass that takes a third
-    // of its time is stuck.
-    let slow = Some(&subject.bug.failure).filter(|it| it.kind == Kind::Slow);
-    let timeout = slow.map_or(subject.limits.timeout, |_| subject.first.run.cpu * 2 / 3);
-    let mut executor = Executor::new(pool, subject.case.toolchain.clone(), timeout, request);
-    let files = Files { output: request.output, user_input: &subject.case.input.path };
-    let steps = match &subject.case.test {
-        Test::Script(script) => {
-            (executor.progress)("watching what the script runs");
-            let steps = script::steps_of(&executor, &subject.case.test, &subject.case.input.bytes)?;
-            let Some(first) = steps.first() else {
-                return Err(Error::FlagsIgnored(script.program().to_owned()));
-            };
-            executor.toolchain = first.compiler.toolchain().or(executor.toolchain);
-            steps
+/// One search of the passes.
+pub struct Isolation<'a> {
+    cx: &'a Context,
+    files: Files<'a>,
+    lists: bool,
+    tests: AtomicU64,
+}
+
+/// Finds the pass behind a bug for another step, with files that last as long as the pool.
+pub fn isolate_quietly(bug: &dyn Bug, cx: &Context) -> Result<Finding> {
+    let output = cx.temp_folder()?.keep().join("before.ll");
+    Isolation::new(&cx.quieter(), &output, Path::new(""), false).isolate(bug)
+}
+
+impl<'a> Isolation<'a> {
+    /// The IR before the culprit goes to `output`, and other files beside it.
+    pub fn new(cx: &'a Context, output: &'a Path, user_input: &'a Path, lists: bool) -> Self {
+        Self { cx, files: Files { output, user_input }, lists, tests: AtomicU64::new(0) }
+    }
+
+    pub fn isolate(self, bug: &dyn Bug) -> Result<Finding> {
+        let finding = bug.isolate(&self)?;
+        Ok(Finding { tests: self.tests.into_inner(), ..finding })
+    }
+
+    /// The first pass that changes what the shell command `line` makes of the compiler's output.
+    pub fn changed_output(self, case: &Case, line: &str) -> Established<Finding> {
+        let executor = self.executor(case, self.cx.timeout());
+        let steps = compile::steps_of(&executor, &case.test, &case.input.bytes)?;
+        let compilers: Vec<_> = steps.into_iter().map(|step| step.compiler).collect();
+        let finding = changed_output::investigate(
+            &executor,
+            &compilers,
+            &case.input.bytes,
+            line,
+            &self.files,
+        )?;
+        Ok(finding.map(|finding| Finding { tests: self.tests.into_inner(), ..finding }))
+    }
+
+    fn executor(&self, case: &Case, timeout: Duration) -> Executor<'_> {
+        let Self { cx, lists, ref tests, .. } = *self;
+        Executor {
+            cx,
+            toolchain: case.toolchain.clone(),
+            timeout,
+            jobs: cx.pool.fitting(cx.jobs),
+            lists,
+            tests,
         }
-        test => compile::steps_of(&executor, test, &subject.case.input.bytes)?,
-    };
-    let finding = match (failing_stage(&mut executor, subject, &steps)?, &steps[..]) {
-        (Some(stage), _) => fault::investigate(&executor, stage, &files, request)?,
-        (None, [Step { compiler, input: Some(input) }]) => {
-            let job = Compile { compiler: compiler.clone(), input: input.clone() };
-            objection::investigate(&executor, subject, &job, &files, request)?
-        }
-        (None, _) if matches!(subject.case.test, Test::Script(_)) => {
-            return Err(Error::SeveralCommands(steps.len()));
-        }
-        (None, _) => Finding::new(Conclusion::Ambiguous, &subject.bug.failure).noting(
-            "The optimiser and the code generator fail together, but not one after the other. Try \
-             --passes and --codegen each alone.",
-        ),
-    };
-    let failure = slow.unwrap_or(&finding.failure).clone();
-    Ok(Finding { failure, tests: executor.tests(), timeout: executor.timeout, ..finding })
+    }
+}
+
+impl PassSearch for Isolation<'_> {
+    fn failing(&self, subject: &Subject) -> Result<Finding> {
+        // The first run of a slow compile was stopped halfway, so only a pass that takes a third
+        // of its time is stuck.
+        let slow = Some(&subject.failure).filter(|it| it.kind == Kind::Slow);
+        let timeout = slow.map_or(subject.limits.timeout, |_| subject.first.run.cpu * 2 / 3);
+        let (mut executor, Case { test, input, .. }) =
+            (self.executor(&subject.case, timeout), &subject.case);
+        let steps = match test {
+            Test::Script(script) => {
+                self.cx.note("watching what the script runs");
+                let steps = script::steps_of(&executor, test, &input.bytes)?;
+                let first = steps.first().with_context(|| format!(
+                    "{} ignores $BISECT_FLAGS: no opt or llc received them. Pass them on, unquoted, \
+                     as in `opt $BISECT_FLAGS -passes=... \"$1\"`",
+                    script.program().display()
+                ))?;
+                executor.toolchain = first.compiler.toolchain().or(executor.toolchain);
+                steps
+            }
+            test => compile::steps_of(&executor, test, &input.bytes)?,
+        };
+        let finding = match (failing_stage(&mut executor, subject, &steps)?, &steps[..]) {
+            (Some(stage), _) => fault::investigate(&executor, stage, &self.files)?,
+            (None, [Step { compiler, input: Some(input) }]) => {
+                let job = Compile { compiler: compiler.clone(), input: input.clone() };
+                objection::investigate(&executor, subject, &job, &self.files)?
+            }
+            (None, _) if test.is_script() => bail!(
+                "the script passes $BISECT_FLAGS to {} commands, none of which fails, and each \
+                 counts its passes from 1. Pass them to one at a time",
+                steps.len()
+            ),
+            (None, _) => Finding::new(Conclusion::Ambiguous, &subject.failure).noting(
+                "The optimiser and the code generator fail together, but not one after the other. Try \
+                 --passes and --codegen each alone.",
+            ),
+        };
+        Ok(Finding {
+            failure: slow.unwrap_or(&finding.failure).clone(),
+            timeout: executor.timeout,
+            ..finding
+        })
+    }
+
+    fn first_bad(
+        &self,
+        subject: &Subject,
+        test: &Test,
+        input: &[u8],
+        comparison: &Comparison,
+    ) -> Result<Finding> {
+        let executor = self.executor(&subject.case, subject.limits.timeout);
+        let compiler = compile::steps_of(&executor, test, &[])?.swap_remove(0).compiler;
+        let job = Compile { compiler, input: input.to_vec() };
+        let finding =
+            blame::output::blame(&executor, &job, comparison, &subject.failure, &self.files)?;
+        Ok(Finding { timeout: executor.timeout, ..finding })
+    }
 }
 
 fn failing_stage(
@@ -89,40 +161,7 @@ fn failing_stage(
         return compile::first_failing(executor, steps);
     };
     let job = Compile { compiler: compiler.clone(), input: input.clone() };
-    let stage = |failure| {
-        FailingCompile::new(job, failure, subject.bug.oracle.clone(), subject.first.run.cpu)
-    };
+    let stage =
+        |failure| FailingCompile::new(job, failure, subject.oracle.clone(), subject.first.run.cpu);
     Ok(Failure::of(&subject.first.run).map(stage))
-}
-
-/// Finds the pass that miscompiles the program, which was read from `input`.
-pub fn isolate_miscompile(
-    program: &Miscompile,
-    input: &Path,
-    request: &Request,
-) -> Result<Finding> {
-    let build = &program.build;
-    let executor = Executor::new(build.pool, Some(build.toolchain.clone()), build.timeout, request);
-    let files = Files { output: request.output, user_input: input };
-    let mut finding = miscompile::investigate(&executor, program, &files, request)?;
-    finding.culprit.iter_mut().for_each(Pass::name_selector);
-    Ok(Finding { tests: executor.tests(), timeout: executor.timeout, ..finding })
-}
-
-/// Finds the first pass that changes what a compiled program does. `run` is the shell command that
-/// runs the compiler's output in place of `{}`.
-pub fn isolate_wrong_code(
-    pool: &Pool,
-    case: &Case,
-    run: &str,
-    timeout: Duration,
-    request: &Request,
-) -> Result<Finding> {
-    let executor = Executor::new(pool, case.toolchain.clone(), timeout, request);
-    let files = Files { output: request.output, user_input: &case.input.path };
-    let steps = compile::steps_of(&executor, &case.test, &case.input.bytes)?;
-    let compilers: Vec<_> = steps.into_iter().map(|step| step.compiler).collect();
-    let finding =
-        wrong_code::investigate(&executor, &compilers, &case.input.bytes, run, &files, request)?;
-    Ok(Finding { tests: executor.tests(), timeout: executor.timeout, ..finding })
 }

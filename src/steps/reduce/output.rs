@@ -1,34 +1,45 @@
 //! Saves each confirmed result.
 
 use std::io::{ErrorKind, Write};
+use std::time::Instant;
 
-use anyhow::{Context, Error, Result, bail};
+use indicatif::{HumanBytes, HumanCount};
 use interestingness::{Format, Validity};
 use reducers::{Counts, Course, Observer};
 
-use super::progress::Progress;
-use super::setup::{Destination, Setup};
-use crate::cli::write_atomically;
+use super::Job;
+use super::settings::Destination;
+use crate::case::{Ticker, Verbosity};
+use crate::files::write_atomically;
+use crate::trouble::{Explain, Result, Trouble};
 
-pub(super) struct Output<'a> {
-    setup: Setup<'a>,
+pub struct Output<'a> {
+    job: Job<'a>,
     tests: &'a dyn Fn() -> u64,
-    progress: Progress,
+    ticker: Option<Box<dyn Ticker>>,
+    start: Instant,
+    logged: Counts,
     best: Vec<u8>,
 }
 
 impl<'a> Output<'a> {
-    pub(super) fn new(setup: Setup<'a>, tests: &'a dyn Fn() -> u64, before: Counts) -> Self {
-        Output { setup, tests, progress: Progress::new(setup.console, before), best: Vec::new() }
+    pub fn new(job: Job<'a>, tests: &'a dyn Fn() -> u64, before: Counts) -> Self {
+        let (ticker, start) = (job.cx.ticker(describe(before)), Instant::now());
+        Output { job, tests, ticker, start, logged: before, best: Vec::new() }
+    }
+
+    fn detail(&self, message: std::fmt::Arguments) {
+        let ticker = self.ticker.as_ref().filter(|_| self.job.cx.verbosity == Verbosity::Verbose);
+        ticker.inspect(|it| it.line(message));
     }
 
     /// Gives the best result, also when the search was cut short.
-    pub(super) fn finish(self) -> Result<Vec<u8>> {
-        drop(self.progress);
-        if self.setup.destination.replaceable().is_some() {
+    pub fn finish(self) -> Result<Vec<u8>> {
+        drop(self.ticker);
+        if self.job.destination.replaceable().is_some() {
             return Ok(self.best);
         }
-        let written = match self.setup.destination {
+        let written = match self.job.destination {
             Destination::Stdout => {
                 std::io::stdout().write_all(&self.best).and_then(|()| std::io::stdout().flush())
             }
@@ -36,19 +47,20 @@ impl<'a> Output<'a> {
         };
         match written {
             Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-                Err(error).with_context(|| format!("cannot write {}", self.setup.destination))
+                Err(error).with_context(|| format!("cannot write {}", self.job.destination))
             }
             _ => Ok(self.best),
         }
     }
 }
 
-impl Observer<Error> for Output<'_> {
+impl Observer<Trouble> for Output<'_> {
     fn confirmed(&mut self, text: &[u8], _: Counts) -> Result<()> {
-        let Setup { pool, subject, settings, destination, .. } = self.setup;
+        let Job { bug, settings, destination, cx } = self.job;
+        let (pool, subject) = (&cx.pool, bug.subject());
         let bytes = match settings.writes_bitcode || subject.case.input.format == Format::Bitcode {
             true => {
-                pool.to_bitcode_like(self.setup.toolchain()?, text, &subject.case.input.bytes)?
+                pool.to_bitcode_like(subject.case.converter()?, text, &subject.case.input.bytes)?
             }
             false => text.to_vec(),
         };
@@ -60,7 +72,14 @@ impl Observer<Error> for Output<'_> {
     }
 
     fn tested(&mut self, reducer: &'static str, counts: Counts) {
-        self.progress.update(reducer, counts, (self.tests)());
+        let is_due = match self.job.cx.verbosity {
+            Verbosity::Verbose => counts != self.logged,
+            _ => counts.instructions < self.logged.instructions / 4,
+        };
+        self.logged = if is_due { counts } else { self.logged };
+        let rate = || (self.tests)() as f64 / self.start.elapsed().as_secs_f64().max(1e-3);
+        let status = || format!("{} | {reducer} | {:.1} tests/s", describe(counts), rate());
+        self.ticker.iter_mut().for_each(|it| it.update(&status, is_due));
     }
 
     fn changed_course(&mut self, course: Course) {
@@ -69,18 +88,19 @@ impl Observer<Error> for Output<'_> {
             Course::ConfirmSooner => "the next ones are confirmed sooner",
             Course::ConfirmAtOnce => "every gain is now confirmed at once",
             Course::OneJob => {
-                return self.setup.console.warn(
+                return self.job.cx.warn(
                     "the test gave two answers for one file, as a script does when its runs share \
                      a scratch file; going on with one job",
                 );
             }
         };
-        self.progress.detail(format_args!("a wrong guess was rolled back; {change}"));
+        self.detail(format_args!("a wrong guess was rolled back; {change}"));
     }
 
     fn invalid(&mut self, reducer: &'static str, text: &[u8]) -> Result<()> {
-        let Setup { pool, subject, settings, console, .. } = self.setup;
-        if !settings.aborts_on_invalid && !console.verbose {
+        let Job { bug, settings, cx, .. } = self.job;
+        let (pool, subject) = (&cx.pool, bug.subject());
+        if !settings.aborts_on_invalid && cx.verbosity < Verbosity::Verbose {
             return Ok(());
         }
         let why = match subject
@@ -98,7 +118,17 @@ impl Observer<Error> for Output<'_> {
                 "the reducer `{reducer}` made an invalid candidate: {why}\nLeave it out with --skip {reducer}."
             );
         }
-        self.progress.detail(format_args!("{reducer} made an invalid candidate: {why}"));
+        self.detail(format_args!("{reducer} made an invalid candidate: {why}"));
         Ok(())
     }
+}
+
+pub fn describe(counts: Counts) -> String {
+    let (instructions, functions) =
+        (counted(counts.instructions, "instruction"), counted(counts.functions, "function"));
+    format!("{instructions}, {functions}, {}", HumanBytes(counts.bytes as u64))
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{} {noun}{}", HumanCount(count as u64), if count == 1 { "" } else { "s" })
 }

@@ -1,33 +1,31 @@
 //! Which reducers run.
 
-use anyhow::{Result, bail};
 use reducers::{Document, Reducer, Stage};
 
-use super::llvm_reduce;
+use super::delta_passes;
+use crate::trouble::{Result, Trouble};
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Selection {
-    pub(super) only: Vec<String>,
-    pub(super) skip: Vec<String>,
+pub struct Selection {
+    pub only: Vec<String>,
+    pub skip: Vec<String>,
     /// Like `only` and `skip`, where llvm-reduce's meaning of a name comes first.
-    pub(super) delta_passes: Vec<String>,
-    pub(super) skip_delta_passes: Vec<String>,
+    pub delta_passes: Vec<String>,
+    pub skip_delta_passes: Vec<String>,
 }
 
 impl Selection {
-    pub(super) fn reducers<D: Document>(&self) -> Result<Vec<&'static Reducer<D>>> {
-        self.reducers_with(&[])
-    }
-
     /// `first` go before the document's own.
-    pub(super) fn reducers_with<D: Document>(
+    pub fn reducers<D: Document>(
         &self,
         first: &'static [Reducer<D>],
     ) -> Result<Vec<&'static Reducer<D>>> {
         let all = || first.iter().chain(D::REDUCERS);
         let known: Vec<_> = all().map(|reducer| reducer.name).collect();
         let named = |ours, theirs| {
-            anyhow::Ok([resolve(&known, ours, false)?, resolve(&known, theirs, true)?].concat())
+            Ok::<_, Trouble>(
+                [resolve(&known, ours, false)?, resolve(&known, theirs, true)?].concat(),
+            )
         };
         let wanted = named(&self.only, &self.delta_passes)?;
         let skipped = named(&self.skip, &self.skip_delta_passes)?;
@@ -49,7 +47,7 @@ fn resolve(
     for name in names {
         let exists = |wanted: &&str| known.contains(wanted);
         let ours: Vec<_> = known.iter().copied().filter(|it| it == name).collect();
-        let theirs: Vec<_> = llvm_reduce::reducers_of(name).filter(exists).collect();
+        let theirs: Vec<_> = delta_passes::reducers_of(name).filter(exists).collect();
         let found =
             if ours.is_empty() || is_delta_pass && !theirs.is_empty() { theirs } else { ours };
         if found.is_empty() {
@@ -63,7 +61,7 @@ fn resolve(
 }
 
 /// One line for each reducer.
-pub(super) fn listing<D: Document>(more: &[Reducer<D>]) -> String {
+pub fn listing<D: Document>(more: &[Reducer<D>]) -> String {
     let lines = D::REDUCERS
         .iter()
         .chain(more)

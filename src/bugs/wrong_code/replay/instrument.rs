@@ -6,7 +6,7 @@ use ir::{
 };
 
 use super::library::{Effect, Heap, effect};
-use crate::bugs::wrong_code::code::{Code, spelled, spliced, text, type_of_global};
+use crate::bugs::wrong_code::code::{Code, spelled, spliced, text};
 
 const NOTE: &str = "llwhittle_note";
 const BYTES: &str = "llwhittle_bytes";
@@ -69,8 +69,7 @@ impl Instrumenter<'_> {
         let module = self.code.module;
         let is_used =
             item.kind == ItemKind::Definition || module.referrers(item.symbol).next().is_some();
-        let Some(ty) = type_of_global(item).filter(|_| is_used && item.kind != ItemKind::Alias)
-        else {
+        let Some(ty) = item.value_type().filter(|_| is_used && item.kind != ItemKind::Alias) else {
             return;
         };
         let is_opaque = matches!(module.resolve(&ty), Type::Named(..) | Type::Unknown);

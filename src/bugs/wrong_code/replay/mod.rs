@@ -12,18 +12,18 @@ mod trace;
 mod window;
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
 use interpreter::{Ending, Location, Stop};
 use ir::{BodyEdit, Bytes, Cleanup, Edit, ItemKind, Module, Opcode, Place, Replacement, Symbol};
 use rayon::prelude::*;
 
-use super::behaviour::{Reference, interpret};
-use super::build::Build;
+use super::build::{Build, Made, Unbuilt};
 use super::code::global;
-use super::guided::promises;
+use super::promises::promises;
+use super::reference::{Reference, interpret};
+use crate::files::write;
+use crate::trouble::Result;
 use program::{Arguments, Recording};
 
 const RECORDER: &str = include_str!("recorder.c");
@@ -77,26 +77,33 @@ fn is_of_runtime(item: &ir::Item) -> bool {
 
 impl<'a> Replays<'a> {
     /// Runs `module`, which is [`self_contained`], as `unoptimised` builds it.
-    pub fn record(unoptimised: &Build, module: &'a Module, limit: Duration) -> Result<Self> {
+    pub fn record(unoptimised: &Build, module: &'a Module, limit: Duration) -> Made<Self> {
         let mut unmodelled: Vec<_> =
             interpreter::unmodelled(module).iter().map(|it| global(it)).collect();
         let runtime = module.items_of(ItemKind::Declaration).filter(|item| is_of_runtime(item));
         unmodelled.extend(runtime.map(|item| item.symbol));
         let (text, sites) = instrument::instrument(module, &unmodelled);
 
-        let folder = tempfile::tempdir_in(unoptimised.pool.temp_dir())?;
+        let folder = unoptimised.cx.temp_folder()?;
         let (recorder, file) = (folder.path().join("recorder.c"), folder.path().join("trace"));
-        fs::write(&recorder, RECORDER).context("cannot write the recorder")?;
+        write(&recorder, RECORDER)?;
         let mut build = unoptimised.in_process();
         build.libraries.insert(0, recorder.into());
-        let mut program = build.build(&text).context("cannot record the program")?;
+        let mut program = established!(build.build(&text));
         program.command = program.command.with_env("LLWHITTLE_TRACE", &file);
-        build.run(&program, limit)?;
-        let bytes = Bytes::from(fs::read(&file).context("the recorded run left no trace")?);
+        let run = established!(build.run(&program, limit));
+        if !file.exists() {
+            return Ok(Err(Unbuilt::Fails { step: "the recorded run", run: run.into() }));
+        }
+        let bytes = Bytes::from(crate::files::read(&file)?);
         let length = bytes.first_chunk().map_or(0, |it| u64::from_le_bytes(*it) as usize);
         let trace = trace::read(module, &sites, &bytes.slice(..length.min(bytes.len())));
         let pending = module.definitions().map(|function| (function.symbol, 0)).collect();
-        Ok(Self { recording: Recording { module, trace, unmodelled }, pending, undefined: None })
+        Ok(Ok(Self {
+            recording: Recording { module, trace, unmodelled },
+            pending,
+            undefined: None,
+        }))
     }
 
     /// Tries the next calls of each function, those that run the least code first, and gives what

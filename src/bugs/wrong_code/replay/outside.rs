@@ -6,9 +6,7 @@ use ir::{FloatKind, Function, Instruction, InstructionId, PartKind, Role, Span, 
 
 use super::trace::{Data, Owner, Place, STRAY, Trace};
 use super::window::{CallWindow, ExternalCall, Next};
-use crate::bugs::wrong_code::code::{
-    BYTE, Code, bytes_type, global, spelled, string, text, type_of_global,
-};
+use crate::bugs::wrong_code::code::{BYTE, Code, bytes_type, global, spelled, string, text};
 
 /// Starts the name of everything that a replay adds, but for `main`.
 pub const PREFIX: &str = "replay.";
@@ -49,7 +47,7 @@ impl<'a> Outside<'a> {
         let leading = header.parts.iter().filter(|part| part.span.end <= start);
         let leading = leading.filter(|part| part.kind != PartKind::Linkage);
         let leading: String = leading.map(|part| text(header.at(part.span)) + " ").collect();
-        let signature = self.code.module.item(function.symbol).and_then(type_of_global);
+        let signature = self.code.module.item(function.symbol).and_then(ir::Item::value_type);
         let ty = signature.filter(|_| header.variadic).unwrap_or(result.clone());
         let callee = format!("call {leading}{} {}", spelled(&ty), self.name(function.symbol));
         for external in self.window.externals.iter().filter(|external| external.call.is_none()) {
@@ -205,7 +203,7 @@ impl<'a> Outside<'a> {
         let (object, module) = (&self.trace.objects[place.object], self.code.module);
         let (start, size, address) = match object.owner {
             Owner::Global(symbol) => {
-                let ty = module.item(symbol).and_then(type_of_global).unwrap_or(BYTE);
+                let ty = module.item(symbol).and_then(ir::Item::value_type).unwrap_or(BYTE);
                 return self.constant_address(&self.name(symbol), &ty, place.offset, pointer);
             }
             Owner::Stack(function, id) if self.window.inner.contains(&place.object) => {

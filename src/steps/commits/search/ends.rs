@@ -2,15 +2,14 @@
 
 use std::fs;
 
-use anyhow::{Result, anyhow, bail};
 use interestingness::Failure;
 
 use super::CommitSearch;
 use crate::bisection::Mark;
-use crate::case::DoesNotFail;
+use crate::case::{Established, TestResult};
 use crate::steps::commits::Goal;
-use crate::steps::commits::tester::TestResult;
 use crate::steps::commits::user_repo::Oid;
+use crate::trouble::Result;
 
 const LOG_LINES_SHOWN: usize = 8;
 const MEND: &str = "mend that, or choose another revision";
@@ -32,22 +31,23 @@ impl Ends {
 
 impl CommitSearch<'_> {
     /// Makes sure that the end with the bug fails, and returns the failure.
-    pub(super) fn check_failing_end(&mut self) -> Result<Failure> {
+    pub(super) fn check_failing_end(&mut self) -> Established<Failure> {
         let (failing, _) = self.scope.ends.failing_and_passing(self.goal);
         self.learn(&[failing], "an end")?;
         let result = &self.records[&failing].result;
         let Some(bug) = result.failure() else {
             let advice = "check the command, or try --repeat if the failure is flaky";
-            return Err(match result {
-                TestResult::Passes => {
-                    let fault = "bad revision does not show the bug";
-                    DoesNotFail(self.refuse(failing, fault, advice)?).into()
-                }
-                _ => anyhow!(self.refuse(failing, "bad revision cannot be tested", MEND)?),
-            });
+            let TestResult::Passes = result else {
+                bail!("{}", self.refuse(failing, "bad revision cannot be tested", MEND)?)
+            };
+            answer!(
+                DoesNotFail,
+                "{}",
+                self.refuse(failing, "bad revision does not show the bug", advice)?
+            );
         };
-        self.console.note(format!("looking for: {}", bug.summary()));
-        Ok(bug.clone())
+        self.scope.cx.note(format!("looking for: {}", bug.summary()));
+        Ok(Ok(bug.clone()))
     }
 
     pub(super) fn check_passing_end(&mut self) -> Result<()> {
@@ -58,9 +58,11 @@ impl CommitSearch<'_> {
             Mark::Bad => {
                 let advice =
                     "choose another --good, or check that the test runs what the build makes";
-                bail!(self.refuse(passing, "good revision shows the bug too", advice)?)
+                bail!("{}", self.refuse(passing, "good revision shows the bug too", advice)?)
             }
-            Mark::Skip => bail!(self.refuse(passing, "good revision cannot be tested", MEND)?),
+            Mark::Skip => {
+                bail!("{}", self.refuse(passing, "good revision cannot be tested", MEND)?)
+            }
         }
     }
 
@@ -75,7 +77,9 @@ impl CommitSearch<'_> {
             format!("  {}", result.reason(self.bug.as_ref())),
             format!("  log: {}", log.display()),
         ];
-        if let (TestResult::Untestable(_), Ok(bytes)) = (result, fs::read(log)) {
+        if let (TestResult::Untestable(_) | TestResult::Refuses(_), Ok(bytes)) =
+            (result, fs::read(log))
+        {
             let text = String::from_utf8_lossy(&bytes);
             let tail = text.lines().skip(text.lines().count().saturating_sub(LOG_LINES_SHOWN));
             lines.extend(tail.map(|line| format!("  | {line:.200}")));
@@ -92,7 +96,7 @@ impl CommitSearch<'_> {
                 continue;
             }
             self.learn(&[base], "the merge base")?;
-            self.console.note(self.describe_verdict(position)?);
+            self.scope.cx.note(self.describe_verdict(position)?);
             self.check_base(base)?;
             self.apply(position)?;
         }
@@ -123,7 +127,7 @@ impl CommitSearch<'_> {
         let is_unknown = |commit: &Oid| !self.records.contains_key(commit);
         let unknown: Vec<Oid> = commits.iter().copied().filter(is_unknown).collect();
         for &commit in &unknown {
-            self.console.note(format!("trying {role}: {}", self.scope.history.describe(commit)?));
+            self.scope.cx.note(format!("trying {role}: {}", self.scope.history.describe(commit)?));
         }
         self.prober.probe_all(&unknown, &self.question(false), |commit, record| {
             self.records.extend(record.map(|record| (commit, record)));

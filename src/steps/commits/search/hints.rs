@@ -1,12 +1,13 @@
 //! The commits that are likelier than others to be the one.
 
-use anyhow::{Result, ensure};
 use interestingness::{Failure, Kind};
 
 use super::CommitSearch;
 use crate::bisection::Position;
-use crate::steps::commits::Args;
+use crate::case::Context;
+use crate::steps::commits::Commits;
 use crate::steps::commits::history::{History, Range};
+use crate::trouble::Result;
 
 /// The commits that touch the paths that the user gave.
 pub struct Hints {
@@ -17,17 +18,16 @@ pub struct Hints {
 }
 
 impl Hints {
-    pub fn new(args: &Args, history: &History, range: &Range) -> Result<Self> {
+    pub fn new(asked: &Commits, history: &History, range: &Range, cx: &Context) -> Result<Self> {
         let advice = "give files or folders from the root of the repository, without wildcards";
-        let only = history.touching(range, &args.paths)?;
+        let only = history.touching(range, &asked.paths)?;
         ensure!(
-            args.paths.is_empty() || !only.is_empty(),
+            asked.paths.is_empty() || !only.is_empty(),
             "no commit in the range touches --path; {advice}"
         );
-        let first = history.touching(range, &args.suspects)?;
-        if !args.suspects.is_empty() && first.is_empty() {
-            let console = args.common.console();
-            console.warn(format!("no commit in the range touches --suspect; {advice}"));
+        let first = history.touching(range, &asked.suspects)?;
+        if !asked.suspects.is_empty() && first.is_empty() {
+            cx.warn(format!("no commit in the range touches --suspect; {advice}"));
         }
         Ok(Self { only: Some(only).filter(|only| !only.is_empty()), first })
     }
@@ -36,11 +36,11 @@ impl Hints {
 impl CommitSearch<'_> {
     /// The commits to probe first: the user's choice, or those that touch the failing pass.
     pub(super) fn likely(&self, bug: &Failure) -> Result<Vec<Position>> {
-        let (args, history) = (self.scope.args, self.scope.history);
+        let (asked, history) = (self.scope.asked, self.scope.history);
         let mut likely = self.scope.hints.first.clone();
         // The pass that finds broken IR is seldom the one that broke it.
-        let is_telling = bug.kind != Kind::BrokenIr && args.suspects.is_empty();
-        let Some(pass) = args.suspect_pass.as_ref().or(bug.pass.as_ref().filter(|_| is_telling))
+        let is_telling = bug.kind != Kind::BrokenIr && asked.suspects.is_empty();
+        let Some(pass) = asked.suspect_pass.as_ref().or(bug.pass.as_ref().filter(|_| is_telling))
         else {
             return Ok(likely);
         };
@@ -49,7 +49,7 @@ impl CommitSearch<'_> {
         // A clone without its trees cannot say, and this is only a hint.
         let touching = history.touching(self.scope.range, &files).unwrap_or_default();
         if let [first, others @ ..] = &files[..] {
-            self.console.note(format!(
+            self.scope.cx.note(format!(
                 "trying first the {} commits that touch {pass}: {}{}",
                 touching.len(),
                 first.display(),
@@ -59,8 +59,8 @@ impl CommitSearch<'_> {
                     format!(" and {} more", others.len())
                 },
             ));
-        } else if args.suspect_pass.is_some() {
-            self.console.warn(format!("found no source file of {pass}; name one with --suspect"));
+        } else if asked.suspect_pass.is_some() {
+            self.scope.cx.warn(format!("found no source file of {pass}; name one with --suspect"));
         }
         likely.extend(touching);
         Ok(likely)

@@ -8,22 +8,24 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
 use interestingness::Failure;
 
 use super::history::{History, Range};
 use super::prober::{Prober, Question};
 use super::replay::ReplayLog;
+use super::run::Skipped;
 use super::store::Record;
 use super::user_repo::Oid;
-use super::{Args, Goal};
+use super::{Commits, Goal};
 use crate::bisection::{Bisection, Mark, Position, Step};
-use crate::cli::{Console, write_atomically};
+use crate::case::{Context, Established};
+use crate::files::write_atomically;
+use crate::trouble::Result;
 pub use ends::Ends;
 pub use hints::Hints;
 pub use prebuilt::PrebuiltSearch;
 
-pub struct Answer {
+pub struct Located {
     pub bug: Failure,
     /// The last commit known to be on the older side.
     pub before: Option<Oid>,
@@ -39,16 +41,11 @@ pub struct Answer {
     pub replay_text: String,
 }
 
-pub struct Skipped {
-    pub commit: Oid,
-    pub reason: String,
-    pub log: PathBuf,
-}
-
 /// What is searched.
 #[derive(Clone, Copy)]
 pub struct Scope<'a> {
-    pub args: &'a Args,
+    pub asked: &'a Commits,
+    pub cx: &'a Context,
     pub history: &'a History,
     pub range: &'a Range,
     pub ends: Ends,
@@ -57,7 +54,7 @@ pub struct Scope<'a> {
 
 pub struct CommitSearch<'a> {
     scope: Scope<'a>,
-    console: Console,
+
     goal: Goal,
     commits: &'a [Oid],
     prober: &'a Prober<'a>,
@@ -74,25 +71,25 @@ impl<'a> CommitSearch<'a> {
     pub fn new(scope: Scope<'a>, prober: &'a Prober<'a>) -> Result<Self> {
         let mut search = Self {
             scope,
-            console: scope.args.common.console(),
-            goal: scope.args.goal(),
+
+            goal: scope.asked.goal,
             commits: &scope.range.commits,
             prober,
             bisection: scope.range.bisection(),
             bug: None,
             records: prober.store.load()?,
             sides: Vec::new(),
-            replay: ReplayLog::new(scope.args.goal(), scope.args.first_parent),
+            replay: ReplayLog::new(scope.asked.goal, scope.asked.first_parent),
         };
         search.replay.push(&scope.history.describe(scope.ends.newer)?, Mark::Bad);
         search.replay.push(&scope.history.describe(scope.ends.older)?, Mark::Good);
         Ok(search)
     }
 
-    pub fn run(mut self) -> Result<Answer> {
+    pub fn run(mut self) -> Established<Located> {
         let (failing, passing) = self.scope.ends.failing_and_passing(self.goal);
         self.learn(&[failing, passing][..self.prober.checkouts.len().min(2)], "an end")?;
-        let bug = self.check_failing_end()?;
+        let bug = established!(self.check_failing_end());
         self.look_for(&bug);
         self.check_passing_end()?;
         self.check_bases()?;
@@ -107,15 +104,15 @@ impl<'a> CommitSearch<'a> {
             self.bisection.prefer([found]);
             self.narrow(|_| false)?;
             if !self.bisection.suspects().contains(&found) {
-                self.console.warn("the change lies outside --path, so all commits were searched");
+                self.scope.cx.warn("the change lies outside --path, so all commits were searched");
             }
         }
-        self.answer(bug, Vec::new())
+        self.answer(bug, Vec::new()).map(Ok)
     }
 
     fn look_for(&mut self, bug: &Failure) {
         self.bug = Some(bug.clone());
-        if self.scope.args.retry_skipped {
+        if self.scope.asked.retry_skipped {
             self.records.retain(|_, it| it.result.verdict(Some(bug)) != Mark::Skip);
         }
     }
@@ -124,7 +121,7 @@ impl<'a> CommitSearch<'a> {
     fn recall(&mut self) -> Result<()> {
         for position in self.scope.range.bases..self.commits.len() - 1 {
             if self.records.contains_key(&self.commits[position]) {
-                self.console.note(format!("known {}", self.describe_verdict(position)?));
+                self.scope.cx.note(format!("known {}", self.describe_verdict(position)?));
                 self.apply(position)?;
             }
         }
@@ -135,10 +132,10 @@ impl<'a> CommitSearch<'a> {
     fn narrow(&mut self, is_futile: impl Fn(&Self) -> bool) -> Result<()> {
         let jobs = self.prober.checkouts.len();
         while let (Step::Test(batch), false) = (self.bisection.step(jobs), is_futile(self)) {
-            self.console.note(self.outlook(jobs));
+            self.scope.cx.note(self.outlook(jobs));
             for &position in &batch {
                 let commit = self.scope.history.describe(self.commits[position])?;
-                self.console.note(format!("trying {commit}"));
+                self.scope.cx.note(format!("trying {commit}"));
             }
             self.probe(&batch)?;
         }
@@ -153,7 +150,7 @@ impl<'a> CommitSearch<'a> {
             let Some(record) = record else { return Ok(Vec::new()) };
             self.records.insert(commit, record);
             for &position in batch.iter().filter(|&&position| commits[position] == commit) {
-                self.console.note(self.describe_verdict(position)?);
+                self.scope.cx.note(self.describe_verdict(position)?);
                 self.apply(position)?;
             }
             let closed = batch.iter().filter(|&&position| !self.bisection.is_open(position));
@@ -168,7 +165,7 @@ impl<'a> CommitSearch<'a> {
             records.map(|(_, record)| record.test_time).max().filter(|_| may_be_cut)
         };
         let usual = slowest(Mark::Good).zip(slowest(Mark::Bad)).map(|(good, bad)| good.max(bad));
-        let timeout = self.prober.test.timeout(self.scope.args.failure.timeout);
+        let timeout = self.prober.test.timeout(self.scope.cx.request.timeout);
         let timeout = timeout.or(usual.map(|usual| (10 * usual).max(Duration::from_secs(5))));
         Question { bug: self.bug.clone(), timeout }
     }
@@ -181,7 +178,7 @@ impl<'a> CommitSearch<'a> {
             return Ok(());
         }
         if let Err(clash) = self.bisection.record(position, side) {
-            self.console.warn(format!(
+            self.scope.cx.warn(format!(
                 "the bug comes and goes between {:.12} and {:.12}, so the answer may be one of \
                  several; try --repeat if it is flaky",
                 self.commits[clash.bad].to_string(),
@@ -196,7 +193,7 @@ impl<'a> CommitSearch<'a> {
     }
 
     fn write_replay_log(&self) -> Result<PathBuf> {
-        let path = self.scope.args.output.clone().unwrap_or(self.prober.store.replay_log());
+        let path = self.scope.asked.output.clone().unwrap_or(self.prober.store.replay_log());
         write_atomically(&path, self.replay.text().as_bytes())?;
         Ok(path)
     }
@@ -228,7 +225,11 @@ impl<'a> CommitSearch<'a> {
 
     fn skipped(&self, commit: Oid) -> Skipped {
         let Record { result, log, .. } = &self.records[&commit];
-        Skipped { commit, reason: result.reason(self.bug.as_ref()), log: log.clone() }
+        Skipped {
+            commit: commit.to_string(),
+            reason: result.reason(self.bug.as_ref()),
+            log: log.clone(),
+        }
     }
 
     fn outlook(&self, jobs: usize) -> String {
@@ -250,7 +251,7 @@ impl<'a> CommitSearch<'a> {
         )
     }
 
-    fn answer(self, bug: Failure, notes: Vec<String>) -> Result<Answer> {
+    fn answer(self, bug: Failure, notes: Vec<String>) -> Result<Located> {
         let (commits, suspects) = (self.commits, self.bisection.suspects());
         let with = |wanted: Mark| {
             self.sides.iter().filter(move |(_, side)| *side == wanted).map(|&(at, _)| at)
@@ -259,7 +260,7 @@ impl<'a> CommitSearch<'a> {
             [found] => self.scope.history.first_parent(commits[found])?,
             _ => Some(with(Mark::Good).max().map_or(self.scope.ends.older, |at| commits[at])),
         };
-        Ok(Answer {
+        Ok(Located {
             bug,
             before,
             suspects: suspects.iter().map(|&at| commits[at]).collect(),

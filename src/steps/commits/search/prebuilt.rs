@@ -2,16 +2,15 @@
 
 use std::collections::HashSet;
 
-use anyhow::{Result, bail};
 use interestingness::Failure;
 
-use super::{Answer, CommitSearch, Scope};
+use super::{CommitSearch, Located, Scope};
 use crate::bisection::{Mark, Position, Step};
-use crate::case::DoesNotFail;
+use crate::case::{Established, TestResult};
 use crate::steps::commits::Goal;
 use crate::steps::commits::prober::Prober;
-use crate::steps::commits::tester::TestResult;
 use crate::steps::commits::user_repo::Oid;
+use crate::trouble::Result;
 
 /// After this many commits in a row with no verdict, building is likely to be quicker than asking.
 const MOST_MISSES: usize = 1000;
@@ -30,8 +29,8 @@ impl<'a> PrebuiltSearch<'a> {
         builder: Option<&'a Prober<'a>>,
     ) -> Result<Self> {
         let mut search = CommitSearch::new(scope, fetcher)?;
-        if scope.args.retry_skipped {
-            search.records.retain(|_, record| !matches!(record.result, TestResult::Untestable(_)));
+        if scope.asked.retry_skipped {
+            search.records.retain(|_, record| record.result.verdict(None) != Mark::Skip);
         }
         if search.commits[0] == scope.ends.older {
             search.bisection.record(0, Mark::Good)?;
@@ -39,7 +38,7 @@ impl<'a> PrebuiltSearch<'a> {
         Ok(Self { search, builder, asked: HashSet::new(), misses_in_a_row: 0 })
     }
 
-    pub fn run(mut self) -> Result<Answer> {
+    pub fn run(mut self) -> Established<Located> {
         let Some(builder) = self.builder else { return self.give_range() };
         let scope = self.search.scope;
         let mut built = CommitSearch::new(scope, builder)?;
@@ -48,32 +47,32 @@ impl<'a> PrebuiltSearch<'a> {
         let nearest = if built.records.contains_key(&failing) { None } else { self.nearest_bug()? };
         let bug = match nearest {
             Some(bug) => bug,
-            None => built.check_failing_end()?,
+            None => established!(built.check_failing_end()),
         };
         self.narrow(&bug)?;
         if self.search.sides.is_empty() {
-            self.search.console.warn(self.nothing_supplied());
+            self.search.scope.cx.warn(self.nothing_supplied());
         } else if let Some(answer) = self.finish(built, bug)? {
-            return Ok(answer);
+            return Ok(Ok(answer));
         } else {
             let doubt = "the builds do not bear out the prebuilt compilers, so those are set aside";
-            scope.args.common.console().warn(doubt);
+            scope.cx.warn(doubt);
         }
         CommitSearch::new(scope, builder)?.run()
     }
 
-    fn give_range(mut self) -> Result<Answer> {
+    fn give_range(mut self) -> Established<Located> {
         let (failing, passing) = self.search.scope.ends.failing_and_passing(self.search.goal);
         let Some(bug) = self.nearest_bug()? else {
             if self.search.verdict(failing) == Mark::Good {
-                self.search.check_failing_end()?;
+                established!(self.search.check_failing_end());
             }
             if self.search.records.keys().all(|&it| self.search.verdict(it) == Mark::Skip) {
                 bail!("{}\nAdd --build to build the commits.", self.nothing_supplied());
             }
             let found = "the prebuilt compiler nearest to the bad revision does not show the bug, \
                          so the change lies between the two; add --build to search there";
-            return Err(DoesNotFail(found.into()).into());
+            answer!(DoesNotFail, "{found}");
         };
         self.search.bug = Some(bug.clone());
         self.ask(&[passing])?;
@@ -91,7 +90,7 @@ impl<'a> PrebuiltSearch<'a> {
             }
         }
         let notes = self.untested_ends(None);
-        self.search.answer(bug, notes)
+        self.search.answer(bug, notes).map(Ok)
     }
 
     /// The failure of the prebuilt compilers nearest to the end that should have it. One may be
@@ -117,7 +116,7 @@ impl<'a> PrebuiltSearch<'a> {
                     }
                     failures.push(failure.clone());
                 }
-                Some(TestResult::Untestable(_)) | None => {}
+                _ => {}
             }
         }
         let is_unclear = failures.len() > 1 && self.builder.is_some();
@@ -127,7 +126,8 @@ impl<'a> PrebuiltSearch<'a> {
     /// Bisects with the prebuilt compiler nearest to each probe, until none is left in the range.
     fn narrow(&mut self, bug: &Failure) -> Result<()> {
         self.search
-            .console
+            .scope
+            .cx
             .note(format!("among prebuilt compilers, looking for: {}", bug.summary()));
         self.search.bug = Some(bug.clone());
         self.search.recall()?;
@@ -142,7 +142,7 @@ impl<'a> PrebuiltSearch<'a> {
                 self.ask(&asking)?;
                 for &at in batch {
                     if self.search.records.contains_key(&commits[at]) {
-                        self.search.console.note(self.search.describe_verdict(at)?);
+                        self.search.scope.cx.note(self.search.describe_verdict(at)?);
                         self.search.apply(at)?;
                     }
                 }
@@ -161,7 +161,7 @@ impl<'a> PrebuiltSearch<'a> {
     ///
     /// The commits at its edges are searched too, which seldom costs a build. So both sides of the
     /// answer are built, and a prebuilt compiler that is broken or configured otherwise is caught.
-    fn finish(mut self, mut built: CommitSearch<'a>, bug: Failure) -> Result<Option<Answer>> {
+    fn finish(mut self, mut built: CommitSearch<'a>, bug: Failure) -> Result<Option<Located>> {
         let Scope { range, hints, .. } = built.scope;
         let (left, newest) = (self.search.bisection.suspects(), range.commits.len() - 1);
         let edges = left.iter().flat_map(|&at| &range.parents[at]);
@@ -214,7 +214,8 @@ impl<'a> PrebuiltSearch<'a> {
             };
             if misses > 0 && misses.is_multiple_of(100) {
                 self.search
-                    .console
+                    .scope
+                    .cx
                     .note(format!("--prebuilt has nothing for {misses} commits in a row"));
             }
             self.misses_in_a_row = misses;

@@ -7,11 +7,11 @@ use interestingness::{Failure, Kind, Rejection};
 
 use crate::bisection::Mark;
 use crate::bisection::range::first_bad_among;
-use crate::steps::isolate::error::Result;
 use crate::steps::isolate::output::trace::Manager;
 use crate::steps::isolate::running::compile::FailingCompile;
 use crate::steps::isolate::timeline::locate::{Location, Traced, tracing, verifying_each};
 use crate::steps::isolate::timeline::snapshot::Timeline;
+use crate::trouble::Result;
 
 /// `-verify-each` checks the whole module after each CGSCC pass, which is quadratic. Past this
 /// multiple of a plain run, bisecting over snapshots is cheaper.

@@ -3,17 +3,17 @@
 use interestingness::Kind;
 
 use super::{assign, transform, workaround};
-use crate::steps::isolate::error::Result;
-use crate::steps::isolate::finding::{Conclusion, Finding, Pass, Role};
+use crate::case::{Finding, Pass, Role};
+use crate::report::Conclusion;
 use crate::steps::isolate::reproducer::goal::SameFailure;
 use crate::steps::isolate::reproducer::handover::Search;
-use crate::steps::isolate::request::Request;
 use crate::steps::isolate::running::compile::FailingCompile;
 use crate::steps::isolate::running::compiler::Compiler;
 use crate::steps::isolate::running::files::Files;
-use crate::steps::isolate::timeline::limits::Dependence;
+use crate::steps::isolate::timeline::limits::{self, Dependence};
 use crate::steps::isolate::timeline::snapshot::Timeline;
-use crate::steps::isolate::timeline::{limits, listing, narrow};
+use crate::steps::isolate::timeline::{listing, narrow};
+use crate::trouble::Result;
 
 /// `None` if the blame for execution `failing` cannot be placed.
 pub fn explain(
@@ -21,7 +21,6 @@ pub fn explain(
     stage: &FailingCompile,
     failing: usize,
     files: &Files,
-    request: &Request,
 ) -> Result<Option<Finding>> {
     // Blame and the reproducer can do with one function. Limits count in the user's own input.
     let narrow_jobs = narrow::jobs(whole, failing)?;
@@ -37,7 +36,7 @@ pub fn explain(
     let Timeline { executor, job, names, .. } = whole;
     let describe = |at: usize| names.describe(whole.execution(at));
     let culprit = describe(at_fault);
-    (executor.progress)(&format!("{} is at fault; making a reproducer", culprit.pass));
+    executor.cx.note(format_args!("{} is at fault; making a reproducer", culprit.pass));
     let goal = SameFailure {
         failing: stage,
         breakage: blame.breakage.as_ref(),
@@ -118,7 +117,7 @@ pub fn explain(
         let judge = |compiler: &Compiler| Ok(goal.mark(&executor.compile(compiler, &job.input)?));
         finding.transform = transform::find(whole, at_fault, stage.is_costly(), &judge)?;
     }
-    if request.list {
+    if executor.lists {
         finding.listing = listing::list(whole, &roles, good_limit)?;
     }
     finding.culprit = Some(culprit);

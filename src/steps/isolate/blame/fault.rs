@@ -6,15 +6,15 @@ use interestingness::{Failure, Kind, Oracle};
 
 use super::explain::explain;
 use super::unlocated;
-use crate::steps::isolate::error::Result;
-use crate::steps::isolate::finding::{Conclusion, Finding};
+use crate::case::Finding;
+use crate::report::Conclusion;
 use crate::steps::isolate::output::trace::Manager;
-use crate::steps::isolate::request::Request;
 use crate::steps::isolate::running::compile::{Compile, FailingCompile};
 use crate::steps::isolate::running::executor::Executor;
 use crate::steps::isolate::running::files::Files;
 use crate::steps::isolate::timeline::locate::{Location, Traced, verifying_each};
 use crate::steps::isolate::timeline::snapshot::Timeline;
+use crate::trouble::Result;
 
 const STEADY_RUNS: usize = 4;
 /// How often a failure that was once missed is tried.
@@ -24,9 +24,8 @@ pub fn investigate(
     executor: &Executor,
     mut stage: FailingCompile,
     files: &Files,
-    request: &Request,
 ) -> Result<Finding> {
-    (executor.progress)("tracing the passes");
+    executor.cx.note("tracing the passes");
     let trace = || Traced::record(executor, &stage.job, stage.hangs());
     let (repeats, mut traced) = executor.both(|| first_repeats(executor, &stage), trace)?;
     let mut location = traced.locate(&stage, executor.timeout);
@@ -57,12 +56,12 @@ pub fn investigate(
     let mut finding = match location {
         Location::In(at) => {
             let timeline = Timeline::new(executor, &stage.job, traced, at, stage.hangs())?;
-            match explain(&timeline, &stage, at, files, request)? {
+            match explain(&timeline, &stage, at, files)? {
                 Some(finding) => finding,
-                None => unlocated::by_limit(executor, &stage, files, request)?,
+                None => unlocated::by_limit(executor, &stage, files)?,
             }
         }
-        Location::Vanished => unlocated::by_limit(executor, &stage, files, request)?,
+        Location::Vanished => unlocated::by_limit(executor, &stage, files)?,
         Location::Spread => unlocated::slow(executor, &stage, traced, files)?,
         Location::BeforePasses => Finding::new(Conclusion::OutsidePasses, &stage.failure)
             .noting("It fails before the first pass runs: in the flags, the reader or the set-up."),

@@ -1,12 +1,12 @@
 //! Decides which execution of a timeline is at fault, for each kind of failure.
 
 mod assign;
+pub mod changed_output;
 mod explain;
 pub mod fault;
-pub mod miscompile;
 pub mod objection;
+pub mod output;
 mod transform;
 mod transition;
 mod unlocated;
 mod workaround;
-pub mod wrong_code;

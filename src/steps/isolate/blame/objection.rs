@@ -6,22 +6,19 @@ use interestingness::{Options, Strictness, Test, as_argument};
 
 use super::{transition, workaround};
 use crate::bisection::Mark;
-use crate::case::Subject;
-use crate::steps::isolate::error::Result;
-use crate::steps::isolate::finding::{Finding, Reproducer};
-use crate::steps::isolate::request::Request;
+use crate::case::{Finding, Reproducer, Subject};
 use crate::steps::isolate::running::compile::Compile;
 use crate::steps::isolate::running::compiler::{Compiler, limit_flag};
 use crate::steps::isolate::running::executor::Executor;
 use crate::steps::isolate::running::files::Files;
 use crate::steps::isolate::running::script;
+use crate::trouble::Result;
 
 pub fn investigate(
     executor: &Executor,
     subject: &Subject,
     job: &Compile,
     files: &Files,
-    request: &Request,
 ) -> Result<Finding> {
     let own_flags = job.compiler.flags.llvm_flags();
     let judge_as = |compiler: &Compiler| {
@@ -37,17 +34,16 @@ pub fn investigate(
                 executor.run(test, &subject.case.input.bytes, &options)?
             }
         };
-        Ok(match Mark::of(&subject.bug.oracle.judge(&run, Strictness::SameBuild)) {
+        Ok(match Mark::of(&subject.oracle.judge(&run, Strictness::SameBuild)) {
             Mark::Good if !executor.compile(compiler, &job.input)?.success() => Mark::Skip,
             mark => mark,
         })
     };
     let judge = |limit: &u64| judge_as(&job.compiler.limited(*limit));
-    let mut transition =
-        match transition::first(executor, job, &subject.bug.failure, judge, request)? {
-            Ok(transition) => transition,
-            Err(finding) => return Ok(*finding),
-        };
+    let mut transition = match transition::first(executor, job, &subject.failure, judge)? {
+        Ok(transition) => transition,
+        Err(finding) => return Ok(*finding),
+    };
     transition.save_both_sides(files)?;
     transition.find_transform(judge_as)?;
     let works = |compiler: &Compiler| Ok(judge_as(compiler)? == Mark::Good);
@@ -69,7 +65,7 @@ pub fn investigate(
             (limited.typed(&input, "-").map(|command| command.argv), limited.test_writing("-")?)
         }
     };
-    let failure = subject.bug.failure.clone();
+    let failure = subject.failure.clone();
     let reproducer = command.map(|command| Reproducer {
         input,
         command,

@@ -7,12 +7,12 @@ use interestingness::Ending;
 
 use crate::bisection::Mark;
 use crate::bisection::range::{self, Edge};
-use crate::steps::isolate::error::Result;
-use crate::steps::isolate::finding::Transform;
+use crate::report::Transform;
 use crate::steps::isolate::output::change::change;
 use crate::steps::isolate::running::compiler::Compiler;
 use crate::steps::isolate::timeline::counters::{self, Counter, ENDLESS};
 use crate::steps::isolate::timeline::snapshot::Timeline;
+use crate::trouble::Result;
 
 /// A pass that runs away after this many transforms is going round in them.
 const LOOP_LENGTH: u64 = 10_000;
@@ -37,7 +37,7 @@ pub fn find(
     for counter in counters::of_execution(timeline, at, runs_away)? {
         let Counter { name, indices } = &counter;
         let count = indices.end - indices.start;
-        (timeline.executor.progress)(&format!("bisecting {count} transforms of {name}"));
+        timeline.executor.cx.note(format_args!("bisecting {count} transforms of {name}"));
         let search = Search { timeline, at, counter: &counter, runs_away, judge };
         let found = if search.loops() { search.start_of_loop()? } else { search.first_bad()? };
         if let Some(index) = found {

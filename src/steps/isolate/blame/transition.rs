@@ -8,9 +8,8 @@ use interestingness::Failure;
 use super::transform;
 use crate::bisection::Mark;
 use crate::bisection::range::{Edge, first_bad};
-use crate::steps::isolate::error::Result;
-use crate::steps::isolate::finding::{Conclusion, Finding, Role};
-use crate::steps::isolate::request::Request;
+use crate::case::{Finding, Role};
+use crate::report::Conclusion;
 use crate::steps::isolate::running::compile::Compile;
 use crate::steps::isolate::running::compiler::{Compiler, limit_flag};
 use crate::steps::isolate::running::executor::Executor;
@@ -18,6 +17,7 @@ use crate::steps::isolate::running::files::Files;
 use crate::steps::isolate::timeline::listing;
 use crate::steps::isolate::timeline::locate::Traced;
 use crate::steps::isolate::timeline::snapshot::Timeline;
+use crate::trouble::Result;
 
 /// Each side of the edge is run this many more times, as one flaky verdict misleads a bisection.
 const RECHECKS: usize = 3;
@@ -34,7 +34,6 @@ pub fn first<'a>(
     job: &'a Compile,
     failure: &Failure,
     judge: impl Fn(&u64) -> Result<Mark> + Sync,
-    request: &Request,
 ) -> Result<std::result::Result<Transition<'a>, Box<Finding>>> {
     let give_up = |conclusion, note: String| {
         Ok(Err(Box::new(Finding::new(conclusion, failure).noting(note))))
@@ -51,7 +50,7 @@ pub fn first<'a>(
     };
     let traced = Traced::record(executor, job, false)?;
     let last = traced.trace.executions.iter().filter_map(|e| e.number).max().unwrap_or(0);
-    (executor.progress)(&format!("bisecting {last} optional pass executions"));
+    executor.cx.note(format_args!("bisecting {last} optional pass executions"));
     if !is_steady(last, Mark::Bad)? {
         let note = "The failure is flaky, or -opt-bisect-limit hides it: it does not always come \
                     back with every pass on, so no pass can be blamed.";
@@ -87,7 +86,7 @@ pub fn first<'a>(
     let mut finding = Finding::new(Conclusion::Found, failure);
     finding.culprit = Some(timeline.names.describe(timeline.execution(at)));
     finding.workaround = Some(limit_flag(good));
-    if request.list {
+    if executor.lists {
         finding.listing = listing::list(&timeline, &[(at, Role::Culprit)], None)?;
     }
     Ok(Ok(Transition { timeline, at, finding }))

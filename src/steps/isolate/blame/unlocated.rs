@@ -3,18 +3,18 @@
 use interestingness::{Failure, Kind, Oracle, without_parameters};
 
 use super::transition::{self, Transition};
-use crate::steps::isolate::error::Result;
-use crate::steps::isolate::finding::{Conclusion, Finding};
+use crate::case::Finding;
+use crate::report::Conclusion;
 use crate::steps::isolate::output::trace::Execution;
 use crate::steps::isolate::reproducer::goal::SameFailure;
 use crate::steps::isolate::reproducer::handover::Search;
 use crate::steps::isolate::reproducer::saved::Saved;
-use crate::steps::isolate::request::Request;
 use crate::steps::isolate::running::compile::FailingCompile;
 use crate::steps::isolate::running::executor::Executor;
 use crate::steps::isolate::running::files::Files;
 use crate::steps::isolate::timeline::locate::Traced;
 use crate::steps::isolate::timeline::snapshot::Timeline;
+use crate::trouble::Result;
 
 /// More runs of one pass on one function than its loops are likely to explain.
 const ENDLESS_REPEATS: usize = 500;
@@ -22,12 +22,7 @@ const ENDLESS_REPEATS: usize = 500;
 const MOST_OF_THE_TIME: f64 = 0.5;
 
 /// For a failure that tracing hides, or broken IR that printing mends.
-pub fn by_limit(
-    executor: &Executor,
-    stage: &FailingCompile,
-    files: &Files,
-    request: &Request,
-) -> Result<Finding> {
+pub fn by_limit(executor: &Executor, stage: &FailingCompile, files: &Files) -> Result<Finding> {
     if stage.tries > 1 {
         return Ok(Finding::new(Conclusion::Flaky, &stage.failure).noting(
             "No traced run caught it in a pass. An LLVM built with AddressSanitizer makes most \
@@ -39,7 +34,7 @@ pub fn by_limit(
     let judge =
         |limit: &u64| Ok(goal.mark(&executor.compile(&job.compiler.limited(*limit), &job.input)?));
     let Transition { timeline, at, mut finding } =
-        match transition::first(executor, job, &stage.failure, judge, request)? {
+        match transition::first(executor, job, &stage.failure, judge)? {
             Ok(change) => change,
             Err(finding) => return Ok(*finding),
         };

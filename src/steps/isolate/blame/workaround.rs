@@ -1,8 +1,8 @@
 //! Finds a flag with which the user's command works.
 
-use crate::steps::isolate::error::Result;
 use crate::steps::isolate::running::compiler::{Compiler, limit_flag};
 use crate::steps::isolate::timeline::snapshot::Timeline;
+use crate::trouble::Result;
 
 /// Each switch that does not help a hang costs a timeout.
 const MAX_SWITCHES: usize = 2;

@@ -3,8 +3,8 @@
 use interestingness::{Failure, Oracle, Run, Strictness, Verdict};
 
 use crate::bisection::Mark;
-use crate::steps::isolate::error::Result;
 use crate::steps::isolate::running::compile::FailingCompile;
+use crate::trouble::Result;
 
 pub trait Goal {
     /// `one_pass` says that the command runs only the culprit, on valid IR.

@@ -6,12 +6,12 @@ use interestingness::{Tool, without_parameters};
 
 use super::goal::Goal;
 use super::saved::Saved;
-use crate::steps::isolate::error::Result;
-use crate::steps::isolate::finding::Reproducer;
+use crate::case::Reproducer;
 use crate::steps::isolate::output::trace::Manager;
 use crate::steps::isolate::running::compiler::Compiler;
 use crate::steps::isolate::running::files::Files;
 use crate::steps::isolate::timeline::snapshot::Timeline;
+use crate::trouble::Result;
 
 pub struct Handover {
     pub before: Option<PathBuf>,

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use interestingness::{Failure, Kind, PassTree, Tool};
 
 use super::goal::Goal;
-use crate::case::Shortening;
-use crate::steps::isolate::error::Result;
-use crate::steps::isolate::finding::Reproducer;
+use crate::case::Reproducer;
 use crate::steps::isolate::running::compiler::Compiler;
 use crate::steps::isolate::running::executor::Executor;
 use crate::steps::isolate::running::replay;
+use crate::steps::shorten::Shortening;
+use crate::trouble::Result;
 
 pub struct Saved<'a> {
     pub executor: &'a Executor<'a>,
@@ -31,6 +31,7 @@ impl Saved<'_> {
             module: self.module,
             needed,
             pipeline: None,
+            needed_flags: &[],
             keeps_processor: self.goal.keeps_processor(),
         };
         Ok(self.shorten(compiler, &shortening, one_pass)?.map(|(found, _)| found))
@@ -43,11 +44,12 @@ impl Saved<'_> {
         pipeline: &PassTree,
         culprit: Option<&str>,
     ) -> Result<Option<(Reproducer, Vec<String>)>> {
-        (self.executor.progress)("one pass is not enough; shrinking the pipeline");
+        self.executor.cx.note("one pass is not enough; shrinking the pipeline");
         let shortening = Shortening {
             module: self.module,
             needed: culprit,
             pipeline: Some(pipeline),
+            needed_flags: &[],
             keeps_processor: self.goal.keeps_processor(),
         };
         self.shorten(compiler, &shortening, false)

@@ -6,7 +6,7 @@ use interestingness::{Failure, Kind, Oracle, Run, Test};
 
 use super::compiler::Compiler;
 use super::executor::Executor;
-use crate::steps::isolate::error::Result;
+use crate::trouble::Result;
 
 /// A compiler and what it reads.
 #[derive(Clone)]

@@ -5,11 +5,11 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use interestingness::{
-    Command, Help, Invocation, PLACEHOLDER, Pipeline, Test, Tool, Toolchain, as_argument, quote,
+    Command, Help, Invocation, PLACEHOLDER, Pipeline, Test, Tool, Toolchain, as_argument,
 };
 
 use super::replay;
-use crate::steps::isolate::error::{Error, Result};
+use crate::trouble::{Explain, Result};
 
 #[derive(Clone)]
 pub struct Compiler {
@@ -92,7 +92,7 @@ impl Compiler {
         let is_idle = self.tool == Tool::Opt && !self.flags.has("passes");
         let command = self.flags.and(is_idle.then_some("-passes=verify")).command();
         let pipeline = Pipeline::from_command(&command);
-        let pipeline = pipeline.ok_or_else(|| Error::NotInProcess(quote(&command.argv)))?;
+        let pipeline = pipeline.with_context(|| replay::not_in_process(&command.argv))?;
         Ok(Test::InProcess(toolchain.clone(), pipeline))
     }
 

@@ -1,21 +1,20 @@
 //! The runs that one investigation makes.
 
-use std::fs;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use interestingness::{
-    Cancel, Command, Ending, Help, Invocation, Options, Pool, Run, Sink, Test, Tool, Toolchain,
-    quote,
+    Cancel, Command, Ending, Help, Invocation, Options, Run, Sink, Test, Tool, Toolchain, quote,
 };
 use tempfile::NamedTempFile;
 
 use super::compiler::Compiler;
-use crate::bisection::range::{self, join};
-use crate::steps::isolate::error::{Error, Result};
-use crate::steps::isolate::request::Request;
+use crate::case::Context;
+use crate::files::read;
+use crate::parallel::{each, join};
+use crate::trouble::{Explain, Result, Trouble};
 
 /// The most that is read of one trace, dump or program output.
 pub const MAX_LOG_BYTES: usize = 1 << 30;
@@ -24,13 +23,13 @@ const TRACING_SLOWDOWN: u32 = 8;
 const LOG_POLL: Duration = Duration::from_millis(20);
 
 pub struct Executor<'a> {
-    pub pool: &'a Pool,
+    pub cx: &'a Context,
     pub toolchain: Option<Toolchain>,
     pub timeout: Duration,
     pub jobs: usize,
-    pub progress: &'a (dyn Fn(&str) + Sync),
-    detail: &'a (dyn Fn(&str) + Sync),
-    tests: AtomicU64,
+    /// Whether a finding gets its listing.
+    pub lists: bool,
+    pub tests: &'a AtomicU64,
 }
 
 /// A run with all that it wrote to stderr.
@@ -48,40 +47,18 @@ pub struct Silence {
     pub length: Duration,
 }
 
-impl<'a> Executor<'a> {
-    pub fn new(
-        pool: &'a Pool,
-        toolchain: Option<Toolchain>,
-        timeout: Duration,
-        request: &Request<'a>,
-    ) -> Self {
-        let Request { jobs, progress, detail, .. } = *request;
-        Self {
-            pool,
-            toolchain,
-            timeout,
-            jobs: pool.fitting(jobs),
-            progress,
-            detail,
-            tests: AtomicU64::new(0),
-        }
-    }
-
-    pub fn tests(&self) -> u64 {
-        self.tests.load(Ordering::Relaxed)
-    }
-
+impl Executor<'_> {
     /// The input was verified once, and what the compiler makes of it is the question.
     pub fn options(&self) -> Options {
         Options { skip_verify: true, ..Options::timeout(self.timeout) }
     }
 
     pub fn run(&self, test: &Test, input: &[u8], options: &Options) -> Result<Run> {
-        self.count(&describe(test), refusal_as_run(self.pool.run(test, input, options))?)
+        self.count(&describe(test), refusal_as_run(self.cx.pool.run(test, input, options))?)
     }
 
     pub fn exec(&self, command: &Command, options: &Options) -> Result<Run> {
-        self.count(&quote(&command.argv), self.pool.exec(command, options)?)
+        self.count(&quote(&command.argv), self.cx.pool.exec(command, options)?)
     }
 
     /// Keeps all of stdout, where a compiler's product may be.
@@ -97,8 +74,10 @@ impl<'a> Executor<'a> {
             return Ok(compiler);
         }
         let tool = if invocation.tool.is_none() { self.help(&compiler)?.tool } else { None };
-        let tool =
-            tool.ok_or_else(|| Error::NotOptOrLlc(invocation.program().display().to_string()))?;
+        let tool = tool.with_context(|| {
+            let program = invocation.program().display();
+            format!("`{program}` is neither opt nor llc. For clang or rustc, `repro` derives the opt or llc command")
+        })?;
         Ok(Compiler::new(&Invocation::parse_as(tool, command), None))
     }
 
@@ -120,14 +99,14 @@ impl<'a> Executor<'a> {
     }
 
     fn count(&self, command: &str, run: Run) -> Result<Run> {
-        (self.detail)(&format!(
+        self.cx.detail(format_args!(
             "{:7.2} s  {:12}{command:.400}",
             run.wall.as_secs_f64(),
             format!("{:?}", run.ending)
         ));
         self.tests.fetch_add(1, Ordering::Relaxed);
         match run.ending {
-            Ending::Cancelled => Err(Error::Interrupted),
+            Ending::Cancelled => Err(Trouble::Interrupted),
             _ => Ok(run),
         }
     }
@@ -144,7 +123,7 @@ impl<'a> Executor<'a> {
             ..self.patient_options()
         };
         let run = self.run(&compiler.test()?, input, &options)?;
-        if run.truncated { Err(Error::TooMuchOutput) } else { Ok(run) }
+        if run.truncated { Err(too_much_output()) } else { Ok(run) }
     }
 
     /// A run whose `output` is the compiler's result.
@@ -191,33 +170,24 @@ impl<'a> Executor<'a> {
         let (run, (longest_silence, lengths)) = thread::scope(|scope| {
             let watcher =
                 scope.spawn(|| watch(&file, ended, hangs.then_some(self.timeout), &cancel));
-            let run = self.pool.run(&test, input, &options);
+            let run = self.cx.pool.run(&test, input, &options);
             drop(running);
             (run, join(watcher))
         });
         let mut run = refusal_as_run(run)?;
         if file.as_file().metadata().is_ok_and(|log| log.len() > MAX_LOG_BYTES as u64) {
-            return Err(Error::TooMuchOutput);
+            return Err(too_much_output());
         }
         if cancel.is_cancelled() && matches!(run.ending, Ending::Cancelled) {
             run.ending = Ending::TimedOut;
         }
-        let stderr = fs::read(file.path()).map_err(Error::at(file.path()))?;
+        let stderr = read(file.path())?;
         Ok(Log { run: self.count(&describe(&test), run)?, stderr, longest_silence, lengths })
     }
 
     pub fn temp_file(&self, suffix: &str) -> Result<NamedTempFile> {
-        let folder = self.pool.temp_dir();
-        NamedTempFile::with_suffix_in(suffix, folder).map_err(Error::at(folder))
-    }
-
-    /// Does `work` on `jobs` items at a time.
-    pub fn each<T: Sync, R: Send>(
-        &self,
-        items: &[T],
-        work: impl Fn(&T) -> Result<R> + Sync,
-    ) -> Result<Vec<R>> {
-        range::each(self.jobs, items, work)
+        NamedTempFile::with_suffix_in(suffix, self.cx.pool.temp_dir())
+            .context("cannot make a temporary file")
     }
 
     /// Does two independent things, at once if there are jobs for it.
@@ -242,7 +212,7 @@ impl<'a> Executor<'a> {
         runs: usize,
         holds: impl Fn() -> Result<bool> + Sync,
     ) -> Result<usize> {
-        Ok(self.each(&vec![(); runs], |()| holds())?.into_iter().filter(|held| *held).count())
+        Ok(each(self.jobs, &vec![(); runs], |()| holds())?.into_iter().filter(|held| *held).count())
     }
 }
 
@@ -289,4 +259,9 @@ fn watch(
         }
     }
     (longest, lengths)
+}
+
+fn too_much_output() -> Trouble {
+    let advice = "shrink the input with `reduce` first";
+    Trouble::Unable(format!("a run printed more than the limit of 1 GiB; {advice}"))
 }

@@ -1,13 +1,12 @@
 //! The files that an investigation leaves: `before.ll` and its siblings.
 
 use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
 
 use interestingness::Format;
 
-use crate::cli::{is_same_file, write_atomically};
-use crate::steps::isolate::error::{Error, Result};
+use crate::files::{is_same_file, write_atomically};
+use crate::trouble::Result;
 
 pub struct Files<'a> {
     pub output: &'a Path,
@@ -36,11 +35,12 @@ impl Files<'_> {
     }
 
     fn write(&self, path: PathBuf, bytes: &[u8]) -> Result<PathBuf> {
-        if is_same_file(&path, self.user_input) {
-            return Err(Error::WouldReplaceInput(path));
-        }
-        write_atomically(&path, bytes)
-            .map_err(|error| Error::at(&path)(io::Error::other(error)))?;
+        ensure!(
+            !is_same_file(&path, self.user_input),
+            "writing {} would replace the input; choose another name with -o",
+            path.display()
+        );
+        write_atomically(&path, bytes)?;
         Ok(path)
     }
 }

@@ -5,7 +5,7 @@ use std::env;
 use std::ffi::OsString;
 use std::path::Path;
 
-use interestingness::{Ending, Toolchain};
+use interestingness::{Ending, Toolchain, quote};
 
 const SIGNAL_BASE: i32 = 128;
 /// As in GNU `timeout`.
@@ -46,4 +46,8 @@ pub fn ending_of(replay: Ending) -> Ending {
         Ending::Exit(status) if status > SIGNAL_BASE => Ending::Signal(status - SIGNAL_BASE),
         other => other,
     }
+}
+
+pub fn not_in_process(words: &[OsString]) -> String {
+    format!("`{}` cannot run inside libLLVM; name an opt or llc command after `--`", quote(words))
 }

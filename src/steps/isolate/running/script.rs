@@ -20,8 +20,8 @@ use rustix::fs::{CWD, Mode, OFlags};
 
 use super::compile::Step;
 use super::executor::Executor;
-use crate::bisection::range::join;
-use crate::steps::isolate::error::{Error, Result};
+use crate::parallel::join;
+use crate::trouble::{Explain, Result};
 
 const POLL: Duration = Duration::from_millis(10);
 /// Lets the other commands of a shell pipeline reach the FIFO too.
@@ -34,12 +34,13 @@ pub fn run_with(executor: &Executor, script: &Test, input: &[u8], flags: &str) -
 
 /// Empty if the script ignores `$BISECT_FLAGS`.
 pub fn steps_of(executor: &Executor, script: &Test, input: &[u8]) -> Result<Vec<Step>> {
-    let temp = executor.pool.temp_dir();
-    let folder = tempfile::tempdir_in(temp).map_err(Error::at(temp))?;
-    let fifo = folder.path().canonicalize().map_err(Error::at(temp))?.join("flags");
-    rustix::fs::mkfifoat(CWD, &fifo, Mode::RWXU).map_err(|e| Error::at(&fifo)(e.into()))?;
+    let folder = executor.cx.temp_folder()?;
+    let fifo = folder.path().canonicalize()?.join("flags");
+    rustix::fs::mkfifoat(CWD, &fifo, Mode::RWXU)
+        .map_err(std::io::Error::from)
+        .context("cannot make a FIFO")?;
     // The script leaves the variable unquoted, and TMPDIR may hold spaces.
-    let handle = File::open(folder.path()).map_err(Error::at(temp))?;
+    let handle = File::open(folder.path())?;
     let flag = format!("@/proc/{}/fd/{}/flags", std::process::id(), handle.as_raw_fd());
 
     let (running, ended) = mpsc::channel();

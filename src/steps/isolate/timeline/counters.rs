@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use super::locate::{Traced, tracing};
 use super::snapshot::Timeline;
-use crate::steps::isolate::error::Result;
 pub use crate::steps::isolate::output::trace::Counter;
 use crate::steps::isolate::running::compiler::Compiler;
+use crate::trouble::Result;
 
 /// Ends the last range of a flag. No compile that ends gets this far.
 pub const ENDLESS: u64 = 999_999_999;

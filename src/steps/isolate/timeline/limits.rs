@@ -3,7 +3,7 @@
 use super::snapshot::Timeline;
 use crate::bisection::Mark;
 use crate::bisection::range::first_bad_among;
-use crate::steps::isolate::error::Result;
+use crate::trouble::Result;
 
 /// What the optional passes up to the culprit have to do with the failure.
 #[derive(Default)]
@@ -38,7 +38,7 @@ pub fn dependence(
     } else if last == 0 {
         return Ok(Dependence::default());
     }
-    (executor.progress)("looking for an optional pass that triggers it");
+    executor.cx.note("looking for an optional pass that triggers it");
     let at_zero = if last == 0 { Mark::Bad } else { judge(&0)? };
     if at_zero == Mark::Bad {
         return Ok(Dependence { needs_no_optional_pass: true, ..Dependence::default() });

@@ -2,10 +2,10 @@
 
 use super::locate::Traced;
 use super::snapshot::Timeline;
-use crate::steps::isolate::error::Result;
-use crate::steps::isolate::finding::{Line, Role};
+use crate::case::{Line, Role};
 use crate::steps::isolate::output::trace::{Execution, Manager, Trace};
 use crate::steps::isolate::running::compile::Compile;
+use crate::trouble::Result;
 
 /// `roles` starts with the culprit.
 pub fn list(

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use interestingness::{Ending, Failure, Kind, Run, Tool};
 
-use crate::steps::isolate::error::Result;
 use crate::steps::isolate::output::trace::{Manager, Trace};
 use crate::steps::isolate::running::compile::{Compile, FailingCompile};
 use crate::steps::isolate::running::compiler::Compiler;
 use crate::steps::isolate::running::executor::{Executor, Log, Silence};
+use crate::trouble::Result;
 
 /// Fewer samples of a run do not tell where its time goes.
 const FEWEST_SAMPLES: usize = 12;

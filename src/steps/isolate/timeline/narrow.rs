@@ -9,8 +9,8 @@ use ir::{Cleanup, Edit, Module, Space, Symbol};
 
 use super::locate::{Location, Traced};
 use super::snapshot::Timeline;
-use crate::steps::isolate::error::Result;
 use crate::steps::isolate::running::compile::{Compile, FailingCompile};
+use crate::trouble::Result;
 
 /// Below this, a snapshot costs about as much as starting llc.
 const LARGE_MODULE_BYTES: usize = 100_000;
@@ -24,7 +24,7 @@ pub fn jobs(whole: &Timeline, failing: usize) -> Result<Vec<Compile>> {
     };
     let text = match (Format::detect(&job.input), &executor.toolchain) {
         (Format::Text, _) => job.input.clone(),
-        (Format::Bitcode, Some(toolchain)) => executor.pool.to_text(toolchain, &job.input)?,
+        (Format::Bitcode, Some(toolchain)) => executor.cx.pool.to_text(toolchain, &job.input)?,
         _ => return Ok(Vec::new()),
     };
     let inputs = only(function, text).unwrap_or_default();

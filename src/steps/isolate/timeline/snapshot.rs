@@ -1,20 +1,20 @@
 //! Gets the IR or MIR as it stands between two passes.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::sync::{Mutex, PoisonError};
 
 use interestingness::{Format, Rejection, Tool, Validity, rejection};
 
 use super::locate::Traced;
 use super::names::Names;
-use crate::steps::isolate::error::{Error, Result};
+use crate::files::read;
 use crate::steps::isolate::output::dumps::{
     has_machine_code, module_of_mir, nth_module, readable_mir,
 };
 use crate::steps::isolate::output::trace::{Execution, Level, Manager, Trace};
 use crate::steps::isolate::running::compile::Compile;
 use crate::steps::isolate::running::executor::Executor;
+use crate::trouble::Result;
 
 /// The executions of one job, with the means to look between them.
 pub struct Timeline<'a> {
@@ -186,7 +186,7 @@ impl<'a> Timeline<'a> {
             &self.job.compiler.limited(number.saturating_sub(1)).with(&path),
             &self.job.input,
         )?;
-        let ir = fs::read(file.path()).map_err(Error::at(file.path()))?;
+        let ir = read(file.path())?;
         Ok((!ir.is_empty()).then_some(ir))
     }
 
@@ -220,7 +220,7 @@ impl<'a> Timeline<'a> {
     pub fn flaw_in(&self, ir: &[u8]) -> Result<Option<Rejection>> {
         let executor = self.executor;
         if let Some(toolchain) = &executor.toolchain {
-            match executor.pool.verify(toolchain, ir, &Default::default())? {
+            match executor.cx.pool.verify(toolchain, ir, &Default::default())? {
                 Validity::Valid => return Ok(None),
                 Validity::Invalid(rejection) => return Ok(Some(rejection)),
                 Validity::Unknown => {}

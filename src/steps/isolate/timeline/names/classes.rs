@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use interestingness::{PassTree, Tool, without_parameters};
 
 use super::{Names, sample_for};
-use crate::steps::isolate::error::Result;
 use crate::steps::isolate::output::trace::{Execution, Manager, Trace};
 use crate::steps::isolate::running::compile::Compile;
 use crate::steps::isolate::running::compiler::Compiler;
 use crate::steps::isolate::running::executor::Executor;
+use crate::trouble::Result;
 
 impl Names {
     pub fn match_classes(

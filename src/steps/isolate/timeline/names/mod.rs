@@ -7,12 +7,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use interestingness::{Format, PassTree, demangle, triple_of, without_parameters};
 
-use crate::steps::isolate::error::Result;
-use crate::steps::isolate::finding::Pass;
+use crate::case::Pass;
 use crate::steps::isolate::output::dumps::legacy_banners;
 use crate::steps::isolate::output::trace::{Execution, Manager, Trace};
 use crate::steps::isolate::running::compile::Compile;
 use crate::steps::isolate::running::executor::Executor;
+use crate::trouble::Result;
 
 /// Every kind of pass has something to run on here, in the syntax of every release.
 const SAMPLE: &str = "
@@ -137,7 +137,7 @@ impl Names {
 fn sample_for(executor: &Executor, input: &[u8]) -> Result<Option<Vec<u8>>> {
     let text = match (Format::detect(input), &executor.toolchain) {
         (Format::Text, _) => input.to_vec(),
-        (Format::Bitcode, Some(toolchain)) => executor.pool.to_text(toolchain, input)?,
+        (Format::Bitcode, Some(toolchain)) => executor.cx.pool.to_text(toolchain, input)?,
         _ => return Ok(None),
     };
     let target = triple_of(&text).map(|triple| format!("target triple = \"{triple}\"\n"));

@@ -1,0 +1,61 @@
+//! Runs the compile with another build of the compiler.
+
+use interestingness::{Ending, Failure, Kind, Options, Oracle, Sink, Strictness, Test, Verdict};
+
+use crate::case::{Attempt, Check, Checked, Context, TestResult, is_sent, said_of_command};
+use crate::trouble::Result;
+
+pub struct CompileCheck {
+    pub oracle: Oracle,
+    pub cx: Context,
+}
+
+impl Check for CompileCheck {
+    fn run(&self, attempt: &Attempt) -> Result<Option<Checked>> {
+        let (Self { oracle, cx }, test) = (self, attempt.test);
+        let mut options = Options {
+            // A static build names its frames only through the symbolizer.
+            symbolize: true,
+            skip_verify: cx.request.no_verify,
+            // An older LLVM drops debug info that it does not know, and compiles the rest.
+            allow_broken_debug_info: true,
+            cancel: attempt.cancel.cloned(),
+            ..oracle.options(attempt.timeout)
+        };
+        if let Some(log) = attempt.log {
+            (options.stdout, options.stderr) = (Sink::File(log.into()), Sink::File(log.into()));
+        }
+        let module = attempt.module.unwrap_or_default();
+        let run = match (attempt.module, test) {
+            (None, Test::Script(command)) => cx.pool.exec(command, &options)?,
+            _ => cx.pool.run(test, module, &options)?,
+        };
+        let is_refusal = || {
+            cx.pool.is_refusal(test, (module, test.toolchain().as_ref()), (&run, oracle), &options)
+        };
+        let result = match oracle.judge(&run, Strictness::AcrossBuilds) {
+            Verdict::Cancelled => return Ok(None),
+            _ if matches!(run.ending, Ending::Signal(signal) if is_sent(signal)) => {
+                TestResult::Killed
+            }
+            _ if is_refusal()? => TestResult::refusing(&said_of_command(&run)),
+            Verdict::Shows => {
+                let failure = oracle.failure_in(&run).or_else(|| Failure::of(&run));
+                let failure = failure.unwrap_or(Failure::of_kind(Kind::Script));
+                if matches!(oracle, Oracle::AnyFailure) {
+                    TestResult::Fails(failure)
+                } else {
+                    TestResult::Shows(failure)
+                }
+            }
+            Verdict::Passes => TestResult::Passes,
+            Verdict::FailsOtherwise(failure) => TestResult::failing_otherwise(&failure),
+            Verdict::Invalid(why) => {
+                let message = why.message.lines().next().unwrap_or_default();
+                TestResult::Untestable(format!("cannot read the input: {message}"))
+            }
+            Verdict::Untestable(reason) => TestResult::Untestable(reason),
+        };
+        Ok(Some(Checked { result, run: Some(run) }))
+    }
+}

@@ -1,0 +1,121 @@
+//! Guesses with the fast test of a command, or of the compiler inside a script.
+
+use std::collections::HashSet;
+use std::sync::{Mutex, PoisonError};
+
+use interestingness::{Checker, Ending, Failure, Kind, Options, Oracle, Pool, Run};
+use ir::Bytes;
+
+use crate::bugs::crash::Crash;
+use crate::bugs::crash::fast_test::FastTest;
+use crate::bugs::crash::trial_run::{SHORTEST_HANG, TrialRun};
+use crate::case::Context;
+use crate::trouble::Result;
+
+pub(super) struct FastJudge {
+    pub(super) fast_test: FastTest,
+    /// Where the compiler does not fail, what the script pipes it into has the last word.
+    checker: Option<Checker>,
+    pub(super) oracle: Oracle,
+    /// How the compiler inside a script fails.
+    pub(super) inner_failure: Option<Failure>,
+    input: Bytes,
+    /// The other failures that a new process has shown too. `None` once it has not shown one.
+    repeated: Mutex<Option<HashSet<String>>>,
+}
+
+impl FastJudge {
+    pub(super) fn find(crash: &Crash) -> Result<Option<FastJudge>> {
+        let Crash { cx: Context { pool, .. }, subject, .. } = crash;
+        let (input, script) = (&subject.case.input, &subject.first.run);
+        let fast = |fast_test, oracle, checker, inner_failure| FastJudge {
+            fast_test,
+            checker,
+            oracle,
+            inner_failure,
+            input: input.bytes.clone(),
+            repeated: Mutex::new(Some(HashSet::new())),
+        };
+        if !subject.case.test.is_script() {
+            // It has not been tried: it may fail in another way, or not start.
+            let command = script.observed_compiler().or_else(|| subject.compiler().cloned());
+            let test = command.and_then(|it| FastTest::of(&it, input));
+            return Ok(test.map(|it| fast(it, subject.oracle.clone(), None, None)));
+        }
+        // A script only says yes, so the fast test must find out what there is to look for.
+        let mut next = match &crash.trial_run {
+            Some(made) => Some(made.clone()),
+            None => TrialRun::after_script(pool, input, script, None, true)?,
+        };
+        while let Some(trial_run) = next {
+            let TrialRun { fast_test, run } = trial_run.clone();
+            match (Failure::of(&run), script.observed_checker()) {
+                (Some(failure), _)
+                    if failure.kind != Kind::Hang || script.wall >= SHORTEST_HANG =>
+                {
+                    let oracle = Oracle::Signature(failure.clone());
+                    return Ok(Some(fast(fast_test, oracle, None, Some(failure))));
+                }
+                (None, Some(checker))
+                    if check(pool, &checker, run, &subject.options())?.success() =>
+                {
+                    return Ok(Some(fast(fast_test, Oracle::Script(None), Some(checker), None)));
+                }
+                _ => next = trial_run.forked(pool, input, script)?,
+            }
+        }
+        Ok(None)
+    }
+
+    /// `None` if the fast test does not run.
+    pub(super) fn run(&self, pool: &Pool, text: &[u8], options: &Options) -> Result<Option<Run>> {
+        let want_output = self.checker.as_ref().is_some_and(|checker| checker.reads_product);
+        let was_forked = self.fast_test.is_forked();
+        let run = self.run_fast_test(pool, text, Options { want_output, ..options.clone() })?;
+        match (run, &self.checker) {
+            (Some(run), Some(checker)) => check(pool, checker, run, options).map(Some),
+            // The test policy tries the input to learn whether to believe us. A fork may do better.
+            (Some(run), None) if !was_forked && self.misses_bug(text, &run) => {
+                self.fast_test.give_up_library();
+                self.run(pool, text, options)
+            }
+            (run, _) => Ok(run),
+        }
+    }
+
+    /// What earlier candidates left in a process may make it fail, so a new failure is tried again.
+    fn run_fast_test(&self, pool: &Pool, text: &[u8], mut options: Options) -> Result<Option<Run>> {
+        let repeated = || self.repeated.lock().unwrap_or_else(PoisonError::into_inner);
+        options.reuses_process &=
+            !self.fast_test.is_forked() && repeated().is_some() && *text != self.input[..];
+        let run = self.fast_test.run(pool, text, &options)?;
+        let other = |run: &Option<Run>| {
+            let is_other =
+                |run: &&Run| run.ending.is_own() && !run.success() && !self.oracle.is_shown_by(run);
+            Failure::of(run.as_ref().filter(is_other)?).map(|failure| failure.signature())
+        };
+        let is_new = |it: &String| repeated().as_ref().is_none_or(|known| !known.contains(it));
+        let Some(signature) = options.reuses_process.then(|| other(&run)).flatten().filter(is_new)
+        else {
+            return Ok(run);
+        };
+        let again =
+            self.fast_test.run(pool, text, &Options { reuses_process: false, ..options })?;
+        if other(&again).as_ref() == Some(&signature) {
+            repeated().iter_mut().for_each(|known| _ = known.insert(signature.clone()));
+        } else if again.as_ref().is_some_and(|run| run.ending != Ending::Cancelled) {
+            *repeated() = None;
+        }
+        Ok(again)
+    }
+
+    fn misses_bug(&self, text: &[u8], run: &Run) -> bool {
+        let is_stopped = matches!(run.ending, Ending::TimedOut | Ending::Cancelled);
+        *text == self.input[..] && !is_stopped && !self.oracle.is_shown_by(run)
+    }
+}
+
+/// Hands a fast test's run to `checker`, unless it was refused or stopped.
+fn check(pool: &Pool, checker: &Checker, compiled: Run, options: &Options) -> Result<Run> {
+    Ok(if compiled.ending.is_own() { pool.check(checker, &compiled, options)? } else { compiled })
+}

@@ -1,0 +1,106 @@
+//! Holds many builds of a compiler to what one program must do.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use interestingness::{Cancel, Command, Format, Test, Toolchain};
+use ir::Module;
+
+use super::build::{Build, Runner, stages_of};
+use super::expected::Expected;
+use super::miscompile::Miscompile;
+use super::reference::{MOST_STEPS, Reference, interpret, undefined};
+use super::replay::self_contained;
+use crate::case::{Attempt, Check, Checked, Context, Established, Input, TestResult};
+use crate::trouble::{Explain, Result};
+
+struct ProgramCheck {
+    /// Gives the commands, unless each attempt brings its own.
+    build: Build,
+    takes_test: bool,
+    expected: Expected,
+    /// Whether an unoptimised build was seen to behave, so that linking and running can be trusted.
+    has_control: AtomicBool,
+}
+
+pub fn of(program: &Miscompile) -> Box<dyn Check> {
+    let Miscompile { build, expected, .. } = program.clone();
+    Box::new(ProgramCheck { build, takes_test: false, expected, has_control: true.into() })
+}
+
+pub fn of_any_build(
+    test: &Test,
+    input: &Input,
+    runner: Runner,
+    cx: &Context,
+) -> Established<Box<dyn Check>> {
+    ensure!(stages_of(test).len() == 1, "--wrong-code needs one opt or llc command");
+    ensure!(input.format == Format::Text, "--wrong-code needs IR as text; try llvm-dis");
+    let module = input.parsed(Module::read(input.bytes.clone()))?;
+    let run = interpret(&module, MOST_STEPS);
+    let expected = match (Reference::of(&run), run.ending) {
+        (Some(reference), _) => Expected::Proved(reference),
+        (None, interpreter::Ending::Undefined(stop)) => return Ok(Err(undefined(&stop))),
+        (None, obstacle) => answer!(
+            Unproved,
+            "the interpreter cannot run the program ({obstacle}); `reduce --wrong-code` makes one \
+             that it can"
+        ),
+    };
+    let any =
+        test.toolchain().or_else(|| Toolchain::each_installed().next()).context("found no LLVM")?;
+    let has_control = (runner == Runner::Interpreter).into();
+    let build = Build::new(cx, test, any, runner)?.linking(&module)?;
+    Ok(Ok(Box::new(ProgramCheck { build, takes_test: true, expected, has_control })))
+}
+
+impl Check for ProgramCheck {
+    fn run(&self, attempt: &Attempt) -> Result<Option<Checked>> {
+        let own = &self.build;
+        let build = match attempt.toolchain {
+            _ if self.takes_test => {
+                let built = |it: &Command| {
+                    Toolchain::of_program(&it.cwd.clone().unwrap_or_default().join(it.program()))
+                };
+                let built =
+                    if let Test::Command(command) = attempt.test { built(command) } else { None };
+                let toolchain =
+                    attempt.toolchain.cloned().or(built).unwrap_or(own.toolchain.clone());
+                let build = Build::new(&own.cx, attempt.test, toolchain, own.runner.clone())?;
+                Some(Build { libraries: own.libraries.clone(), ..build })
+            }
+            Some(toolchain) => own.on(toolchain),
+            None => Some(own.clone()),
+        };
+        let untestable = |reason: String| Ok(Some(TestResult::Untestable(reason).into()));
+        let Some(build) = build else {
+            return untestable("has neither the tools nor a library".into());
+        };
+        let build = Build { cancel: attempt.cancel.cloned(), ..build };
+        let module = attempt.module.unwrap_or_default();
+        let seen = self.expected.mismatch(&build, module)?;
+        if attempt.cancel.is_some_and(Cancel::is_cancelled) {
+            return Ok(None);
+        }
+        let failure = match seen {
+            Ok(Some((_, failure))) => failure,
+            Ok(None) => return Ok(Some(TestResult::Passes.into())),
+            Err(unbuilt) => {
+                return untestable(
+                    unbuilt.to_string().lines().take(2).collect::<Vec<_>>().join(" "),
+                );
+            }
+        };
+        if !self.has_control.load(Relaxed) {
+            let unoptimised = Build { cancel: None, ..build.unoptimised() };
+            if let Err(doubt) = self
+                .expected
+                .control(&unoptimised, &self_contained(&Module::read(module.to_vec())?).print())?
+            {
+                bail!("{}", doubt.reason());
+            }
+            self.has_control.store(true, Relaxed);
+        }
+        Ok(Some(TestResult::Shows(failure).into()))
+    }
+}

@@ -1,0 +1,109 @@
+//! What a program should do, and who says so.
+
+use std::time::Duration;
+
+use interestingness::{Behaviour, Ending, Failure, Oracle, Run, Strictness, Toolchain, Verdict};
+
+use super::build::{Build, Made, Runner};
+use super::reference::Reference;
+use crate::case::{Established, reference_run};
+use crate::trouble::Trouble;
+
+#[derive(Clone)]
+pub enum Expected {
+    /// The interpreter ran the program to its end, so it is free of undefined behaviour.
+    Proved(Reference),
+    /// The interpreter stopped for this reason, and an unoptimised build is all that we have.
+    Observed { behaviour: Behaviour, time: Duration, obstacle: String },
+}
+
+impl Expected {
+    pub fn behaviour(&self) -> &Behaviour {
+        match self {
+            Self::Proved(reference) => &reference.behaviour,
+            Self::Observed { behaviour, .. } => behaviour,
+        }
+    }
+
+    /// After this, the compiled program is taken never to end.
+    pub fn time_limit(&self, runner: &Runner) -> Duration {
+        match self {
+            Self::Proved(reference) => reference.time_limit(runner) * 5,
+            Self::Observed { time, .. } => (*time * 10).max(Duration::from_secs(2)),
+        }
+    }
+
+    /// How `module` misbehaves once `build` has compiled it, if it does.
+    pub fn mismatch(&self, build: &Build, module: &[u8]) -> Made<Option<(Run, Failure)>> {
+        let optimised = established!(build.optimise(module));
+        let run = match self {
+            Self::Proved(reference) => established!(reference.mismatch(build, &optimised, 2, 5)),
+            Self::Observed { .. } => {
+                let program = established!(build.finish(&optimised));
+                Some(established!(build.run(&program, self.time_limit(&build.runner))))
+            }
+        };
+        let Some(run) = run else { return Ok(Ok(None)) };
+        let oracle = Oracle::Behaviour(self.behaviour().clone());
+        if let Verdict::Untestable(why) = oracle.judge(&run, Strictness::SameBuild) {
+            bail!("cannot tell what the program does: {why}");
+        }
+        let mut failure = oracle.failure_in(&run);
+        // The interpreter has no signals. It says why it stopped.
+        if let (Some(failure), Runner::Interpreter, Ending::Signal(_)) =
+            (&mut failure, &build.runner, &run.ending)
+        {
+            failure.message =
+                Some(format!("once optimised, {}", String::from_utf8_lossy(&run.stderr)));
+        }
+        Ok(Ok(failure.map(|failure| (run, failure))))
+    }
+
+    /// For a program that the interpreter cannot run, for the reason `obstacle`.
+    pub fn observe(unoptimised: &Build, module: &[u8], obstacle: String) -> Established<Self> {
+        let lack = format!("the interpreter cannot run the program ({obstacle})");
+        if unoptimised.runner == Runner::Interpreter {
+            answer!(Unproved, "{lack}, and nor can this machine; try --run");
+        }
+        let why =
+            match unoptimised.build(module)? {
+                Ok(program) => match reference_run(2, || {
+                    Ok(unoptimised.run(&program, unoptimised.cx.timeout())??)
+                })? {
+                    Ok(run) => return Ok(Ok(Self::observed(&run, obstacle))),
+                    Err(flaw) => flaw.to_string(),
+                },
+                Err(unbuilt) => unbuilt.to_string(),
+            };
+        answer!(Unproved, "{lack}, and the unoptimised build is no reference either: {why}")
+    }
+
+    pub fn observed(run: &Run, obstacle: String) -> Self {
+        Self::Observed { behaviour: Behaviour::of(run), time: run.cpu.max(run.wall / 2), obstacle }
+    }
+
+    /// An unoptimised build that agrees. If none does, the interpreter or `--run` may be wrong.
+    pub fn control(&self, unoptimised: &Build, module: &[u8]) -> Established<Build> {
+        let (run, failure) = match self.mismatch(unoptimised, module)? {
+            Ok(None) => return Ok(Ok(unoptimised.clone())),
+            Ok(Some(seen)) => seen,
+            Err(unbuilt) => answer!(Refused, "cannot build the program unoptimised: {unbuilt}"),
+        };
+        for other in Toolchain::installed().iter().filter_map(|it| unoptimised.on(it)) {
+            match self.mismatch(&other, module) {
+                Ok(Ok(None)) => return Ok(Ok(other)),
+                // One broken installation is no reason to pass over the others.
+                Ok(_) | Err(Trouble::Run(interestingness::Error::Library { .. })) => {}
+                Err(trouble) => return Err(trouble),
+            }
+        }
+        let said = Run { stdout: Vec::new(), ..run }.excerpt();
+        answer!(
+            Unproved,
+            "the interpreter and the unoptimised build disagree ({}), and no other installed LLVM \
+             sides with the interpreter, so there is no reference{}{said}",
+            failure.message.unwrap_or_default(),
+            if said.is_empty() { "" } else { ". It printed:\n" },
+        )
+    }
+}

@@ -1,0 +1,123 @@
+//! The commands of a report that build the program and run it: as steps, in run.sh and for lit.
+
+use std::time::Duration;
+
+use interestingness::{Behaviour, Ending, Invocation, Test, quote};
+
+use crate::report::{
+    LIT_FILE, LitTest, OWN_FOLDER, Program, Script, Scrubbed, Scrubber, Shell, lit_word, literal,
+    pattern_for, plain_words,
+};
+
+pub const EXPECTED: &str = "expected.txt";
+/// Of each program's output, the report shows this many lines and run.sh keeps this many bytes.
+pub const MOST_LINES: usize = 20;
+const MOST_BYTES: usize = 64 << 20;
+
+/// A build from a module to a running program.
+pub struct Recipe<'a> {
+    /// opt and then llc, each with its flags and a name for its output.
+    pub stages: Vec<(&'a Test, Invocation, &'static str)>,
+    /// Shell commands. The last one runs the program.
+    pub last_steps: Vec<String>,
+    pub expected: &'a Behaviour,
+    pub time_limit: Duration,
+    pub major: Option<u32>,
+    pub scrubber: &'a Scrubber,
+}
+
+impl Recipe<'_> {
+    /// The words of each compiler, by its plain name, up to its output.
+    pub fn compiles(&self, module: &str) -> Vec<(Vec<Scrubbed>, &'static str)> {
+        let mut input = module;
+        let compile = |(_, flags, output): &(_, Invocation, &'static str)| {
+            let mut words = plain_words(flags, self.scrubber);
+            words.push(self.scrubber.word(std::mem::replace(&mut input, output)));
+            (words, *output)
+        };
+        self.stages.iter().map(compile).collect()
+    }
+
+    pub fn steps(&self, module: &str) -> Vec<Scrubbed> {
+        let compiles = self.compiles(module).into_iter();
+        let compiles = compiles.map(|(words, output)| format!("{} -o {output}", quote(&words)));
+        compiles.chain(self.last_steps.clone()).map(|step| self.scrubber.text(&step)).collect()
+    }
+
+    pub fn script(&self, module: &str) -> Script {
+        let shell = Shell { scrubber: self.scrubber };
+        let mut script =
+            format!("{OWN_FOLDER}cp {module} {EXPECTED} \"$work\" && cd \"$work\" || exit 2\n");
+        let mut input = module;
+        for (test, flags, output) in &self.stages {
+            let name = flags.plain_name();
+            let program = match test {
+                Test::InProcess(toolchain, _) => match toolchain.tool(&name) {
+                    Some(path) => Program::Installed { name, path },
+                    None => Program::Library { name, toolchain: toolchain.clone() },
+                },
+                _ => Program::Installed { name, path: flags.program().into() },
+            };
+            let words = flags.llvm_flags().into_iter().map(|flag| shell.word(&flag));
+            let words: Vec<_> = words.chain([input, "-o", "-"].map(Into::into)).collect();
+            script += &format!("\n{}", shell.command(&program, &words, input, self.major));
+            script += &format!("\"$@\" >{output} || exit 2\n");
+            input = output;
+        }
+        let (run, links) = self.last_steps.split_last().map_or(("", &[][..]), |it| (it.0, it.1));
+        script.extend(
+            links
+                .iter()
+                .map(|link| format!("\n{} || exit 2\n", self.scrubber.with_variables(link, ""))),
+        );
+        let (run, status) = (shell.word(run), self.status());
+        let check = format!(
+            "{{ timeout -k 1 {seconds} sh -c {run}; echo $? >status; }} | head -c {MOST_BYTES} >actual.txt\n\
+             status=$(cat status)\n\
+             [ \"$status\" = {status} ] && cmp -s {EXPECTED} actual.txt && return 1\n\
+             case $status in {status}) ;; 126 | 127) echo \"run.sh: the program cannot start\" >&2; exit 2 ;; esac\n\
+             diff {EXPECTED} actual.txt | head -n {MOST_LINES} >&2\n\
+             echo \"run.sh: the exit status is $status, and should be {status}\" >&2",
+            seconds = self.seconds(),
+        );
+        Script { set_up: script, check }
+    }
+
+    /// For when no LLVM is known to compile the module rightly: a test that runs the program.
+    pub fn lit_test(&self) -> LitTest {
+        let mut runs = vec!["rm -rf %t && mkdir %t && cd %t".to_owned()];
+        for (words, output) in self.compiles(LIT_FILE) {
+            let words: Vec<_> = words.iter().map(|it| lit_word(it)).collect();
+            runs.push(format!("{} -o {output}", words.join(" ")));
+        }
+        let steps = self.last_steps.iter().map(|it| self.scrubber.text(it));
+        let line = format!(
+            "{}; status=$?; echo; echo exit status $status",
+            steps.collect::<Vec<_>>().join(" && ")
+        );
+        let line = literal(&line).replace('%', "%%").replace('\n', " ");
+        runs.push(format!(
+            "timeout {} sh -c {line} | FileCheck --match-full-lines %s",
+            self.seconds()
+        ));
+        let printed = String::from_utf8_lossy(&self.expected.stdout);
+        let is_plain = |line: &&str| {
+            !line.trim().is_empty() && line.bytes().all(|it| matches!(it, b' '..=b'~'))
+        };
+        let status = format!("exit status {}", self.status());
+        let checks = printed.lines().filter(is_plain).chain([&*status]);
+        LitTest { runs, checks: checks.map(|it| pattern_for(it.as_bytes())).collect() }
+    }
+
+    fn status(&self) -> i32 {
+        match self.expected.ending {
+            Ending::Exit(status) => status,
+            _ => 0,
+        }
+    }
+
+    /// The reader's machine may be slow or busy.
+    fn seconds(&self) -> u64 {
+        self.time_limit.as_secs() * 2 + 3
+    }
+}

@@ -1,0 +1,160 @@
+//! What a program should do, by the interpreter, and how a compiled one can differ from that.
+
+use std::time::Duration;
+
+use interestingness::{Behaviour, Ending, Oracle, Run};
+use interpreter::{Limit, Limits, Stop};
+use ir::Module;
+
+use super::build::{Build, Made, Runner, Unbuilt};
+use crate::case::{NoBug, Undefined};
+
+/// A longer run is recorded natively, and only a part of it is interpreted.
+pub const MOST_STEPS: u64 = 200_000_000;
+/// The steps that any run may take, beyond its share of an earlier run's.
+const SPARE_STEPS: u64 = 20_000;
+/// Starting a process, and then far more than a compiled instruction ever takes.
+const START_TIME: Duration = Duration::from_millis(300);
+const STEP_TIME: Duration = Duration::from_nanos(100);
+/// A `--run` command may link, or start an emulator.
+const SHELL_TIME: Duration = Duration::from_secs(5);
+
+/// A run that the LangRef leaves no choice in.
+#[derive(Clone, Debug)]
+pub struct Reference {
+    pub behaviour: Behaviour,
+    pub steps: u64,
+}
+
+/// What the interpreter makes of the optimiser's output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Interpreted {
+    Right,
+    /// It runs to a defined end, but not the right one.
+    Different,
+    Endless,
+    /// The optimiser has brought in undefined behaviour, or an abort.
+    Undefined,
+    Unknown,
+}
+
+pub fn interpret(module: &Module, steps: u64) -> interpreter::Run {
+    interpreter::run(module, &within(steps))
+}
+
+pub fn within(steps: u64) -> interpreter::Options {
+    interpreter::Options { limits: Limits { steps, ..Limits::default() }, ..Default::default() }
+}
+
+impl Reference {
+    pub fn of(run: &interpreter::Run) -> Option<Self> {
+        let interpreter::Ending::Finished(status) = run.ending else { return None };
+        let ending = Ending::Exit(status.into());
+        Some(Self { behaviour: Behaviour { ending, stdout: run.output.clone() }, steps: run.steps })
+    }
+
+    /// The steps after which a changed form of the program is taken never to end.
+    pub fn patience(&self) -> u64 {
+        self.steps.saturating_mul(4) + SPARE_STEPS
+    }
+
+    pub fn time_limit(&self, runner: &Runner) -> Duration {
+        let start = if matches!(runner, Runner::Shell(_)) { SHELL_TIME } else { START_TIME };
+        start + STEP_TIME.mul_f64(self.steps as f64)
+    }
+
+    pub fn oracle(&self) -> Oracle {
+        Oracle::Behaviour(self.behaviour.clone())
+    }
+
+    pub fn options_for_output(&self) -> interpreter::Options {
+        interpreter::Options { any_choice: true, ..within(self.patience().saturating_mul(4)) }
+    }
+
+    pub fn interpret_output(&self, optimised: &[u8]) -> Option<interpreter::Run> {
+        let module = Module::read(optimised.to_vec()).ok()?;
+        Some(interpreter::run(&module, &self.options_for_output()))
+    }
+
+    pub fn read(&self, optimised: &[u8]) -> Interpreted {
+        self.interpret_output(optimised).map_or(Interpreted::Unknown, |run| self.judge(&run))
+    }
+
+    fn judge(&self, run: &interpreter::Run) -> Interpreted {
+        use interpreter::Ending::*;
+        match (Self::of(run), &run.ending) {
+            (Some(seen), _) if seen.behaviour == self.behaviour => Interpreted::Right,
+            (Some(_), _) => Interpreted::Different,
+            (_, OverLimit(Limit::Steps | Limit::Depth | Limit::Output)) => Interpreted::Endless,
+            (_, Undefined(_) | Aborted(_)) => Interpreted::Undefined,
+            _ => Interpreted::Unknown,
+        }
+    }
+
+    /// Finishes the build and runs it until it behaves, at most `times` times. Gives the last run,
+    /// or `None` if it behaved. `slack` multiplies the time that it gets.
+    pub fn mismatch(
+        &self,
+        build: &Build,
+        optimised: &[u8],
+        times: usize,
+        slack: u32,
+    ) -> Made<Option<Run>> {
+        if build.runner == Runner::Interpreter {
+            return Ok(self.interpreted_mismatch(optimised));
+        }
+        // What never ends in the interpreter is not merely slow on a busy machine.
+        let slack =
+            if slack > 1 && self.read(optimised) == Interpreted::Endless { 1 } else { slack };
+        let (program, oracle, mut last) =
+            (established!(build.finish(optimised)), self.oracle(), None);
+        for _ in 0..times {
+            let run = established!(build.run(&program, self.time_limit(&build.runner) * slack));
+            if !oracle.is_shown_by(&run) {
+                return Ok(Ok(None));
+            }
+            if last.insert(run).ending == Ending::TimedOut {
+                break;
+            }
+        }
+        Ok(Ok(last))
+    }
+
+    /// The interpreter's run, in the form of a process's.
+    fn interpreted_mismatch(&self, optimised: &[u8]) -> Result<Option<Run>, Unbuilt> {
+        let run =
+            self.interpret_output(optimised).ok_or(Unbuilt::Unread("it is too large".into()))?;
+        let ending = match (self.judge(&run), Self::of(&run)) {
+            (Interpreted::Right, _) => return Ok(None),
+            (Interpreted::Different, Some(seen)) => seen.behaviour.ending,
+            (Interpreted::Endless, _) => Ending::TimedOut,
+            (Interpreted::Undefined, _) => Ending::Signal(signal_hook::consts::SIGILL),
+            _ => return Err(Unbuilt::Unread(obstacle(&run.ending))),
+        };
+        Ok(Some(Run {
+            stdout: run.output,
+            stderr: run.ending.to_string().into(),
+            ..Run::ended(ending)
+        }))
+    }
+}
+
+pub fn obstacle(ending: &interpreter::Ending) -> String {
+    match ending {
+        interpreter::Ending::Unsupported(stop) => format!("it does not know {:.100}", stop.what),
+        other => format!("{:.400}", other.to_string()),
+    }
+}
+
+/// The answer for a program that the interpreter stops.
+pub fn undefined(stop: &Stop) -> NoBug {
+    let printable = |text: &str| text.replace(char::is_control, " ");
+    let mut places = stop.origin.iter().chain(&stop.at).map(|at| crate::case::Place {
+        function: printable(&at.function_name),
+        instruction: Some(printable(&at.text)),
+        source: at.source.as_ref().map(|source| printable(&source.to_string())),
+    });
+    let (what, cause, used) = (stop.what.clone(), places.next(), places.next());
+    let message = format!("the program has undefined behaviour, so no pass is to blame: {stop}");
+    NoBug::Undefined(Undefined { what, cause, used, message, oracle: "interpreter" }.into())
+}

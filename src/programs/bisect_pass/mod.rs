@@ -1,0 +1,228 @@
+//! The `bisect-pass` program.
+
+mod summary;
+
+use std::ffi::OsString;
+use std::io::{Write, stderr, stdout};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Instant;
+
+use clap::Parser;
+use interestingness::{
+    Ending, Format, Invocation, Kind, Options, Pipeline, Sink, Test, as_argument, quote,
+};
+
+use super::answer::Answer;
+use super::args::{CommonArgs, FailureArgs};
+use super::console::Console;
+use super::exit;
+use super::kinds::{self, WrongCodeArgs};
+use super::launcher::LauncherArgs;
+use crate::case::{
+    BugKind, Case, Context, Established, Finding, Input, NoBug, Reading, Reproducer, Subject,
+};
+use crate::files::{check_not_read, check_writable, is_same_file};
+use crate::report::{Conclusion, Summary};
+use crate::steps::establish::{establish, first_case};
+use crate::steps::isolate::{Isolation, MAX_LOG_BYTES, isolate_quietly, replay, sibling};
+use crate::steps::reduce::{Settings, reduce_to_file};
+use crate::trouble::{Explain, Result, Trouble};
+
+/// A flaky failure that misses its first run is still a failure.
+const FIRST_RUN_ATTEMPTS: usize = 3;
+
+const EXAMPLES: &str = "\
+Examples:
+  bisect-pass crash.ll -- opt -passes='default<O3>' -disable-output
+  bisect-pass hang.ll --timeout 2 -- llc -O3 -mcpu=gfx950
+  bisect-pass crash.ll --llvm rustc --passes 'default<O3>' --list
+  bisect-pass crash.ll --test crashes.sh      (the script passes $BISECT_FLAGS to opt or llc)
+  bisect-pass wrong.ll --wrong-code -- opt -O2
+  bisect-pass wrong.ll --run 'lli {}' -- opt -passes='default<O2>'
+  bisect-pass test.ll                         (its RUN line, or else default<O3> and codegen)";
+
+/// Names the LLVM pass at fault, and writes the shortest command that shows its bug
+#[derive(Parser, Debug)]
+#[command(name = "bisect-pass", version, after_help = EXAMPLES)]
+pub struct Args {
+    /// The IR, bitcode or MIR that shows the bug
+    input: PathBuf,
+    /// Where to write the IR that the culprit is given; other files go beside it [default:
+    /// before.ll]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Show the passes that run on the culprit's function, with the culprit marked
+    #[arg(long)]
+    list: bool,
+    /// Go on to shrink the IR under the short command, into reduced.ll
+    #[arg(long, conflicts_with_all = ["run", "wrong_code", "replay"])]
+    reduce: bool,
+    /// Only run the opt or llc command, once, inside the libLLVM of --llvm, and exit as it does
+    #[arg(long, requires_all = ["llvm", "command"])]
+    #[arg(conflicts_with_all = ["run", "wrong_code", "list", "output", "json"])]
+    replay: bool,
+    #[command(flatten)]
+    failure: FailureArgs,
+    #[command(flatten)]
+    wrong_code: WrongCodeArgs,
+    #[command(flatten)]
+    common: CommonArgs,
+}
+
+pub fn main() -> ExitCode {
+    let mut replayed = None;
+    let status = exit::main(
+        |words| words,
+        |args: Args, console| {
+            let cx = args.common.context(&args.failure, &LauncherArgs::default())?;
+            if !args.replay {
+                return run(&args, &cx.with(|it| it.attempts = FIRST_RUN_ATTEMPTS), console);
+            }
+            replayed = Some(replay_once(&args, &cx)?);
+            Ok(Ok(Answer::bare(Conclusion::Found, None)))
+        },
+    );
+    replayed.filter(|_| status == ExitCode::SUCCESS).map_or(status, ExitCode::from)
+}
+
+fn run(args: &Args, cx: &Context, console: Console) -> Established<Answer> {
+    let (started, input) = (Instant::now(), Input::read(&args.input)?);
+    let (output, naming) = (output_path(args)?, args.failure.naming()?);
+    let isolation = Isolation::new(cx, &output, &args.input, args.list);
+    let answer = |finding: &Finding, oracle, tests, reason, reduced: Option<&Reproducer>| {
+        let summary =
+            Summary::new(&finding.failure, oracle, finding.tests + tests, started.elapsed());
+        let summary = Summary { conclusion: finding.conclusion, reason, ..summary };
+        Answer::new(&summary, &summary::Json::new(&summary, finding, reduced))
+    };
+    if let Some(line) = args.wrong_code.run.as_ref().filter(|_| !args.wrong_code.wrong_code) {
+        let case = established!(first_case(input, &naming, cx));
+        case.toolchain.iter().for_each(|toolchain| cx.note(format_args!("using {toolchain}")));
+        let finding = established!(isolation.changed_output(&case, line));
+        console.result(summary::text(&finding));
+        return answer(&finding, case.test.name(), 0, None, None).map(Ok);
+    }
+    let kind = kinds::kind(&args.failure, &args.wrong_code, None, cx)?;
+    let (bug, misses) = established!(establish(&*kind, input, &naming, cx));
+    let (proved, mut reason) = match bug.proved()? {
+        Ok(proved) => (proved, None),
+        Err(NoBug::Unproved(reason)) => (None, Some(reason)),
+        Err(other) => return Ok(Err(other)),
+    };
+    let mut finding = isolation.isolate(&*bug)?;
+    if reason.is_some() {
+        finding = finding.unproved();
+    } else if let Some(proved) = proved.filter(|_| finding.difference.is_none()) {
+        finding.learn_from(&isolate_quietly(&*proved, cx)?);
+    }
+    console.result(summary::text(&finding));
+    let (subject, mut reduced) = (bug.subject(), None);
+    let mut tests = subject.first.count + misses;
+    // The finding stands even if reducing fails.
+    match args
+        .reduce
+        .then(|| reduce((&*kind, subject), &finding, (&output, &args.input), cx, console))
+    {
+        Some(Ok(Some((reproducer, more)))) => (reduced, tests) = (Some(reproducer), tests + more),
+        Some(Err(trouble)) => {
+            (finding.conclusion, reason) = (Conclusion::Error, Some(trouble.to_string()))
+        }
+        _ => {}
+    }
+    answer(&finding, subject.case.test.name(), tests, reason, reduced.as_ref()).map(Ok)
+}
+
+/// Also counts its tests.
+fn reduce(
+    (kind, subject): (&dyn BugKind, &Subject),
+    finding: &Finding,
+    (output, user_input): (&Path, &Path),
+    cx: &Context,
+    console: Console,
+) -> Result<Option<(Reproducer, u64)>> {
+    let Some(short) = &finding.reproducer else {
+        cx.warn("there is no short command to reduce under; `reduce` can use the whole one");
+        return Ok(None);
+    };
+    let short = short.on_ir.as_deref().unwrap_or(short);
+    let input = Input::read(&short.input)?;
+    let mut path = sibling(output, "reduced", input.format);
+    if is_same_file(&path, user_input) {
+        path = sibling(output, "reduced-2", input.format);
+    }
+    let mut cx = cx.with(|it| it.check_margin = true);
+    // A pass's number changes as the IR shrinks, so a verdict is kept under the user's own test.
+    let is_verdict = finding.failure.kind == Kind::Script;
+    if !is_verdict {
+        (cx.request.timeout, cx.request.pattern) = (Some(finding.timeout), None);
+    }
+    let test = if is_verdict { &subject.case.test } else { &short.test };
+    let case = Case { input, test: test.clone(), toolchain: subject.case.toolchain.clone() };
+    let shortened = kind.establish(case, Reading::Unchecked, &cx)?;
+    let shortened =
+        shortened.map_err(|it| Trouble::Unable(format!("cannot reduce: {}", it.reason())))?;
+    let reduction = reduce_to_file(&*shortened, &path, &Settings::default(), &cx)?;
+
+    let (old, new) = (as_argument(&short.input), as_argument(&path));
+    let renamed = |word: &OsString| if *word == old { new.clone().into() } else { word.clone() };
+    let command = if is_verdict {
+        shortened.command_for(&new)
+    } else {
+        short.command.iter().map(renamed).collect()
+    };
+    let (before, after) = (reduction.before.instructions, reduction.after.instructions);
+    let size = format!("{}, {after} of {before} instructions", quote(&[&path]));
+    console.result(summary::field("reduced", &size));
+    console.result(summary::field("reproducer", &quote(&command)));
+    Ok(Some((Reproducer { input: path, command, ..short.clone() }, reduction.searched.tests)))
+}
+
+fn output_path(args: &Args) -> Result<PathBuf> {
+    let is_input = |path: &Path| is_same_file(path, &args.input);
+    let output = match &args.output {
+        Some(output) if is_input(output) => bail!(
+            "writing {} would replace the input; choose another name with -o",
+            output.display()
+        ),
+        Some(output) => output.clone(),
+        // Running again on the last result is common.
+        None if ["before.ll", "before.mir", "after.ll", "start.ll"]
+            .map(Path::new)
+            .into_iter()
+            .any(is_input) =>
+        {
+            "before-2.ll".into()
+        }
+        None => "before.ll".into(),
+    };
+    check_writable(&output)?;
+    let read = args.failure.naming()?.files_read(&args.input);
+    let siblings = ["after", "start", "reduced"].map(|role| sibling(&output, role, Format::Text));
+    siblings.iter().chain([&output]).try_for_each(|it| check_not_read(it, &read))?;
+    Ok(output)
+}
+
+fn replay_once(args: &Args, cx: &Context) -> Result<u8> {
+    let input = Input::read(&args.input)?;
+    let toolchain = cx.llvm.clone().context("--replay needs --llvm")?;
+    let Some(Test::Command(command)) = args.failure.naming()?.test(&input.path) else {
+        bail!("--replay needs an opt or llc command after `--`");
+    };
+    let pipeline = Pipeline::from_command(&command)
+        .with_context(|| replay::not_in_process(&args.failure.command))?;
+    let options = Options {
+        want_output: !Invocation::parse(&command).is_quiet(),
+        stderr: Sink::Capture(MAX_LOG_BYTES),
+        allow_broken_debug_info: true,
+        ..args.failure.timeout.map(Options::timeout).unwrap_or_default()
+    };
+    let run = cx.pool.run(&Test::InProcess(toolchain, pipeline), &input.bytes, &options)?;
+    if let Ending::Invalid(rejection) = &run.ending {
+        bail!("{} is not valid: {}", input.path.display(), rejection.message);
+    }
+    // A closed pipe does not change how the compiler ended.
+    stderr().write_all(&run.stderr).ok();
+    stdout().write_all(run.output.as_ref().unwrap_or(&run.stdout)).ok();
+    Ok(replay::status_of(&run.ending) as u8)
+}

@@ -1,0 +1,55 @@
+//! The lists of the kinds of bug and of the front ends.
+
+use std::path::Path;
+
+use super::args::FailureArgs;
+use crate::bugs::crash::CrashKind;
+use crate::bugs::slower::SlowerKind;
+use crate::bugs::wrong_code::WrongCodeKind;
+use crate::case::{BugKind, Capture, Context};
+use crate::frontends::{Builds, Clang, Lld, OptOrLlc, Rustc};
+use crate::steps::reduce::{Settings, reduce_to_file};
+use crate::trouble::Result;
+
+#[derive(clap::Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Wrong code", about = None, long_about = None)]
+pub struct WrongCodeArgs {
+    /// The compile succeeds, but the program then prints, returns or ends otherwise than it should
+    #[arg(long, conflicts_with_all = ["test", "pattern", "no_verify", "slower_than"])]
+    pub wrong_code: bool,
+    /// A shell command that runs the compiler's output, which replaces {} [default: link it with cc
+    /// and run it here]
+    #[arg(long, value_name = "COMMAND", conflicts_with_all = ["test", "pattern"])]
+    pub run: Option<String>,
+}
+
+/// `program` is what a build makes.
+pub fn kind(
+    failure: &FailureArgs,
+    wrong: &WrongCodeArgs,
+    program: Option<&Path>,
+    cx: &Context,
+) -> Result<Box<dyn BugKind>> {
+    ensure!(
+        wrong.wrong_code || wrong.run.is_none(),
+        "--run says how to run a program, so it needs --wrong-code"
+    );
+    Ok(match &failure.slower_than {
+        _ if wrong.wrong_code => {
+            Box::new(WrongCodeKind { run: wrong.run.clone(), program: program.map(Into::into) })
+        }
+        Some(llvm) => Box::new(SlowerKind::new(llvm, failure.slowdown, cx)?),
+        None => Box::new(CrashKind),
+    })
+}
+
+pub fn capture<'a>(kind: &'a dyn BugKind, cx: &'a Context) -> Capture<'a> {
+    Capture {
+        cx,
+        kind,
+        frontends: &[&Clang, &Rustc, &Lld, &OptOrLlc],
+        builds: &Builds,
+        reduce: |bug, path, cx| reduce_to_file(bug, path, &Settings::default(), cx).map(drop),
+        is_watching: false,
+    }
+}

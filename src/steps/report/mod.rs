@@ -1,0 +1,236 @@
+//! From a bug to a finished report. Each stage may fail alone, and the folder is rewritten after each.
+
+mod commit;
+mod confirm;
+mod draft;
+mod lit;
+mod scrubbed_case;
+mod versions;
+
+use std::path::Path;
+use std::time::Instant;
+
+use interestingness::Tool;
+
+use super::commits::Commits;
+use super::isolate::isolate_quietly;
+use super::reduce::{Settings, reduce_to_file};
+use super::shorten::{pin_target, shorten, words};
+use crate::case::{
+    AnyBug, Capture, Context, Established, Finding, Found, NoBug, Searched, Source, Subject,
+    Unreproduced,
+};
+use crate::files::read;
+use crate::report::{
+    Conclusion, Folder, Lengths, Milestone, Missing, Printed, Report, Scrubber, Shown, Summary,
+    title,
+};
+use crate::trouble::{Result, check_interrupt};
+use draft::Draft;
+
+pub struct Reporting<'a> {
+    pub capture: &'a Capture<'a>,
+    pub scrubber: Scrubber,
+    pub folder: &'a Folder,
+    pub started: Instant,
+    /// The commits to search, and where in a checkout their tools are.
+    pub commits: Option<(&'a Commits, &'a Path)>,
+}
+
+impl Reporting<'_> {
+    /// The report's conclusion says whether `run.sh` shows the bug.
+    pub fn run(mut self, found: Found) -> Established<Report> {
+        let cx = self.capture.cx;
+        self.learn_names(&found);
+        let original = match &found.bug {
+            Ok(bug) => bug.clone(),
+            Err(Unreproduced { run, module }) => {
+                let reason = match module {
+                    Some(_) => {
+                        "nothing that reads IR fails in the same way; captured.ll is the compiler's IR"
+                    }
+                    None => {
+                        "the front end fails before there is valid IR; reduce the source with C-Vise"
+                    }
+                };
+                return self
+                    .without_reproducer(
+                        &found,
+                        Printed::of(run, &self.scrubber),
+                        module.as_deref(),
+                        None,
+                        reason,
+                    )
+                    .map(Ok);
+            }
+        };
+        let proved = match original.proved()? {
+            Ok(proved) => proved,
+            Err(NoBug::Unproved(reason)) => {
+                let (case, finding) =
+                    (&original.subject().case, isolate_quietly(&*original, cx)?.unproved());
+                let module = cx.as_text(case, &case.input.bytes)?;
+                return self
+                    .without_reproducer(
+                        &found,
+                        Printed::default(),
+                        Some(&module),
+                        Some(finding),
+                        &reason,
+                    )
+                    .map(Ok);
+            }
+            Err(other) => return Ok(Err(other)),
+        };
+        let source = found.compile.as_ref().map(|it| Source::new(it, self.capture));
+        let mut draft = Draft::new(&self, found, &original, proved.as_ref().unwrap_or(&original))?;
+        draft.publish()?;
+        self.stages(&mut draft, &original, proved.is_some(), source.as_ref())?;
+        Ok(Ok(draft.into_report()))
+    }
+
+    /// The bug of `draft` is only a part of `original` if it `is_part`.
+    fn stages(
+        &self,
+        draft: &mut Draft,
+        original: &AnyBug,
+        is_part: bool,
+        source: Option<&Source>,
+    ) -> Result<()> {
+        let cx = self.capture.cx;
+        draft.stage(Milestone::Isolate, |draft| {
+            cx.note("looking for the pass at fault");
+            if is_part {
+                draft.blame(isolate_quietly(&**original, cx)?);
+            }
+            let isolated = isolate(draft, cx);
+            // A flag that helps opt or llc may mean something else to the compiler that the user runs.
+            if let Some((source, flag)) = source.zip(draft.workaround()) {
+                draft.set_origin_workaround(source.workaround(&flag)?);
+            }
+            isolated
+        })?;
+        let settings = Settings {
+            deadline: cx.max_time.map(|time| Instant::now() + time),
+            ..Settings::default()
+        };
+        let commands =
+            |draft: &Draft| Vec::from_iter(draft.bug().compilers().iter().map(|it| words(&it.0)));
+        draft.stage(Milestone::Reduce, |draft| reduce(draft, &settings, cx))?;
+
+        let reduced_under = commands(draft);
+        // What was slow or hard to follow in a large module is often plain in a small one.
+        if draft.lacks_short_command() {
+            draft.stage(Milestone::Isolate, |draft| isolate(draft, cx))?;
+        }
+        draft.stage(Milestone::Flags, |draft| {
+            draft.adopt(shorten(draft.bug())?)?;
+            draft.adopt(pin_target(&**draft.bug(), draft.text())?)
+        })?;
+        if settings.deadline.is_none_or(|it| Instant::now() < it)
+            && commands(draft) != reduced_under
+        {
+            draft.stage(Milestone::Reduce, |draft| reduce(draft, &settings, cx))?;
+        }
+        draft.stage(Milestone::Confirm, confirm::confirm)?;
+        // A counter counts through the whole compile, so each smaller module has another index.
+        if draft.shows_culprits_work() {
+            draft.stage(Milestone::Transform, |draft| {
+                isolate_quietly(&**draft.bug(), cx).map(|it| draft.show_work(it))
+            })?;
+        }
+        draft.stage(Milestone::Test, lit::try_lit_test)?;
+        draft.stage(Milestone::Versions, |draft| versions::survey(draft, original, source))?;
+        if let Some((commits, bin)) = self.commits.filter(|_| draft.report().confirmed) {
+            draft.stage(Milestone::Commit, |draft| {
+                commit::search(draft, commits, bin, self.capture)
+            })?;
+        }
+        Ok(())
+    }
+
+    /// The input may come from another machine, with its user's name in it.
+    fn learn_names(&mut self, found: &Found) {
+        let scrubber = &mut self.scrubber;
+        found.compile.iter().flat_map(|it| &it.start.cwd).for_each(|it| scrubber.hide_folder(it));
+        found.origin.iter().for_each(|it| scrubber.learn(it.command.join(" ").as_bytes()));
+        match &found.bug {
+            Ok(bug) => scrubber.learn(&bug.subject().case.input.bytes),
+            Err(Unreproduced { run, module }) => {
+                scrubber.learn(module.as_ref().unwrap_or(&run.stderr))
+            }
+        }
+    }
+
+    /// Writes what was seen, and the IR if there is any. A reproducer is missing for this `reason`.
+    fn without_reproducer(
+        &self,
+        found: &Found,
+        printed: Printed,
+        module: Option<&[u8]>,
+        finding: Option<Finding>,
+        reason: &str,
+    ) -> Result<Report> {
+        let (scrubber, tests) = (&self.scrubber, 1 + finding.as_ref().map_or(0, |it| it.tests));
+        let summary = Summary::new(&found.failure, "command", tests, self.started.elapsed());
+        let summary =
+            Summary { conclusion: Conclusion::Unproved, reason: Some(reason.into()), ..summary };
+        let mut report = Report {
+            shown: Shown { printed, ..Shown::default() },
+            trigger: finding.and_then(|it| it.trigger).map(|it| it.scrubbed(scrubber)),
+            notes: found.notes.iter().map(|note| scrubber.text(note)).collect(),
+            missing: vec![Missing { stage: Milestone::Capture, reason: scrubber.text(reason) }],
+            ..Report::new(summary, found.origin.as_ref(), scrubber)
+        };
+        let module = module.map(|it| scrubber.module(it, Lengths::Shortest));
+        report.title =
+            title(&report, &found.failure, module.as_deref().unwrap_or_default(), scrubber);
+        self.folder.publish(
+            &mut report,
+            Vec::from_iter(module.map(|it| ("captured.ll".into(), it))),
+            None,
+        )?;
+        Ok(report)
+    }
+}
+
+/// Goes on with the culprit alone, if that still shows the bug.
+fn isolate(draft: &mut Draft, cx: &Context) -> Result<()> {
+    draft.adopt(draft.bug().under_plain_command()?)?;
+    let Subject { case, failure, .. } = draft.bug().subject();
+    if let Some(tool @ (Tool::Clang | Tool::Cc1 | Tool::Linker)) = case.test.tool() {
+        let dumped = failure.pass.as_ref().map(|it| format!("; its stack dump names {it}"));
+        bail!(
+            "only {} itself shows this failure, not opt or llc{}",
+            tool.name(),
+            dumped.unwrap_or_default()
+        );
+    }
+    let finding = isolate_quietly(&**draft.bug(), cx)?;
+    let (narrowed, notes) = (draft.bug().narrowed(&finding), finding.notes.join(" "));
+    finding.culprit_name().inspect(|pass| cx.note(format_args!("the culprit is {pass}")));
+    draft.blame(finding);
+    draft.adopt(narrowed?)?;
+    ensure!(draft.report().culprit.is_some(), "{notes}");
+    Ok(())
+}
+
+fn reduce(draft: &mut Draft, settings: &Settings, cx: &Context) -> Result<()> {
+    draft.adopt(pin_target(&**draft.bug(), draft.text())?)?;
+    cx.note("reducing");
+    let (bug, folder) = (draft.bug().clone(), cx.temp_folder()?);
+    let output =
+        folder.path().join("reduced").with_extension(bug.subject().case.input.format.extension());
+    let reduction = reduce_to_file(&*bug, &output, settings, cx);
+    // After a signal or an error, the file holds the best that was confirmed.
+    if output.exists() {
+        draft.adopt_module(&read(&output)?)?;
+    }
+    let Searched { outcome, tests, growth, .. } = reduction?.searched;
+    draft.measured(tests, growth);
+    check_interrupt()?;
+    let is_late = settings.deadline.is_some_and(|deadline| Instant::now() >= deadline);
+    let why = if is_late { "--max-time ran out" } else { "the search stopped early" };
+    ensure!(outcome.is_minimal, "{why}, so the IR may shrink further");
+    Ok(())
+}

@@ -1,0 +1,228 @@
+//! Tries one test on several builds of LLVM. One is good only if it did the whole of the same job.
+
+use std::env;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicU64;
+use std::time::Duration;
+
+use interestingness::{
+    Command, Failure, Format, Invocation, Kind, Options, Run, Test, Toolchain, find_program,
+    ignored_request,
+};
+use rayon::prelude::*;
+
+use crate::bisection::Mark;
+use crate::case::{Attempt, Check, Checked, Context, Established, NoBug, TestResult};
+use crate::trouble::{Result, Trouble};
+
+pub struct Survey {
+    /// Oldest first.
+    pub rows: Vec<Row>,
+    /// The failure that counts as bad. `None` if no toolchain fails.
+    pub bug: Option<Failure>,
+    pub tests: u64,
+}
+
+pub struct Row {
+    pub toolchain: Toolchain,
+    pub verdict: Mark,
+    pub reason: String,
+    /// The compiler's, if there is just one.
+    pub run: Option<Run>,
+}
+
+/// Two rows whose verdicts differ. Any rows between them are skips.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Boundary {
+    pub older: usize,
+    pub newer: usize,
+    pub is_fix: bool,
+}
+
+pub struct Sought<'a> {
+    pub check: &'a dyn Check,
+    pub test: &'a Test,
+    pub module: Option<&'a [u8]>,
+    /// The toolchain whose failure is the bug, if that is known, and what it showed, if that is too.
+    pub named: Option<(Toolchain, Option<Checked>)>,
+    /// Otherwise the bug is one that a later toolchain has lost, and not the newest.
+    pub is_fix: bool,
+    pub timeout: Option<Duration>,
+    /// How often a toolchain must pass to be good.
+    pub repeat: usize,
+}
+
+/// The installed toolchains that can run `test`, oldest first.
+pub fn installed_for(test: &Test) -> Vec<Toolchain> {
+    let mut toolchains = Toolchain::installed();
+    toolchains.retain(|toolchain| match test {
+        Test::InProcess(..) => toolchain.library().is_some(),
+        Test::Command(command) if test.tool().is_some() => compiler(command, toolchain).is_some(),
+        Test::Script(_) | Test::Command(_) => bin(toolchain).is_some(),
+    });
+    toolchains.sort_by_key(|toolchain| {
+        let parts = toolchain.version().unwrap_or_default().split(|c: char| !c.is_ascii_digit());
+        (toolchain.major(), parts.map_while(|part| part.parse().ok()).collect::<Vec<u32>>())
+    });
+    toolchains
+}
+
+impl Sought<'_> {
+    pub fn survey(&self, toolchains: Vec<Toolchain>, cx: &Context) -> Established<Survey> {
+        let (runs, named) = (
+            AtomicU64::new(0),
+            self.named.clone().or_else(|| Some((named_toolchain(self.test)?, None))),
+        );
+        let result_of = |toolchain: &Toolchain| match &named {
+            Some((own, Some(known))) if own == toolchain => Ok(known.clone()),
+            _ => self.on(toolchain, &toolchains, &runs),
+        };
+        let threads = cx.threads(cx.jobs.min(toolchains.len()).max(1))?;
+        let all: Vec<_> =
+            threads.install(|| toolchains.par_iter().map(result_of).collect::<Result<_>>())?;
+
+        let named = named.and_then(|(own, _)| toolchains.iter().position(|it| *it == own));
+        if let Some(TestResult::Refuses(said)) = named.map(|row| &all[row].result) {
+            return Ok(Err(NoBug::refused_command(&format!("  {said}"))));
+        }
+        let bad = bad_row(&all, named, self.is_fix);
+        let bug = bad.and_then(|row| all[row].result.failure()).cloned();
+        let row = |(at, (toolchain, checked)): (usize, (&Toolchain, &Checked))| {
+            let (verdict, run) = (checked.result.verdict(bug.as_ref()), checked.run.clone());
+            let gap = match bad.filter(|bad| *bad != at && verdict != Mark::Skip) {
+                Some(bad) => self.gap((toolchain, checked), (&toolchains[bad], &all[bad]), cx)?,
+                None => None,
+            };
+            let verdict = if gap.is_some() { Mark::Skip } else { verdict };
+            let reason = gap.unwrap_or_else(|| checked.result.reason(bug.as_ref()));
+            Ok(Row { toolchain: toolchain.clone(), verdict, reason, run })
+        };
+        let rows = threads.install(|| {
+            toolchains.par_iter().zip(&all).enumerate().map(row).collect::<Result<_>>()
+        })?;
+        Ok(Ok(Survey { rows, bug, tests: runs.into_inner() }))
+    }
+
+    /// `all` are the toolchains that are tried beside this one.
+    pub fn on(
+        &self,
+        toolchain: &Toolchain,
+        all: &[Toolchain],
+        runs: &AtomicU64,
+    ) -> Result<Checked> {
+        let test = match retarget(self.test, toolchain, all) {
+            Ok(test) => test,
+            Err(lack) => return Ok(TestResult::Untestable(format!("has no {lack}")).into()),
+        };
+        let Self { module, timeout, .. } = *self;
+        let attempt = Attempt {
+            test: &test,
+            toolchain: Some(toolchain),
+            module,
+            timeout,
+            cancel: None,
+            log: None,
+        };
+        self.check.repeat(&attempt, (self.repeat, None), runs)?.ok_or(Trouble::Interrupted)
+    }
+
+    /// What one LLVM left out of the job that the bad one did.
+    fn gap(
+        &self,
+        (toolchain, seen): (&Toolchain, &Checked),
+        (bad, bad_seen): (&Toolchain, &Checked),
+        cx: &Context,
+    ) -> Result<Option<String>> {
+        let ignored = |it: &Checked| ignored_request(it.run.as_ref()?);
+        if let Some(said) = ignored(seen).filter(|_| ignored(bad_seen).is_none()) {
+            return Ok(Some(format!("does not do the same job: {said}")));
+        }
+        let module = self.module.unwrap_or_default();
+        let mut unknown = unknown_intrinsics(toolchain, module, cx)?;
+        if !unknown.is_empty() {
+            let unknown_anyway = unknown_intrinsics(bad, module, cx)?;
+            unknown.retain(|it| !unknown_anyway.contains(it));
+        }
+        Ok(unknown.first().map(|name| format!("does not know {name}")))
+    }
+}
+
+/// LLVM gives each intrinsic that it knows its attributes, and calls any other as a function.
+fn unknown_intrinsics(toolchain: &Toolchain, module: &[u8], cx: &Context) -> Result<Vec<String>> {
+    if Format::detect(module) == Format::Mir || memchr::memmem::find(module, b"llvm.").is_none() {
+        return Ok(Vec::new());
+    }
+    let printed = cx.pool.rewrite(toolchain, module, "", &Options::default())?.unwrap_or_default();
+    let printed = String::from_utf8_lossy(&printed);
+    let bare = printed.lines().filter(|it| it.starts_with("declare ") && it.ends_with(')'));
+    let names = bare.filter_map(|line| line.split_once("@llvm.")?.1.split('(').next());
+    Ok(names.map(|name| format!("llvm.{name}")).collect())
+}
+
+impl Survey {
+    /// Oldest first.
+    pub fn boundaries(&self) -> Vec<Boundary> {
+        let verdict = |row: usize| self.rows[row].verdict;
+        let tested: Vec<usize> =
+            (0..self.rows.len()).filter(|&row| verdict(row) != Mark::Skip).collect();
+        (tested.array_windows().filter(|&&[older, newer]| verdict(older) != verdict(newer)))
+            .map(|&[older, newer]| Boundary { older, newer, is_fix: verdict(newer) == Mark::Good })
+            .collect()
+    }
+}
+
+/// The toolchain that the user named, or else the newest whose failure fits the goal. A plain error
+/// comes last, as it mostly means that a version lacks a flag or a target.
+fn bad_row(all: &[Checked], named: Option<usize>, is_fix: bool) -> Option<usize> {
+    let last_pass = all.iter().rposition(|it| matches!(it.result, TestResult::Passes));
+    let failures = all.iter().enumerate().filter_map(|(row, it)| Some((row, it.result.failure()?)));
+    let best = failures.max_by_key(|&(row, failure)| {
+        (named == Some(row), failure.kind != Kind::Error, !is_fix || Some(row) < last_pass, row)
+    });
+    best.map(|(row, _)| row)
+}
+
+/// The toolchain that a command picks by more than a bare name, as `llc-19` does.
+fn named_toolchain(test: &Test) -> Option<Toolchain> {
+    let Test::Command(command) = test else { return None };
+    let invocation = Invocation::parse(command);
+    let is_bare = invocation.program() == Path::new(&invocation.plain_name());
+    Toolchain::of_program(
+        &find_program(invocation.program().as_os_str()).ok().filter(|_| !is_bare)?,
+    )
+}
+
+/// `test` as it runs with `toolchain`, or what that lacks.
+fn retarget(test: &Test, toolchain: &Toolchain, all: &[Toolchain]) -> Result<Test, String> {
+    let on_path = |command: &Command| {
+        let bin = bin(toolchain).ok_or("bin folder")?;
+        let mut path = bin.clone().into_os_string();
+        path.extend(env::var_os("PATH").iter().flat_map(|rest| [OsStr::new(":"), rest]));
+        Ok::<_, String>(command.clone().with_env("PATH", path).with_env("LLVM_BIN", bin))
+    };
+    match test {
+        Test::InProcess(..) if toolchain.library().is_none() => Err("shared libLLVM".into()),
+        Test::InProcess(_, pipeline) => Ok(Test::InProcess(toolchain.clone(), pipeline.clone())),
+        Test::Script(script) => on_path(script).map(Test::Script),
+        Test::Command(command) => {
+            let invocation = Invocation::parse(&on_path(command)?);
+            // Anything else, such as `sh`, finds the compiler on PATH.
+            if invocation.tool.is_none() && all.iter().all(|it| compiler(command, it).is_none()) {
+                return Ok(Test::Command(invocation.command()));
+            }
+            let program = compiler(command, toolchain).ok_or(invocation.plain_name())?;
+            Ok(Test::Command(invocation.with_program(program).command()))
+        }
+    }
+}
+
+/// The toolchain's own copy of the command's program.
+fn compiler(command: &Command, toolchain: &Toolchain) -> Option<PathBuf> {
+    toolchain.tool(&Invocation::parse(command).plain_name())
+}
+
+pub fn bin(toolchain: &Toolchain) -> Option<PathBuf> {
+    let program = ["llc", "opt", "clang"].iter().find_map(|name| toolchain.tool(name))?;
+    program.parent().map(Into::into)
+}
