@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::common::{Expect, Folder, example, llvm_tool};
+use crate::common::{Expect, Folder, example, llvm_tool, printed};
 
 const O2: &str = "-- opt '-passes=default<O2>' -disable-output";
 
@@ -92,6 +92,36 @@ fn says_when_there_is_nothing_to_find() {
     over(&folder, &input, &[22], O2).says(2, "no toolchain shows a failure");
     over(&folder, &input, &[13], O2).says(1, "no toolchain could be tested");
     over(&folder, &input, &[], &format!("/no/such/llvm {O2}")).says(1, "/no/such/llvm");
+}
+
+#[test]
+fn a_run_command_that_cannot_start_makes_no_toolchain_bad() {
+    let folder = Folder::with_input("define i32 @main() {\n  ret i32 0\n}\n");
+    let with = |runner: &str| {
+        let rest = format!("--wrong-code --run 'cc {{}} -o {{}}.exe && {runner} {{}}.exe' -- llc");
+        over(&folder, Path::new("in.ll"), &[19, 22], &rest)
+    };
+    with("env").exits(2);
+    let said = printed(&with("absent-emulator").exits(1));
+    assert!(
+        ["absent-emulator", "cannot start", "127"].iter().any(|it| said.contains(it)),
+        "{said}"
+    );
+}
+
+#[test]
+fn a_toolchain_that_calls_the_intrinsic_as_a_function_is_not_good() {
+    let folder = Folder::with_input(
+        "target triple = \"x86_64-unknown-linux-gnu\"
+declare <4 x i64> @llvm.x86.vsha512msg2(<4 x i64>, <4 x i64>)
+define <4 x i64> @f(<4 x i64> %a) {
+  %b = call <4 x i64> @llvm.x86.vsha512msg2(<4 x i64> %a, <4 x i64> %a)
+  ret <4 x i64> %b
+}
+",
+    );
+    let report = over(&folder, Path::new("in.ll"), &[16, 22], "--json -- llc -mattr=+avx2").json();
+    assert_eq!([16, 22].map(|major| verdict_of(&report, major)), ["skip", "bad"]);
 }
 
 #[test]

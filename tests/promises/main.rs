@@ -2,6 +2,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod every_kind;
 mod first_release;
 mod own_trouble;
 mod snapshots;

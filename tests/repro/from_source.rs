@@ -1,7 +1,7 @@
 //! From clang, its crash script and rustc.
 
 use crate::bin;
-use crate::common::{Expect, Folder, assert_contains, llvm_tool, stderr, tool};
+use crate::common::{Expect, Folder, assert_contains, llvm_tool, printed, stderr, tool};
 
 /// llc has no instruction for this sine, and only one of the two GPUs gets it.
 const KERNEL: &str = "__attribute__((global)) void k(double *p) {
@@ -117,4 +117,20 @@ fn a_rustc_failure_is_reproduced_in_its_own_llvm() {
     assert_eq!(bug.json["culprit"]["pass"], "legalizer");
     assert!(bug.json["title"].as_str().unwrap().starts_with("[X86] "), "{}", bug.json["title"]);
     assert_eq!(folder.project().read_dir().unwrap().count(), 1, "the compile left files");
+}
+
+#[test]
+fn an_llc_that_finds_its_disk_full_is_not_said_to_lack_the_bug() {
+    let folder = Folder::new();
+    folder.write("a.c", "double f(double x) { return __builtin_canonicalize(x); }\n");
+    folder.line("mkdir -p llvm/bin").exits(0);
+    folder.argv(&["ln", "-s", &tool(19, "clang"), &tool(19, "opt"), "llvm/bin"]).exits(0);
+    let full = "echo 'llc: error: IO failure on output stream: No space left on device' >&2";
+    let llc = format!("case $* in *version*) exec llc-19 \"$@\";; esac\n{full}; exit 1");
+    folder.script("llvm/bin/llc", &llc);
+
+    let mut repro = folder.line("repro -j1 --max-time 1s --llvm ./llvm -- clang -O1 -c a.c");
+    let said = printed(&repro.exits(1)).to_lowercase();
+    assert!(!said.contains("not opt or llc"), "{said}");
+    assert!(said.contains("disk full") || said.contains("no space"), "{said}");
 }

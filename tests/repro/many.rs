@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::common::{Expect, Folder, words};
+use crate::common::{Background, Expect, Folder, wait_until, words};
 
 /// Each is a call that llc cannot select without a feature.
 const BUGS: [(&str, &str, &str); 3] = [
@@ -80,4 +80,13 @@ fn source_files_are_grouped_too() {
     assert_eq!(inputs(&index), ["in/a.c in/b.c"]);
     assert_eq!(words(&index["passing"]), ["in/fine.c"]);
     assert_eq!(index["invalid"][0]["input"], "in/typo.c");
+}
+
+#[test]
+fn a_folder_that_a_single_report_is_using_is_refused() {
+    let folder = Folder::new();
+    folder.write("in/a.ll", spelling(BUGS[0], 0));
+    let _first = Background::start(folder.repro().args(["--", "sh", "-c", ": >started; sleep 60"]));
+    wait_until("the first run starts", || folder.path("started").exists());
+    folder.line("repro --group-only -o bug in -- llc-22 -mtriple=x86_64").says(1, "another repro");
 }

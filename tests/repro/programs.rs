@@ -102,3 +102,24 @@ fn objects_that_were_up_to_date_are_not_called_sound() {
         repro.current_dir(folder.path("elsewhere")).says(1, &format!("{stale} was not compiled"));
     }
 }
+
+#[test]
+fn what_the_sanitizers_say_of_other_code_holds_no_private_path() {
+    let folder = project(
+        "void show(double);
+void climb(void) { for (float at = 16777200.0f; at < 16777300.0f; at += 35.0f) show(at); }
+int overflow(int count) { return count + 2147483647; }
+int a(int count) { void (*volatile call)(void) = climb; call(); return count; }
+",
+        "int overflow(int);\nint b(int count) { overflow(count); return 1; }\n",
+    );
+    let rule = "a.o:\n\t$(CC) $(CFLAGS) -c '$(CURDIR)/a.c' -o $@\n";
+    folder.write("Makefile", format!("{MAKEFILE}{rule}"));
+    // The current folder, which a report always hides, does not hold the source.
+    let mut repro = folder.line("repro --max-time 1s --wrong-code -o");
+    repro.arg(folder.path("bug")).arg("--program").arg(folder.path("app"));
+    repro.args(["--", "make", "-C"]).arg(folder.project());
+    folder.line("mkdir ../build").exits(0);
+    let bug = folder.report(repro.current_dir(folder.path("../build")));
+    assert_contains(&bug.json["notes"], "signed integer overflow");
+}

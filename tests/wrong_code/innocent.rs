@@ -75,3 +75,12 @@ fn what_is_no_program_is_refused() {
     folder.line("reduce --wrong-code in.ll -- opt-22 -O2").says(1, "no @main");
     folder.line("reduce --run true in.ll -- opt-22 -O2").says(1, "needs --wrong-code");
 }
+
+#[test]
+fn a_sound_program_does_not_fail_however_much_it_prints() {
+    let folder = Folder::new();
+    let row = r#"printf("row %5d of a table that is longer than a quarter of a megabyte\n", row);"#;
+    let main = format!("int main(void) {{ for (int row = 0; row < 6000; row++) {row} }}");
+    folder.write("table.c", format!("#include <stdio.h>\n{main}\n"));
+    folder.line("repro --wrong-code -- clang-22 -O2 table.c").says(2, "does not fail");
+}

@@ -1,5 +1,7 @@
-use crate::CLAMP;
+use std::env;
+
 use crate::common::{Expect, Folder, assert_contains, llvm_tool};
+use crate::{CLAMP, compiled};
 
 #[test]
 fn two_source_files_become_a_report() {
@@ -30,4 +32,25 @@ fn two_source_files_become_a_report() {
 
     let pair = folder.line("opt-22 -S bug/alive2.ll").text();
     assert!(pair.contains("@src(") && pair.contains("@tgt(") && !pair.contains("@main"), "{pair}");
+}
+
+#[test]
+fn run_sh_cannot_tell_without_the_emulator_that_run_names() {
+    let folder = compiled("clang-14", "a.c", CLAMP);
+    folder.script("emulator", r#"exec "$@""#);
+    let path = format!("{}:{}", folder.project().display(), env::var("PATH").unwrap());
+    let run = "llc-22 -relocation-model=pic {} -o {}.s && cc {}.s -o {}.exe && emulator {}.exe";
+    let line = format!("repro -o bug --wrong-code --max-time 1s --run '{run}' in.ll -- opt-14 -O2");
+    folder.line(&line).env("PATH", &path).exits(0);
+    folder.line("bug/run.sh").env("PATH", &path).exits(0);
+    folder.line("bug/run.sh").env("LLVM_BIN", llvm_tool(22, "opt").with_file_name("")).exits(2);
+}
+
+#[test]
+fn run_sh_passes_on_a_good_llvm_though_the_program_prints_a_private_path() {
+    let folder = Folder::with_input(include_str!("prints-a-path.ll"));
+    let flags = "--wrong-code -j1 --max-time 1ms in.ll -- opt-14 -passes=instcombine";
+    folder.line(&format!("repro -o bug {flags}")).exits(0);
+    folder.line("bug/run.sh").exits(0);
+    folder.line("bug/run.sh").env("LLVM_BIN", llvm_tool(22, "opt").with_file_name("")).exits(1);
 }
