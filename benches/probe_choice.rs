@@ -1,5 +1,9 @@
 //! Times the choice of the first probes, the dearest ones, in ranges of 20,000 commits.
 
+#[allow(dead_code)]
+#[path = "../src/parallel.rs"]
+mod parallel;
+
 use std::hint::black_box;
 use std::time::Instant;
 

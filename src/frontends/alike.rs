@@ -10,6 +10,9 @@ use crate::case::{AnyBug, Capture, Case, Found, Input, Unreproduced};
 use crate::report::Origin;
 use crate::trouble::Result;
 
+/// The bug on IR, or else the IR that the compiler was working on, if it got that far.
+pub type OnIr = Result<AnyBug, Option<Vec<u8>>>;
+
 /// A test that may fail on `module` as the compiler did.
 pub struct Candidate<'a> {
     pub test: Test,
@@ -77,9 +80,9 @@ impl<'a> Candidate<'a> {
     }
 }
 
-/// What is known once `compile` has failed in `run`. Without a bug, there may still be its IR.
+/// What is known once `compile` has failed in `run`.
 pub fn found(
-    bug: Result<AnyBug, Option<Vec<u8>>>,
+    bug: OnIr,
     (failure, run): (Failure, Run),
     origin: Origin,
     compile: &Invocation,

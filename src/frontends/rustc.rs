@@ -5,12 +5,10 @@ use std::path::Path;
 
 use interestingness::{Failure, Invocation, Tool, Toolchain, find_program};
 
-use super::alike::{Candidate, Symptoms, found};
+use super::alike::{Candidate, OnIr, Symptoms, found};
 use super::build;
 use super::runs::{is_diagnostic, recompiled, refuse_diagnostic};
-use crate::case::{
-    AnyBug, Capture, Context, Established, Found, Frontend, Recompiled, Translation,
-};
+use crate::case::{Capture, Context, Established, Found, Frontend, Recompiled, Translation};
 use crate::files::read;
 use crate::report::{Origin, Phase};
 use crate::trouble::{Explain, Result};
@@ -143,7 +141,7 @@ fn search(
     folder: &Path,
     units: &[String],
     symptoms: &Symptoms,
-) -> Result<(Phase, Result<AnyBug, Option<Vec<u8>>>)> {
+) -> Result<(Phase, OnIr)> {
     let mut latest = None;
     for (ending, pipelines) in SNAPSHOTS {
         let phase = if pipelines.is_empty() { Phase::Backend } else { Phase::Optimiser };

@@ -10,12 +10,10 @@ use interestingness::{
     Failure, Invocation, Kind, Options, Run, Sink, Test, Tool, Toolchain, Validity,
 };
 
-use super::alike::{Candidate, Symptoms, found, portable};
+use super::alike::{Candidate, OnIr, Symptoms, found, portable};
 use super::build;
 use super::runs::{recompiled, refuse_diagnostic};
-use crate::case::{
-    AnyBug, Capture, Context, Established, Found, Frontend, NoBug, Recompiled, Translation,
-};
+use crate::case::{Capture, Context, Established, Found, Frontend, NoBug, Recompiled, Translation};
 use crate::files::read;
 use crate::report::{Origin, Phase};
 use crate::trouble::Result;
@@ -170,7 +168,7 @@ impl<'a> Split<'a> {
         Self { capture, job, toolchain }
     }
 
-    fn reproduce(&self, failure: &Failure) -> Result<(Phase, Result<AnyBug, Option<Vec<u8>>>)> {
+    fn reproduce(&self, failure: &Failure) -> Result<(Phase, OnIr)> {
         let Self { capture, job, toolchain } = self;
         let front_end = job.and(["-disable-llvm-passes"]);
         let initial = match job.makes_code() {
