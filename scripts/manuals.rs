@@ -3,12 +3,10 @@
 use std::fs;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
-
 use clap_complete::Shell;
 
-fn main() -> Result<()> {
-    let share = PathBuf::from(std::env::args_os().nth(1).context("usage: manuals SHARE")?);
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let share = PathBuf::from(std::env::args_os().nth(1).ok_or("usage: manuals SHARE")?);
     let folder = |name: &str| fs::create_dir_all(share.join(name)).map(|()| share.join(name));
     for mut program in llwhittle::programs::command_lines() {
         let name = program.get_name().to_owned();

@@ -35,7 +35,8 @@ pub(crate) fn properties<'a>(
 
 /// Whether this property lets the vectoriser reorder arithmetic on floats.
 pub(crate) fn allows_reordering(name: &str, text: &[u8]) -> bool {
-    let value = text.trim_end_with(|it| it == '}' || it == ' ').fields().last();
+    let value =
+        text.trim_end_with(|it| it == '}' || it == ' ').fields_with(char::is_whitespace).last();
     match name {
         "llvm.loop.vectorize.enable" => !matches!(value, Some(b"false" | b"0")),
         "llvm.loop.vectorize.width" => !matches!(value, Some(b"0" | b"1")),

@@ -18,7 +18,7 @@ pub(crate) fn node<'a>(
 
 /// The last word of a field: `4` of `i64 4`.
 pub(crate) fn value<'a>(node: &'a Statement, field: &Part) -> Option<&'a [u8]> {
-    node.at(field.span).fields().last()
+    node.at(field.span).fields_with(char::is_whitespace).last()
 }
 
 pub(crate) fn values(node: &Statement) -> impl Iterator<Item = &[u8]> {
@@ -34,7 +34,8 @@ pub(crate) fn locate(module: &Module, function: Symbol, id: InstructionId) -> Op
     let instruction = item.function()?.instruction(id)?;
     let attachment = instruction.parts_of(PartKind::Attachment).next();
     let end = attachment.map_or(instruction.span.end, |first| first.removal.start);
-    let words = instruction.at(ir::Span::new(instruction.span.start, end)).fields();
+    let words =
+        instruction.at(ir::Span::new(instruction.span.start, end)).fields_with(char::is_whitespace);
     Some(Location {
         function,
         function_name: item.name().to_str_lossy().into(),

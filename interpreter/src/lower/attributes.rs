@@ -211,7 +211,8 @@ pub(super) fn alignment(statement: &Statement) -> Option<u64> {
         .parts_of(PartKind::Alignment)
         .filter(|it| it.span.start >= statement.list.end)
         .last()?;
-    number(statement.at(part.span).fields().last()?).filter(|it| it.is_power_of_two())
+    number(statement.at(part.span).fields_with(char::is_whitespace).last()?)
+        .filter(|it| it.is_power_of_two())
 }
 
 pub(super) fn flags(statement: &Statement) -> Flags {
