@@ -20,7 +20,7 @@ static REPORTS: LazyLock<[(Regex, &str); 4]> = LazyLock::new(|| {
         .map(|it| it.iter().map(|byte| format!(r"(?-u:\x{byte:02x})")).collect::<String>())
         .collect::<Vec<_>>()
         .join("|");
-    let disk = &format!(r"({full})( \(os error \d+\))?\]?\.?$")[..];
+    let disk = &format!(r"({full})( \(os error \d+\))?[\]']?\.?$")[..];
     let file_system = r"(Read-only file system|Input/output error|Stale file handle)$";
     [
         (killed, KILLED),
@@ -70,6 +70,7 @@ mod tests {
             "make: *** [Makefile:2: all] Error 137",
             "process didn't exit successfully: `rustc` (signal: 9, SIGKILL: kill)",
             "virtual memory exhausted: Cannot allocate memory",
+            "error: unable to open output file 'x.o': 'No space left on device'",
             "x.cpp:9:1: fatal error: error writing to x.s: No space left on device",
         ] {
             assert!(is_fault(line), "{line}");
