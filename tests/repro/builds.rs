@@ -143,8 +143,8 @@ fn a_build_with_no_failure_in_llvm_says_what_it_did() {
     says(2, "clang-22 -c typo.c; clang-22 -c src/main.c", "does not fail");
     says(2, "clang-22 main.o", "undefined reference");
     says(1, "mkfifo pipe.c; timeout -s KILL --foreground 0.5 clang-22 -c pipe.c", "was killed");
-    says(2, "true", "clean first");
-    says(2, "cp /bin/false sccache; ./sccache cc -c src/bad.c", "--stop-server");
+    says(1, "true", "clean first");
+    says(1, "cp /bin/false sccache; ./sccache cc -c src/bad.c", "--stop-server");
     says(
         1,
         "echo LLVM ERROR: x > log; awk '{ print > \"/dev/stderr\"; exit 1 }' log",

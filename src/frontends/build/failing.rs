@@ -173,28 +173,27 @@ impl Observations {
         let said = self.diagnostic.as_ref().map_or(&own, |(_, run)| run).excerpt();
         let said =
             if said.is_empty() || own.success() { String::new() } else { format!("\n{said}") };
-        let text = match (self.missed, self.compilers, own.success()) {
-            (Some(missed), ..) => return Ok(NoBug::Unproved(missed + &advice)),
-            // Whatever it had yet to compile was never tried.
-            (None, _, false) if self.diagnostic.is_none() => {
-                let ending = &own.ending;
-                return Ok(NoBug::Unproved(format!(
-                    "`{line}` ends with {ending}, and no compiler has failed in it.{said}{advice}"
-                )));
+        let ending = &own.ending;
+        Ok(match (self.missed, self.compilers, own.success()) {
+            (Some(missed), ..) => NoBug::Unproved(missed + &advice),
+            (None, 0, false) if advice.is_empty() => {
+                bail!("`{line}` ends with {ending} before it has run a compiler.{said}")
             }
-            (None, 0, _) if advice.is_empty() => format!(
+            (None, 0, true) if advice.is_empty() => NoBug::Unproved(format!(
                 "`{line}` ran no clang, rustc, opt, llc or linker. If all is built, clean first. If \
-                 a server does the compiling, as under Bazel or sccache, stop it or build without \
-                 it.{said}"
-            ),
-            (None, 0, _) => format!("`{line}` ran no compiler itself.{said}"),
-            (None, _, true) => format!("`{line}` does not fail."),
-            (None, _, false) => {
-                return Ok(NoBug::OrdinaryError(format!(
-                    "`{line}` fails with an ordinary error, not one in LLVM:{said}{advice}"
-                )));
+                 a server does the compiling, as under Bazel or sccache, stop it or build without it"
+            )),
+            (None, 0, _) => {
+                NoBug::Unproved(format!("`{line}` ran no compiler itself.{said}{advice}"))
             }
-        };
-        Ok(NoBug::DoesNotFail(text + &advice))
+            (None, _, true) => NoBug::DoesNotFail(format!("`{line}` does not fail.{advice}")),
+            // Whatever it had yet to compile was never tried.
+            (None, _, false) if self.diagnostic.is_none() => NoBug::Unproved(format!(
+                "`{line}` ends with {ending}, and no compiler has failed in it.{said}{advice}"
+            )),
+            (None, _, false) => NoBug::OrdinaryError(format!(
+                "`{line}` fails with an ordinary error, not one in LLVM:{said}{advice}"
+            )),
+        })
     }
 }
