@@ -33,7 +33,10 @@ pub fn translate(cx: &Context, driver: &Invocation, has_lines: bool) -> Result<T
         sources.push((source, unit.definitions().map(|function| function.symbol).collect()));
         units.push(unit);
     }
-    let pipelines = [Some(first.usual_pipeline()), exact_pipeline(cx, first)?];
+    let pipelines = match first.has("disable-llvm-passes") {
+        true => [Some("verify".into()), None],
+        false => [Some(first.usual_pipeline()), exact_pipeline(cx, first)?],
+    };
     let is_linked = |argument: &&interestingness::Argument| match argument.name() {
         "" => Path::new(&argument.words()[0])
             .extension()
