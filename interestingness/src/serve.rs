@@ -15,6 +15,7 @@ use crate::worker::{Server, Supervisor, exit};
 /// Serves a [`crate::Pool`] and exits, if this process was started for that. Call it first in
 /// `main`, before any thread starts.
 pub fn serve_if_worker() {
+    crate::confine::serve_if_confiner();
     let args: Vec<OsString> = std::env::args_os().skip(1).collect();
     crate::launcher::serve_if_node(&args);
     let [flag, folder, rest @ ..] = &args[..] else { return };
