@@ -4,6 +4,7 @@
 mod common;
 mod every_kind;
 mod first_release;
+mod layers;
 mod own_trouble;
 mod snapshots;
 mod time_limit;
