@@ -30,6 +30,8 @@ macro_rules! answer {
 pub enum NoBug {
     /// It was tried, and all went well.
     DoesNotFail(String),
+    /// The program has several right results, and this is one.
+    Allowed(String),
     /// The compiler rejects the source, as it should.
     OrdinaryError(String),
     Undefined(Box<Undefined>),
@@ -73,7 +75,9 @@ impl NoBug {
 
     pub fn conclusion(&self) -> Conclusion {
         match self {
-            Self::DoesNotFail(_) | Self::OrdinaryError(_) => Conclusion::DoesNotFail,
+            Self::DoesNotFail(_) | Self::Allowed(_) | Self::OrdinaryError(_) => {
+                Conclusion::DoesNotFail
+            }
             Self::Undefined(_) => Conclusion::UndefinedBehaviour,
             Self::Unproved(_) => Conclusion::Unproved,
             Self::InvalidInput(_) | Self::Refused(_) => Conclusion::Error,
@@ -84,6 +88,7 @@ impl NoBug {
         match self {
             Self::Undefined(undefined) => &undefined.message,
             Self::DoesNotFail(reason)
+            | Self::Allowed(reason)
             | Self::OrdinaryError(reason)
             | Self::Unproved(reason)
             | Self::InvalidInput(reason)

@@ -65,6 +65,11 @@ pub trait Bug: Send + Sync {
         Ok(Ok(None))
     }
 
+    /// Whether that is ruled out for this very form of it.
+    fn is_proved(&self) -> bool {
+        true
+    }
+
     /// Under a plain command that a maintainer can run, if it has some other test.
     fn under_plain_command(&self) -> Result<Option<AnyBug>> {
         Ok(None)

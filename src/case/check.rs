@@ -49,6 +49,9 @@ pub enum TestResult {
     /// Untestable, since this build does not know the command's target, or a pass or a flag.
     #[serde(rename = "untestable", skip_deserializing)]
     Refuses(String),
+    /// Untestable, since what it does otherwise may be its right.
+    #[serde(rename = "untestable", skip_deserializing)]
+    Unproved(String),
     /// Something else ended the test. Another run may well tell, so this is never stored.
     #[serde(skip)]
     Killed,
@@ -126,7 +129,7 @@ impl TestResult {
                 let oracle = bug.cloned().map_or(Oracle::AnyFailure, Oracle::Signature);
                 Mark::of(&oracle.judge_failure(failure.clone(), Strictness::AcrossBuilds))
             }
-            Self::Untestable(_) | Self::Refuses(_) | Self::Killed => Mark::Skip,
+            Self::Untestable(_) | Self::Refuses(_) | Self::Unproved(_) | Self::Killed => Mark::Skip,
         }
     }
 
@@ -138,11 +141,61 @@ impl TestResult {
         match self {
             Self::Passes => "does not fail".into(),
             Self::Killed => "the test is killed from outside".into(),
-            Self::Untestable(reason) | Self::Refuses(reason) => reason.clone(),
+            Self::Untestable(reason) | Self::Refuses(reason) | Self::Unproved(reason) => {
+                reason.clone()
+            }
             Self::Fails(failure) if self.verdict(bug) == Mark::Skip => {
                 Self::failing_otherwise(failure).reason(bug)
             }
             Self::Shows(failure) | Self::Fails(failure) => failure.summary(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Mutex;
+
+    use interestingness::{Command, Kind};
+
+    use super::*;
+
+    struct Scripted(Mutex<std::vec::IntoIter<Result<TestResult>>>);
+
+    impl Check for Scripted {
+        fn run(&self, _: &Attempt) -> Result<Option<Checked>> {
+            self.0.lock().unwrap().next().transpose().map(|it| it.map(Into::into))
+        }
+    }
+
+    fn verdict(results: Vec<Result<TestResult>>) -> Result<Mark> {
+        let (times, test) = (results.len(), &Test::Command(Command::new(["opt"])));
+        let attempt =
+            Attempt { test, toolchain: None, module: None, timeout: None, cancel: None, log: None };
+        let check: &dyn Check = &Scripted(results.into_iter().into());
+        Ok(check.repeat(&attempt, (times, None), &AtomicU64::new(0))?.unwrap().result.verdict(None))
+    }
+
+    #[test]
+    fn a_build_is_good_only_if_every_run_passes() {
+        use TestResult::*;
+        let shows = || Ok(Shows(Failure::of_kind(Kind::Crash)));
+        assert_eq!(verdict(vec![Ok(Passes), Ok(Passes)]).unwrap(), Mark::Good);
+        assert_eq!(verdict(vec![Ok(Passes), Ok(Killed), shows()]).unwrap(), Mark::Bad);
+        assert_eq!(verdict(vec![Ok(Killed), Ok(Passes)]).unwrap(), Mark::Skip);
+        assert_eq!(verdict(vec![Ok(Passes), Ok(Unproved("".into()))]).unwrap(), Mark::Skip);
+    }
+
+    #[test]
+    fn only_the_builds_own_missing_compiler_is_a_verdict() {
+        let missing = |program: &str| {
+            vec![Err(Trouble::Run(Error::Spawn {
+                program: program.into(),
+                reason: "not found".into(),
+            }))]
+        };
+        assert_eq!(verdict(missing("build/bin/opt")).unwrap(), Mark::Skip);
+        assert!(verdict(missing("cc")).is_err());
+        assert!(verdict(vec![Err(std::io::Error::other("disk full").into())]).is_err());
     }
 }

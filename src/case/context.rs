@@ -40,7 +40,7 @@ pub struct Request {
     pub timeout: Option<Duration>,
     pub pattern: Option<Regex>,
     pub no_verify: bool,
-    /// Runs any flag that a RUN line or a crash script asks for.
+    /// Runs any flag that a RUN line or a crash script asks for, and confines no program.
     pub trusts_input: bool,
     /// Lets a compiler that hangs run for half as long again, to see if it outlasts that margin.
     pub check_margin: bool,

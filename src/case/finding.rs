@@ -111,6 +111,29 @@ impl Finding {
         }
     }
 
+    /// What two searches say together, with a note if they disagree. `first` is of the user's own
+    /// input and command, so it has the function and the workaround.
+    pub fn merged(first: Option<Self>, later: &Self) -> (Self, Option<String>) {
+        let mut note = None;
+        let finding = match first {
+            None => later.clone(),
+            Some(first) if later.culprit.is_none() && first.culprit.is_some() => first,
+            Some(mut first)
+                if first.culprit.is_some() && first.culprit_name() == later.culprit_name() =>
+            {
+                first.learn_from(later);
+                Self { reproducer: later.reproducer.clone().or(first.reproducer), ..first }
+            }
+            Some(first) => {
+                note = first.culprit_name().map(|pass| {
+                    format!("On the original input, `{pass}` is the first pass to go wrong.")
+                });
+                Self { workaround: first.workaround, ..later.clone() }
+            }
+        };
+        (Self { transform: finding.transform.or(later.transform.clone()), ..finding }, note)
+    }
+
     /// The pass changes what happens, but that may be its right.
     pub fn unproved(mut self) -> Self {
         (self.conclusion, self.trigger) =
@@ -189,4 +212,41 @@ pub enum Role {
     Culprit,
     Trigger,
     Detector,
+}
+
+#[cfg(test)]
+mod tests {
+    use interestingness::Kind;
+
+    use super::*;
+
+    fn blaming(pass: Option<&str>, workaround: &str) -> Finding {
+        Finding {
+            culprit: pass.map(|pass| Pass { pass: pass.into(), ..Pass::verifier() }),
+            workaround: Some(workaround.into()),
+            ..Finding::new(Conclusion::Found, &Failure::of_kind(Kind::Crash))
+        }
+    }
+
+    #[test]
+    fn the_reproducer_names_the_culprit_and_the_original_the_workaround() {
+        for (first, later, culprit, has_note) in [
+            (Some("gvn"), Some("gvn"), "gvn", false),
+            (Some("gvn"), None, "gvn", false),
+            (None, Some("licm"), "licm", false),
+            (Some("gvn"), Some("licm"), "licm", true),
+        ] {
+            let (both, note) =
+                Finding::merged(Some(blaming(first, "own")), &blaming(later, "other"));
+            assert_eq!((both.culprit_name(), note.is_some()), (Some(culprit), has_note));
+            assert_eq!(both.workaround.unwrap(), "own");
+        }
+    }
+
+    #[test]
+    fn an_unproved_finding_accuses_no_pass() {
+        let finding = blaming(Some("gvn"), "").unproved();
+        assert_eq!((finding.conclusion, finding.culprit), (Conclusion::Unproved, None));
+        assert_eq!(finding.trigger.unwrap().pass, "gvn");
+    }
 }

@@ -89,3 +89,26 @@ pub fn shell_command(line: &str, file: &Path) -> Command {
         file.as_os_str().to_owned(),
     ])
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reference_ends_well_and_does_the_same_each_time() {
+        let flaw = |runs: &[(Ending, &str)]| {
+            let runs = std::cell::RefCell::new(runs.iter().cloned());
+            let next = || runs.borrow_mut().next().unwrap();
+            let run = |(ending, out): (_, &str)| Run { stdout: out.into(), ..Run::ended(ending) };
+            reference_run(2, || Ok(run(next()))).unwrap().err().map(|it| it.to_string())
+        };
+        assert_eq!(flaw(&[(Ending::Exit(3), "a"), (Ending::Exit(3), "a")]), None);
+        assert!(
+            flaw(&[(Ending::Exit(0), "1 s"), (Ending::Exit(0), "2 s")]).unwrap().contains("differ")
+        );
+        assert!(flaw(&[(Ending::Exit(139), "")]).unwrap().contains("signal 11"));
+        assert!(
+            flaw(&[(Ending::Exit(1), "undefined symbol: f")]).unwrap().contains("does not link")
+        );
+    }
+}

@@ -73,7 +73,8 @@ pub struct FailureArgs {
     /// Do not check with LLVM's verifier that the input and the candidates are valid
     #[arg(long)]
     pub no_verify: bool,
-    /// Run any flag that the input's RUN line or clang's crash script asks for
+    /// Run any flag that the input's RUN line or clang's crash script asks for, and let a program
+    /// that is built from the input write files, start programs and use the network
     #[arg(long)]
     pub trust_input: bool,
     /// The command that fails. The file replaces {}, or else the input's path, or else goes last

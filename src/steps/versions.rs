@@ -87,6 +87,11 @@ impl Sought<'_> {
             return Ok(Err(NoBug::refused_command(&format!("  {said}"))));
         }
         let bad = bad_row(&all, named, self.is_fix);
+        for (toolchain, checked) in toolchains.iter().zip(&all).filter(|_| bad.is_none()) {
+            if let TestResult::Unproved(reason) = &checked.result {
+                answer!(Unproved, "no toolchain is known to be bad. {toolchain}: {reason}");
+            }
+        }
         let bug = bad.and_then(|row| all[row].result.failure()).cloned();
         let row = |(at, (toolchain, checked)): (usize, (&Toolchain, &Checked))| {
             let (verdict, run) = (checked.result.verdict(bug.as_ref()), checked.run.clone());
@@ -157,7 +162,9 @@ fn unknown_intrinsics(toolchain: &Toolchain, module: &[u8], cx: &Context) -> Res
     let printed = String::from_utf8_lossy(&printed);
     let bare = printed.lines().filter(|it| it.starts_with("declare ") && it.ends_with(')'));
     let names = bare.filter_map(|line| line.split_once("@llvm.")?.1.split('(').next());
-    Ok(names.map(|name| format!("llvm.{name}")).collect())
+    // The old declaration of an intrinsic that was upgraded may stay behind, with no call.
+    let is_called = |name: &String| printed.matches(&format!("@{name}(")).count() > 1;
+    Ok(names.map(|name| format!("llvm.{name}")).filter(is_called).collect())
 }
 
 impl Survey {
@@ -225,4 +232,25 @@ fn compiler(command: &Command, toolchain: &Toolchain) -> Option<PathBuf> {
 pub fn bin(toolchain: &Toolchain) -> Option<PathBuf> {
     let program = ["llc", "opt", "clang"].iter().find_map(|name| toolchain.tool(name))?;
     program.parent().map(Into::into)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_bug_is_the_named_failure_or_else_the_newest_that_fits() {
+        let bad = |rows: &str, named, is_fix| {
+            let result = |row| match row {
+                'c' => TestResult::Fails(Failure::of_kind(Kind::Crash)),
+                'e' => TestResult::Fails(Failure::of_kind(Kind::Error)),
+                _ => TestResult::Passes,
+            };
+            bad_row(&Vec::from_iter(rows.chars().map(|it| result(it).into())), named, is_fix)
+        };
+        assert_eq!(bad("c.ce", None, false), Some(2));
+        assert_eq!(bad("c.ce", Some(3), false), Some(3));
+        assert_eq!(bad("c.ce", None, true), Some(0));
+        assert_eq!(bad("..", Some(1), false), None);
+    }
 }

@@ -109,7 +109,9 @@ fn a_whole_program() {
 fn a_folder() {
     let folder = folder_with(&["in/canonical.ll", "in/again/canonical.ll", "in/port.ll"]);
     folder.write("in/notes.txt", "not IR");
-    let index = folder.line("repro --json -j1 -o bugs in -- llc-19 -o /dev/null").json();
+    let mut index = folder.line("repro --json -j1 -o bugs in -- llc-19 -o /dev/null").json();
+    let ending = ["conclusion", "reason"].map(|it| index.as_object_mut().unwrap().remove(it));
+    assert_eq!(ending, [Some("found".into()), Some(Value::Null)]);
     assert_eq!(index, folder.read("bugs/index.json").parse::<Value>().unwrap());
     let group = report(&folder, index["groups"][0]["folder"].as_str().unwrap(), "19");
     let markdown = folder.read("bugs/index.md");

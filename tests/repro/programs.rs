@@ -65,7 +65,8 @@ fn two_files_that_only_differ_together_are_reported_with_what_is_missing() {
     let folder = project(&knows("a"), &knows("b"));
     let (report, _) = answer(&folder, 1);
     assert_contains(&report["notes"], "all of these are optimised: a.c, b.c");
-    assert_eq!(report["culprit"]["function"], "a");
+    assert!(report["culprit"].is_null());
+    assert_eq!(report["trigger"]["function"], "a");
     assert_eq!(report["missing"][0]["stage"], "capture");
     assert_contains(folder.read("bug/captured.ll"), "llvm.is.constant");
 }

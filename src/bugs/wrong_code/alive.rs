@@ -94,3 +94,27 @@ fn renumbered(text: &[u8]) -> Vec<u8> {
     });
     spliced(text, splices)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn module(f: &str, g: &str) -> Module {
+        let function =
+            |name, it| format!("define i8 @{name}(i8 %x) {{\n  %y = {it}\n  ret i8 %y\n}}\n");
+        Module::read(function("f", f) + &function("g", g)).unwrap()
+    }
+
+    #[test]
+    fn a_pair_is_made_only_of_the_one_function_that_changed() {
+        let (add, shift, call) = ("add i8 %x, %x", "shl i8 %x, 1", "call i8 @f(i8 %x)");
+        let (before, after) = (module(add, call), module(shift, call));
+        assert_eq!(changed_function(&before, &after), Some(global("f")));
+        assert_eq!(changed_function(&before, &module(shift, add)), None);
+        let both = Module::read(pair(&before, &after, global("f")).unwrap()).unwrap();
+        let body =
+            |name| String::from_utf8_lossy(&both.item(global(name)).unwrap().text).into_owned();
+        assert!(body("src").contains(add) && body("tgt").contains(shift));
+        assert_eq!(pair(&module(call, add), &after, global("f")), None, "it calls itself");
+    }
+}

@@ -1,6 +1,6 @@
 //! Blames a pass for a miscompile, with the interpreter to tell the optimiser from the backend.
 
-use interestingness::{Format, Oracle, Strictness, Test};
+use interestingness::{Format, Test};
 use ir::{Module, Space, Symbol};
 
 use super::build::{Build, Executable, Runner, Unbuilt};
@@ -151,13 +151,13 @@ impl Miscompile {
 
     fn mark_of_run(&self, build: &Build, program: Result<Executable, Unbuilt>) -> Result<Mark> {
         let Ok(program) = program else { return Ok(Mark::Skip) };
-        let (oracle, limit) = (
-            Oracle::Behaviour(self.expected.behaviour().clone()),
-            self.expected.time_limit(&build.runner),
-        );
-        Ok(build
-            .run(&program, limit)?
-            .map_or(Mark::Skip, |run| Mark::of(&oracle.judge(&run, Strictness::SameBuild))))
+        let (expected, limit) =
+            (self.expected.behaviour(), self.expected.time_limit(&build.runner));
+        Ok(match build.mismatch(&program.command, expected, limit)? {
+            Ok(Some(_)) => Mark::Bad,
+            Ok(None) => Mark::Good,
+            Err(_) => Mark::Skip,
+        })
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use interestingness::{Invocation, Oracle, Tool};
-use ir::Bytes;
+use ir::{Bytes, Module};
 
 use super::build::Build;
 use super::miscompile::Miscompile;
@@ -72,7 +72,7 @@ impl WrongCode {
 
     fn rebuilt(&self, build: Build, module: Bytes) -> Result<Option<AnyBug>> {
         Miscompile { build, ..self.program.clone() }
-            .with_text(module)?
+            .with_module(&Module::read(module)?)?
             .map(Self::closed)
             .transpose()
     }
@@ -93,6 +93,10 @@ impl Bug for WrongCode {
             Err(no_bug) => Err(no_bug),
         };
         Ok(self.proof.get_or_init(|| proof).clone())
+    }
+
+    fn is_proved(&self) -> bool {
+        self.program.is_proved
     }
 
     fn on(&self, module: &[u8], _: &Scrubber) -> Result<Option<AnyBug>> {

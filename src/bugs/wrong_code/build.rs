@@ -6,16 +6,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use interestingness::{
-    Cancel, Command, Ending, Error, Invocation, Options, Pipeline, Run, Sink, Test, Tool, Toolchain,
+    Behaviour, Cancel, Command, Ending, Error, Invocation, Options, Oracle, Pipeline, Run, Sink,
+    Strictness, Test, Tool, Toolchain, Verdict,
 };
 
+use signal_hook::consts::SIGSEGV;
+
 use crate::case::{
-    Context, Translation, WHOLE_OUTPUT, cannot_start, is_sent, output_name, shell_command,
+    Context, NoBug, Translation, WHOLE_OUTPUT, cannot_start, is_sent, output_name, shell_command,
 };
 use crate::files::write;
 use crate::trouble::{Explain, Result, Trouble, check_interrupt};
 
 const PIC: &str = "-relocation-model=pic";
+/// 512 MiB, or as much as is allowed.
+const WITH_LARGE_STACK: &str =
+    r#"ulimit -S -s 524288 2>/dev/null || ulimit -S -s "$(ulimit -H -s)"; exec "$@""#;
 
 #[derive(Clone)]
 pub struct Build {
@@ -30,7 +36,6 @@ pub struct Build {
     pub libraries: Vec<OsString>,
     /// The program that the module is a part of, if it is not one itself.
     pub host: Option<Arc<dyn Host>>,
-
     pub cancel: Option<Cancel>,
     /// A command is forked once it has started, where that works.
     pub forks: bool,
@@ -62,6 +67,26 @@ pub enum Unbuilt {
     Fails { step: &'static str, run: Box<Run> },
     #[error("the interpreter cannot run what opt makes ({0}), and nor can this machine; try --run")]
     Unread(String),
+    #[error(
+        "the program tries to write a file, start another program or use the network. If you trust \
+         it, pass --trust-input"
+    )]
+    Confined,
+    #[error(
+        "the compiled program only runs out of {0}, and LLVM is allowed to change how much it needs"
+    )]
+    Exhausts(&'static str),
+}
+
+impl Unbuilt {
+    /// The answer about a program that the user has given.
+    pub fn answer(&self, build: &str) -> NoBug {
+        match self {
+            Self::Fails { .. } => NoBug::Refused(format!("cannot build {build}: {self}")),
+            Self::Confined => NoBug::Refused(self.to_string()),
+            Self::Unread(_) | Self::Exhausts(_) => NoBug::Unproved(self.to_string()),
+        }
+    }
 }
 
 /// For a build that was seen to work.
@@ -135,7 +160,6 @@ impl Build {
             runner,
             libraries: Vec::new(),
             host: None,
-
             cancel: None,
             forks: false,
         })
@@ -230,10 +254,21 @@ impl Build {
                     "linking with cc",
                     self.cx.exec(&cc, &self.options(self.cx.timeout()))?
                 ));
-                Command::new([program])
+                self.native(&program)?
             }
         };
         Ok(Ok(Executable { command, _folder: folder }))
+    }
+
+    /// Whether the program runs under [`interestingness::Pool::confiner`]. A test or a `--run`
+    /// command is the user's own.
+    pub fn is_confined(&self) -> bool {
+        self.host.is_none() && self.runner == Runner::Native && !self.cx.request.trusts_input
+    }
+
+    pub fn native(&self, program: &Path) -> Result<Command> {
+        let confiner = self.is_confined().then(|| self.cx.pool.confiner()).transpose()?;
+        Ok(Command::new(confiner.as_deref().into_iter().chain([program])))
     }
 
     pub fn link_flags(&self) -> Vec<OsString> {
@@ -243,20 +278,52 @@ impl Build {
         self.libraries.iter().cloned().chain(own.map(Into::into)).collect()
     }
 
-    pub fn run(&self, program: &Executable, limit: Duration) -> Made<Run> {
+    pub fn run(&self, program: &Command, limit: Duration) -> Made<Run> {
         let options = Options { stdout: Sink::Capture(WHOLE_OUTPUT), ..self.options(limit) };
         let run = match &self.host {
-            Some(host) => host.run(&program.command, &options)?,
-            None => self.cx.exec(&program.command, &options)?,
+            Some(host) => host.run(program, &options)?,
+            None => self.cx.exec(program, &options)?,
         };
-        let is_broken = matches!(self.runner, Runner::Shell(_)) && cannot_start(&run);
-        ensure!(!is_broken, "the --run command cannot start:\n{}", run.excerpt());
-        let is_cancelled = run.ending == Ending::Cancelled;
-        Ok(if is_cancelled {
-            Err(Unbuilt::Fails { step: "the program", run: run.into() })
-        } else {
-            Ok(run)
+        let is_broken = self.host.is_none() && cannot_start(&run);
+        ensure!(!is_broken, "the command that runs the program cannot start:\n{}", run.excerpt());
+        Ok(match run.ending {
+            Ending::Cancelled => Err(Unbuilt::Fails { step: "the program", run: run.into() }),
+            _ if self.is_confined() && run.broke_confinement() => Err(Unbuilt::Confined),
+            _ => Ok(run),
         })
+    }
+
+    /// A run of `program`, if that does something other than what is `expected`.
+    pub fn mismatch(
+        &self,
+        program: &Command,
+        expected: &Behaviour,
+        limit: Duration,
+    ) -> Made<Option<Run>> {
+        let (run, oracle) =
+            (established!(self.run(program, limit)), Oracle::Behaviour(expected.clone()));
+        match oracle.judge(&run, Strictness::SameBuild) {
+            Verdict::Untestable(_) if run.truncated => {
+                return Ok(Err(Unbuilt::Fails {
+                    step: "comparing all that it prints",
+                    run: run.into(),
+                }));
+            }
+
+            Verdict::Untestable(why) => bail!("cannot tell what the program does: {why}"),
+            Verdict::Passes => return Ok(Ok(None)),
+            _ if run.ending == Ending::OutOfMemory => return Ok(Err(Unbuilt::Exhausts("memory"))),
+            _ => {}
+        }
+        if run.ending.shell_status() == Some(128 + SIGSEGV) {
+            let mut roomy = program.clone();
+            roomy.argv.splice(..0, ["sh", "-c", WITH_LARGE_STACK, "sh"].map(Into::into));
+            let again = established!(self.run(&roomy, limit * 2));
+            if Behaviour::of(&again) == *expected {
+                return Ok(Err(Unbuilt::Exhausts("stack space")));
+            }
+        }
+        Ok(Ok(Some(run)))
     }
 
     fn compile(&self, stage: &Option<Test>, step: &'static str, input: &[u8]) -> Made<Vec<u8>> {

@@ -4,12 +4,13 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use interestingness::{Cancel, Command, Format, Test, Toolchain};
-use ir::Module;
+use interpreter::{Promise, unproved};
+use ir::{Bytes, Module};
 
-use super::build::{Build, Runner, stages_of};
+use super::build::{Build, Runner, Unbuilt, stages_of};
 use super::expected::Expected;
 use super::miscompile::Miscompile;
-use super::reference::{MOST_STEPS, Reference, interpret, undefined};
+use super::reference::{MOST_STEPS, Reference, interpret, obstacle, plain, undefined};
 use super::replay::self_contained;
 use crate::case::{Attempt, Check, Checked, Context, Established, Input, TestResult};
 use crate::trouble::{Explain, Result};
@@ -19,13 +20,21 @@ struct ProgramCheck {
     build: Build,
     takes_test: bool,
     expected: Expected,
+    /// If it has unproved promises: the first, and the program without any if there is such a one.
+    plain: Option<(Promise, Option<(Bytes, Reference)>)>,
     /// Whether an unoptimised build was seen to behave, so that linking and running can be trusted.
     has_control: AtomicBool,
 }
 
 pub fn of(program: &Miscompile) -> Box<dyn Check> {
     let Miscompile { build, expected, .. } = program.clone();
-    Box::new(ProgramCheck { build, takes_test: false, expected, has_control: true.into() })
+    Box::new(ProgramCheck {
+        build,
+        takes_test: false,
+        expected,
+        plain: None,
+        has_control: true.into(),
+    })
 }
 
 pub fn of_any_build(
@@ -38,20 +47,22 @@ pub fn of_any_build(
     ensure!(input.format == Format::Text, "--wrong-code needs IR as text; try llvm-dis");
     let module = input.parsed(Module::read(input.bytes.clone()))?;
     let run = interpret(&module, MOST_STEPS);
-    let expected = match (Reference::of(&run), run.ending) {
+    let expected = match (Reference::of(&run), &run.ending) {
         (Some(reference), _) => Expected::Proved(reference),
-        (None, interpreter::Ending::Undefined(stop)) => return Ok(Err(undefined(&stop))),
-        (None, obstacle) => answer!(
+        (None, interpreter::Ending::Undefined(stop)) => return Ok(Err(undefined(stop))),
+        (None, _) => answer!(
             Unproved,
-            "the interpreter cannot run the program ({obstacle}); `reduce --wrong-code` makes one \
-             that it can"
+            "the interpreter cannot run the program ({}); `reduce --wrong-code` makes one that it \
+             can",
+            obstacle(&run)
         ),
     };
     let any =
         test.toolchain().or_else(|| Toolchain::each_installed().next()).context("found no LLVM")?;
+    let plain = unproved(&module, &run).pop().map(|promise| (promise, plain(&module)));
     let has_control = (runner == Runner::Interpreter).into();
     let build = Build::new(cx, test, any, runner)?.linking(&module)?;
-    Ok(Ok(Box::new(ProgramCheck { build, takes_test: true, expected, has_control })))
+    Ok(Ok(Box::new(ProgramCheck { build, takes_test: true, expected, plain, has_control })))
 }
 
 impl Check for ProgramCheck {
@@ -85,12 +96,28 @@ impl Check for ProgramCheck {
         let failure = match seen {
             Ok(Some((_, failure))) => failure,
             Ok(None) => return Ok(Some(TestResult::Passes.into())),
+            Err(unbuilt @ Unbuilt::Confined) => return Err(unbuilt.into()),
+            Err(doubt @ (Unbuilt::Unread(_) | Unbuilt::Exhausts(_))) => {
+                return Ok(Some(TestResult::Unproved(doubt.to_string()).into()));
+            }
             Err(unbuilt) => {
                 return untestable(
                     unbuilt.to_string().lines().take(2).collect::<Vec<_>>().join(" "),
                 );
             }
         };
+        if let Some((promise, plain)) = &self.plain {
+            let shows = plain.as_ref().map(|(module, reference)| {
+                Expected::Proved(reference.clone()).mismatch(&build, module)
+            });
+            if !matches!(shows.transpose()?, Some(Ok(Some(_)))) {
+                let reason = format!(
+                    "differs, but only with promises such as {promise}: {}",
+                    promise.reason()
+                );
+                return Ok(Some(TestResult::Unproved(reason).into()));
+            }
+        }
         if !self.has_control.load(Relaxed) {
             let unoptimised = Build { cancel: None, ..build.unoptimised() };
             if let Err(doubt) = self

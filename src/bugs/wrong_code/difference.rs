@@ -102,3 +102,27 @@ fn value_in(modules: [&Module; 2], function: Symbol, good: &Call, bad: &Call) ->
 fn listed(values: &[Value]) -> String {
     values.iter().map(Value::to_string).collect::<Vec<_>>().join(", ")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::bugs::wrong_code::code::global;
+    use crate::bugs::wrong_code::reference::{MOST_STEPS, interpret};
+
+    #[test]
+    fn of_the_functions_that_a_module_pass_changed_the_harmful_one_is_named() {
+        let module = |harmless: &str, harmful: u8| {
+            let text = format!(
+                "define i32 @a(i32 %x) {{\n  %y = {harmless}\n  ret i32 %y\n}}\n\
+                 define i32 @b(i32 %x) {{\n  %y = add i32 %x, {harmful}\n  ret i32 %y\n}}\n\
+                 define i32 @main() {{\n  %a = call i32 @a(i32 3)\n  %b = call i32 @b(i32 %a)\n  ret i32 %b\n}}\n"
+            );
+            Module::read(text).unwrap()
+        };
+        let (before, after) = (module("mul i32 %x, 2", 1), module("shl i32 %x, 1", 2));
+        let reference = Reference::of(&interpret(&before, MOST_STEPS)).unwrap();
+        let (function, sentence) = first_difference(&reference, &before, &after, None);
+        assert_eq!(function, Some(global("b")));
+        assert_eq!(sentence.unwrap(), "call 1 of @b(6) returns 8 instead of 7");
+    }
+}

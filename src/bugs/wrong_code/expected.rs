@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use interestingness::{Behaviour, Ending, Failure, Oracle, Run, Strictness, Toolchain, Verdict};
+use interestingness::{Behaviour, Ending, Failure, Oracle, Run, Toolchain};
 
 use super::build::{Build, Made, Runner};
 use super::reference::Reference;
@@ -40,15 +40,12 @@ impl Expected {
             Self::Proved(reference) => established!(reference.mismatch(build, &optimised, 2, 5)),
             Self::Observed { .. } => {
                 let program = established!(build.finish(&optimised));
-                Some(established!(build.run(&program, self.time_limit(&build.runner))))
+                let limit = self.time_limit(&build.runner);
+                established!(build.mismatch(&program.command, self.behaviour(), limit))
             }
         };
         let Some(run) = run else { return Ok(Ok(None)) };
-        let oracle = Oracle::Behaviour(self.behaviour().clone());
-        if let Verdict::Untestable(why) = oracle.judge(&run, Strictness::SameBuild) {
-            bail!("cannot tell what the program does: {why}");
-        }
-        let mut failure = oracle.failure_in(&run);
+        let mut failure = Oracle::Behaviour(self.behaviour().clone()).failure_in(&run);
         // The interpreter has no signals. It says why it stopped.
         if let (Some(failure), Runner::Interpreter, Ending::Signal(_)) =
             (&mut failure, &build.runner, &run.ending)
@@ -65,16 +62,15 @@ impl Expected {
         if unoptimised.runner == Runner::Interpreter {
             answer!(Unproved, "{lack}, and nor can this machine; try --run");
         }
-        let why =
-            match unoptimised.build(module)? {
-                Ok(program) => match reference_run(2, || {
-                    Ok(unoptimised.run(&program, unoptimised.cx.timeout())??)
-                })? {
-                    Ok(run) => return Ok(Ok(Self::observed(&run, obstacle))),
-                    Err(flaw) => flaw.to_string(),
-                },
-                Err(unbuilt) => unbuilt.to_string(),
-            };
+        let why = match unoptimised.build(module)? {
+            Ok(program) => match reference_run(2, || {
+                Ok(unoptimised.run(&program.command, unoptimised.cx.timeout())??)
+            })? {
+                Ok(run) => return Ok(Ok(Self::observed(&run, obstacle))),
+                Err(flaw) => flaw.to_string(),
+            },
+            Err(unbuilt) => unbuilt.to_string(),
+        };
         answer!(Unproved, "{lack}, and the unoptimised build is no reference either: {why}")
     }
 
@@ -87,7 +83,7 @@ impl Expected {
         let (run, failure) = match self.mismatch(unoptimised, module)? {
             Ok(None) => return Ok(Ok(unoptimised.clone())),
             Ok(Some(seen)) => seen,
-            Err(unbuilt) => answer!(Refused, "cannot build the program unoptimised: {unbuilt}"),
+            Err(unbuilt) => return Ok(Err(unbuilt.answer("the program unoptimised"))),
         };
         for other in Toolchain::installed().iter().filter_map(|it| unoptimised.on(it)) {
             match self.mismatch(&other, module) {

@@ -114,3 +114,24 @@ fn constant(
     let value = choose(profile.value(function.symbol, local)?)?;
     value.constant().cloned().map(Replacement::Constant)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_never_ran_goes_and_the_program_does_the_same() {
+        let module = Module::read(
+            "define i32 @unused() {\n  ret i32 1\n}\n\
+             define i32 @main() {\n  %c = icmp eq i32 1, 2\n  br i1 %c, label %a, label %b\n\
+             a:\n  %v = call i32 @unused()\n  ret i32 %v\nb:\n  ret i32 5\n}\n",
+        )
+        .unwrap();
+        let smaller = module.apply(&never_ran(&module), ir::Cleanup::Thorough);
+        assert!(smaller.item(global("unused")).is_none());
+        assert_eq!(
+            interpreter::run(&smaller, &within(100)).ending,
+            interpreter::Ending::Finished(5)
+        );
+    }
+}

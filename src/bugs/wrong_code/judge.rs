@@ -70,7 +70,7 @@ impl Judge {
         let module = Module::read(text.to_vec()).ok()?;
         (target(&module) == self.target && (self.allows_undef || !holds_undef(&module)))
             .then_some(())?;
-        let reference = Reference::of(&interpret(&module, self.first.patience()))?;
+        let reference = Reference::proved(&module, &interpret(&module, self.first.patience()))?;
         let Behaviour { ending, stdout } = &reference.behaviour;
         // Numbers that run into each other make a report that nobody can read.
         let has_whole_lines = |printed: &[u8]| printed.last().is_none_or(|last| *last == b'\n');

@@ -1,12 +1,13 @@
 //! Finds out whether a program is miscompiled, is at fault itself, or is neither.
 
-use interestingness::{Failure, Run};
+use interestingness::{Ending, Failure, Run};
+use interpreter::Outcome;
 use ir::{Bytes, Module};
 
-use super::build::{Build, Runner, Unbuilt};
+use super::build::{Build, Runner};
 use super::code::global;
 use super::expected::Expected;
-use super::reference::{MOST_STEPS, Reference, interpret, obstacle, undefined};
+use super::reference::{MOST_STEPS, Reference, interpret, obstacle, plain, undefined};
 use super::replay::self_contained;
 use crate::case::Established;
 use crate::trouble::{Explain, Result, check_interrupt};
@@ -21,6 +22,8 @@ pub struct Miscompile {
     pub expected: Expected,
     pub actual: Run,
     pub failure: Failure,
+    /// The interpreter runs it to its end, and checks all that it relies on.
+    pub is_proved: bool,
 }
 
 impl Miscompile {
@@ -37,7 +40,7 @@ impl Miscompile {
         let (unoptimised, whole) = (build.unoptimised(), self_contained(&module).print());
         let expected = match Reference::of(&run) {
             Some(reference) => Expected::Proved(reference),
-            None => established!(Expected::observe(&unoptimised, &whole, obstacle(&run.ending))),
+            None => established!(Expected::observe(&unoptimised, &whole, obstacle(&run))),
         };
         let (actual, failure) = match expected.mismatch(&build, &text)? {
             Ok(Some(seen)) => seen,
@@ -50,22 +53,33 @@ impl Miscompile {
                      {bytes} bytes on stdout)"
                 )
             }
-            Err(unread @ Unbuilt::Unread(_)) => answer!(Unproved, "{unread}"),
-            Err(unbuilt) => answer!(Refused, "cannot build the program: {unbuilt}"),
+            Err(unbuilt) => return Ok(Err(unbuilt.answer("the program"))),
         };
+        let is_seen = |it: &Outcome| {
+            Ending::Exit(it.status.into()) == actual.ending && it.output == actual.stdout
+        };
+        if run.allowed.iter().any(is_seen) {
+            answer!(
+                Allowed,
+                "the program does not fail: LLVM is allowed to choose among its results, as it is {}",
+                run.ending
+            );
+        }
         let control = match &expected {
             Expected::Proved(_) if build.runner == Runner::Interpreter => None,
             Expected::Proved(_) => Some(established!(expected.control(&unoptimised, &whole))),
             Expected::Observed { .. } => Some(unoptimised),
         };
-        Ok(Ok(Self { build, control, module: text, expected, actual, failure }))
+        let is_proved = Reference::proved(&module, &run).is_some();
+        Ok(Ok(Self { build, control, module: text, expected, actual, failure, is_proved }))
     }
 
-    /// The same build on another program, if that is closed and is miscompiled too.
-    pub fn with_text(&self, text: Bytes) -> Result<Option<Self>> {
-        let module = Module::read(text)?;
-        let reference = Reference::of(&interpret(&module, MOST_STEPS));
-        reference.map_or(Ok(None), |reference| self.with_program(&module, reference))
+    /// The same build on another program, less its unproved promises, if that is miscompiled too.
+    pub fn with_module(&self, module: &Module) -> Result<Option<Self>> {
+        let Some((text, reference)) = plain(module) else { return Ok(None) };
+        Ok(self
+            .with_program(&Module::read(text)?, reference)?
+            .map(|it| Self { is_proved: true, ..it }))
     }
 
     /// For a closed program that was seen to fail. The last failure stands for its own.
@@ -87,6 +101,15 @@ impl Miscompile {
         };
         let doubt = control.as_ref().map(|it| expected.mismatch(it, &text)).transpose()?;
         let is_sure = doubt.is_none_or(|it| matches!(it, Ok(None)));
-        Ok(is_sure.then_some(Self { build, control, module: text, expected, actual, failure }))
+        let is_proved = false;
+        Ok(is_sure.then_some(Self {
+            build,
+            control,
+            module: text,
+            expected,
+            actual,
+            failure,
+            is_proved,
+        }))
     }
 }

@@ -2,18 +2,16 @@
 
 use ir::{Edit, Module, PartKind, Place, Statement};
 
-/// Promises that turn a harmless edit into undefined behaviour. The interpreter cannot check the
-/// first five, so they go before anything else is touched.
-const UNCHECKED_PROMISES: [&str; 5] =
-    ["!alias.scope", "!noalias", "!invariant.load", "!invariant.group", "initializes"];
-const CHECKED_PROMISES: &str = "noalias nocapture captures readonly readnone writeonly memory \
+/// Promises that turn a harmless edit into undefined behaviour.
+const PROMISES: &str = "!alias.scope !noalias !invariant.load !invariant.group initializes \
+    noalias nocapture captures readonly readnone writeonly memory \
     argmemonly inaccessiblememonly inaccessiblemem_or_argmemonly nofree nosync willreturn writable \
     dead_on_unwind dead_on_return dereferenceable dereferenceable_or_null noundef nonnull range \
     !tbaa !tbaa.struct !noundef !nonnull !range !align !dereferenceable";
 
 /// One edit for each kind of promise.
 pub fn promises(module: &Module) -> Vec<Edit> {
-    let kinds = UNCHECKED_PROMISES.into_iter().chain(CHECKED_PROMISES.split_whitespace());
+    let kinds = PROMISES.split_whitespace();
     let mut erasures: Vec<_> = kinds.map(|kind| (kind.as_bytes(), Vec::new())).collect();
     for (place, statement) in statements(module) {
         for part in statement.parts.iter().filter(|part| part.kind != PartKind::Field) {
@@ -22,12 +20,6 @@ pub fn promises(module: &Module) -> Vec<Edit> {
         }
     }
     erasures.into_iter().filter(|(_, it)| !it.is_empty()).map(|(_, it)| Edit::All(it)).collect()
-}
-
-/// The kinds of promise in `module` that a run of the interpreter says nothing about.
-pub fn unchecked_promises(module: &Module) -> Vec<&'static str> {
-    let has = |kind: &&str| statements(module).any(|(_, statement)| statement.part(kind).is_some());
-    UNCHECKED_PROMISES.into_iter().filter(has).collect()
 }
 
 fn statements(module: &Module) -> impl Iterator<Item = (Place, &Statement)> {

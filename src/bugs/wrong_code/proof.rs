@@ -1,13 +1,15 @@
 //! Rules out that a program is at fault itself, before LLVM is blamed.
 
+use std::sync::OnceLock;
 use std::time::Duration;
 
+use interpreter::{Promise, Proof, prove, unproved};
 use ir::Module;
 
 use super::build::{Build, Runner};
 use super::expected::Expected;
 use super::miscompile::Miscompile;
-use super::reference::{Interpreted, Reference, undefined};
+use super::reference::{Interpreted, MOST_STEPS, Reference, interpret, undefined};
 use super::replay::{Replays, Suspicion, self_contained};
 use crate::case::Established;
 use crate::trouble::Result;
@@ -19,40 +21,78 @@ const OPTIONAL_ROUNDS: usize = 3;
 const RECORDING_TIME: Duration = Duration::from_secs(20);
 
 impl Miscompile {
-    /// A program that the interpreter can run and that is miscompiled too: one function with a
-    /// replay of its calls. `None` if there is no such function, and this program will do.
+    /// A program that is miscompiled too, and in which the interpreter checks everything: one
+    /// function with a replay of its calls, or else this one less its unproved promises. `None` if
+    /// this one will do as it is.
     pub fn proved(&self) -> Established<Option<Self>> {
-        let module = self_contained(&Module::read(self.module.clone())?);
-        let Expected::Observed { obstacle, .. } = &self.expected else {
-            let is_large = module.definitions().count() > 1;
-            return Ok(Ok(if is_large {
-                self.replay(&module, OPTIONAL_ROUNDS)?.ok()
-            } else {
-                None
-            }));
+        let whole = Module::read(self.module.clone())?;
+        let module = self_contained(&whole);
+        let rounds = match &self.expected {
+            Expected::Proved(_) if module.definitions().count() == 1 => 0,
+            Expected::Proved(_) => OPTIONAL_ROUNDS,
+            Expected::Observed { obstacle, .. } => {
+                self.build.cx.note(format_args!(
+                    "recording a run, as the interpreter cannot finish one: {obstacle}"
+                ));
+                NEEDED_ROUNDS
+            }
         };
-        self.build.cx.note(format_args!(
-            "recording a run, as the interpreter cannot finish one: {obstacle}"
-        ));
-        let more = match self.replay(&module, NEEDED_ROUNDS)? {
+        let no_replay = match self.replay(&module, rounds)? {
             Ok(closed) => return Ok(Ok(Some(closed))),
-            Err(NoReplay::Undefined(it)) if it.is_arithmetic => {
+            Err(_) if self.is_proved => return Ok(Ok(None)),
+            Err(no_replay) => no_replay,
+        };
+        let whole = if self.build.host.is_none() { self.proof_of(whole)? } else { Err(None) };
+        let differs = format!("the optimised build differs ({})", self.failure.summary());
+        let (obstacle, more) = match (whole, &self.expected, no_replay) {
+            (Ok(plain), ..) => return Ok(Ok(Some(plain))),
+            (Err(Some(promise)), ..) | (_, _, NoReplay::Needs(promise)) => {
+                answer!(Unproved, "{differs}, but that needs {promise}: {}", promise.reason())
+            }
+            (_, Expected::Proved(_), _) => answer!(Unproved, "{differs}, but not every time"),
+            (_, _, NoReplay::Undefined(it)) if it.is_arithmetic => {
                 return Ok(Err(undefined(&it.stop)));
             }
-            Err(NoReplay::Undefined(it)) => format!(" One replay ended thus: {}.", it.stop),
-            Err(NoReplay::Unrecorded(why)) => format!(" Its run cannot be recorded: {why}."),
-            Err(NoReplay::AllRight) => String::new(),
+            (_, Expected::Observed { obstacle, .. }, no_replay) => (obstacle, no_replay),
+        };
+        let more = match more {
+            NoReplay::Undefined(it) => format!(" One replay ended thus: {}.", it.stop),
+            NoReplay::Unrecorded(why) => format!(" Its run cannot be recorded: {why}."),
+            _ => String::new(),
         };
         answer!(
             Unproved,
-            "the optimised build differs ({}), but that may be the program's own fault: the \
-             interpreter cannot run it ({obstacle}), and no function of it is miscompiled when its \
-             calls are replayed.{more} Try the source under sanitizers",
-            self.failure.summary(),
+            "{differs}, but that may be the program's own fault: the interpreter cannot run it \
+             ({obstacle}), and no function of it is miscompiled when its calls are replayed.{more} \
+             Try the source under sanitizers",
         )
     }
 
+    /// The miscompile of `module` less its unproved promises, or else the promise that it needs.
+    fn proof_of(&self, module: Module) -> Result<Result<Self, Option<Box<Promise>>>> {
+        if let Some(proved) = self.with_module(&module)? {
+            return Ok(Ok(proved));
+        }
+        let shows = |module: &Module, run: &interpreter::Run| {
+            let found = Reference::of(run).map(|it| self.with_program(module, it)).transpose();
+            found.map(|it| it.flatten().is_some())
+        };
+        let run = interpret(&module, MOST_STEPS);
+        if !shows(&module, &run)? {
+            return Ok(Err(None));
+        }
+        let needed = match prove(&module, &run, |it| shows(it, &interpret(it, MOST_STEPS)))? {
+            Proof::Needs(promise) => Some(promise),
+            Proof::Without(rest) => unproved(&rest, &interpret(&rest, MOST_STEPS)).pop(),
+            Proof::AsItIs => None,
+        };
+        Ok(Err(needed.map(Into::into)))
+    }
+
     fn replay(&self, module: &Module, rounds: usize) -> Result<Result<Self, NoReplay>> {
+        if rounds == 0 {
+            return Ok(Err(NoReplay::AllRight));
+        }
         let Some(control) = self.control.as_ref().filter(|it| it.runner == Runner::Native) else {
             return Ok(Err(NoReplay::Unrecorded("it does not run natively".into())));
         };
@@ -69,9 +109,10 @@ impl Miscompile {
             Expected::Observed { .. } => {
                 let optimiser_alone = Build { opt: self.build.opt.clone(), ..control.clone() };
                 self.build.opt.is_none()
-                    || self.expected.mismatch(&optimiser_alone, &self.module)??.is_none()
+                    || matches!(self.expected.mismatch(&optimiser_alone, &self.module)?, Ok(None))
             }
         };
+        let needed = OnceLock::new();
         let test = |module: Module, reference: Reference| {
             let is_right = match quick.optimise(&module.print())? {
                 Ok(it) if is_in_backend => {
@@ -80,7 +121,8 @@ impl Miscompile {
                 Ok(it) => reference.read(&it) == Interpreted::Right,
                 Err(_) => false,
             };
-            if is_right { Ok(None) } else { self.with_program(&module, reference) }
+            let proof = if is_right { Err(None) } else { self.proof_of(module)? };
+            Ok(proof.map_err(|promise| promise.map(|it| needed.set(it))).ok())
         };
         for _ in 0..rounds {
             match replays.round(test)? {
@@ -89,12 +131,17 @@ impl Miscompile {
                 None => {}
             }
         }
-        Ok(Err(replays.undefined.map_or(NoReplay::AllRight, |it| NoReplay::Undefined(it.into()))))
+        Ok(Err(match (replays.undefined, needed.into_inner()) {
+            (Some(it), None) => NoReplay::Undefined(it.into()),
+            (_, Some(promise)) => NoReplay::Needs(promise),
+            (None, None) => NoReplay::AllRight,
+        }))
     }
 }
 
 enum NoReplay {
     Unrecorded(String),
     Undefined(Box<Suspicion>),
+    Needs(Box<Promise>),
     AllRight,
 }

@@ -9,6 +9,7 @@ use crate::report::{
     pattern_for, plain_words,
 };
 
+pub const NATIVE_RUN: &str = "./program";
 pub const EXPECTED: &str = "expected.txt";
 /// Of each program's output, the report shows this many lines and run.sh keeps this many bytes.
 pub const MOST_LINES: usize = 20;
@@ -70,7 +71,12 @@ impl Recipe<'_> {
                 .iter()
                 .map(|link| format!("\n{} || exit 2\n", self.scrubber.with_variables(link, ""))),
         );
-        let (run, status) = (shell.word(run), self.status());
+        let run = if run == NATIVE_RUN {
+            format!("${{RUN_UNDER:+\"$RUN_UNDER\"}} {run}")
+        } else {
+            run.into()
+        };
+        let (run, status) = (shell.word(&run), self.status());
         let check = format!(
             "{{ timeout -k 1 {seconds} sh -c {run}; echo $? >status; }} | head -c {MOST_BYTES} >actual.txt\n\
              status=$(cat status)\n\

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use interestingness::{Behaviour, Ending, Oracle, Run};
-use interpreter::{Limit, Limits, Stop};
-use ir::Module;
+use interestingness::{Behaviour, Ending, Run};
+use interpreter::{Limit, Limits, Stop, unproved, without};
+use ir::{Bytes, Module};
 
 use super::build::{Build, Made, Runner, Unbuilt};
 use crate::case::{NoBug, Undefined};
@@ -18,6 +18,9 @@ const START_TIME: Duration = Duration::from_millis(300);
 const STEP_TIME: Duration = Duration::from_nanos(100);
 /// A `--run` command may link, or start an emulator.
 const SHELL_TIME: Duration = Duration::from_secs(5);
+
+/// Taking promises out may change what runs, and so bring others into play.
+const MOST_REMOVALS: usize = 4;
 
 /// A run that the LangRef leaves no choice in.
 #[derive(Clone, Debug)]
@@ -46,7 +49,30 @@ pub fn within(steps: u64) -> interpreter::Options {
     interpreter::Options { limits: Limits { steps, ..Limits::default() }, ..Default::default() }
 }
 
+/// `module` without the promises that the interpreter does not check, and what that must do.
+pub fn plain(module: &Module) -> Option<(Bytes, Reference)> {
+    use interpreter::Ending::{Finished, NotDeterministic};
+    let mut rest = None;
+    for _ in 0..MOST_REMOVALS {
+        let module = rest.as_ref().unwrap_or(module);
+        let run = interpret(module, MOST_STEPS);
+        let promises = unproved(module, &run);
+        if promises.is_empty() {
+            return Some((module.print().into(), Reference::of(&run)?));
+        }
+        let can_go_on = matches!(run.ending, Finished(_) | NotDeterministic(_));
+        (can_go_on && promises.iter().any(|it| it.is_removable())).then_some(())?;
+        rest = Some(without(module, &promises));
+    }
+    None
+}
+
 impl Reference {
+    /// Only of a run that relies on nothing unproved.
+    pub fn proved(module: &Module, run: &interpreter::Run) -> Option<Self> {
+        Self::of(run).filter(|_| unproved(module, run).is_empty())
+    }
+
     pub fn of(run: &interpreter::Run) -> Option<Self> {
         let interpreter::Ending::Finished(status) = run.ending else { return None };
         let ending = Ending::Exit(status.into());
@@ -61,10 +87,6 @@ impl Reference {
     pub fn time_limit(&self, runner: &Runner) -> Duration {
         let start = if matches!(runner, Runner::Shell(_)) { SHELL_TIME } else { START_TIME };
         start + STEP_TIME.mul_f64(self.steps as f64)
-    }
-
-    pub fn oracle(&self) -> Oracle {
-        Oracle::Behaviour(self.behaviour.clone())
     }
 
     pub fn options_for_output(&self) -> interpreter::Options {
@@ -85,7 +107,7 @@ impl Reference {
         match (Self::of(run), &run.ending) {
             (Some(seen), _) if seen.behaviour == self.behaviour => Interpreted::Right,
             (Some(_), _) => Interpreted::Different,
-            (_, OverLimit(Limit::Steps | Limit::Depth | Limit::Output)) => Interpreted::Endless,
+            (_, OverLimit(Limit::Steps | Limit::Output)) => Interpreted::Endless,
             (_, Undefined(_) | Aborted(_)) => Interpreted::Undefined,
             _ => Interpreted::Unknown,
         }
@@ -106,13 +128,11 @@ impl Reference {
         // What never ends in the interpreter is not merely slow on a busy machine.
         let slack =
             if slack > 1 && self.read(optimised) == Interpreted::Endless { 1 } else { slack };
-        let (program, oracle, mut last) =
-            (established!(build.finish(optimised)), self.oracle(), None);
+        let (program, limit, mut last) =
+            (established!(build.finish(optimised)), self.time_limit(&build.runner) * slack, None);
         for _ in 0..times {
-            let run = established!(build.run(&program, self.time_limit(&build.runner) * slack));
-            if !oracle.is_shown_by(&run) {
-                return Ok(Ok(None));
-            }
+            let seen = established!(build.mismatch(&program.command, &self.behaviour, limit));
+            let Some(run) = seen else { return Ok(Ok(None)) };
             if last.insert(run).ending == Ending::TimedOut {
                 break;
             }
@@ -129,7 +149,7 @@ impl Reference {
             (Interpreted::Different, Some(seen)) => seen.behaviour.ending,
             (Interpreted::Endless, _) => Ending::TimedOut,
             (Interpreted::Undefined, _) => Ending::Signal(signal_hook::consts::SIGILL),
-            _ => return Err(Unbuilt::Unread(obstacle(&run.ending))),
+            _ => return Err(Unbuilt::Unread(obstacle(&run))),
         };
         Ok(Some(Run {
             stdout: run.output,
@@ -139,10 +159,14 @@ impl Reference {
     }
 }
 
-pub fn obstacle(ending: &interpreter::Ending) -> String {
-    match ending {
-        interpreter::Ending::Unsupported(stop) => format!("it does not know {:.100}", stop.what),
-        other => format!("{:.400}", other.to_string()),
+/// Why a run is no reference.
+pub fn obstacle(run: &interpreter::Run) -> String {
+    match (&run.ending, &run.exhausted) {
+        (interpreter::Ending::Unsupported(stop), _) => {
+            format!("it does not know {:.100}", stop.what)
+        }
+        (_, Some(stop)) => format!("{:.600}", stop.to_string()),
+        (other, _) => format!("{:.600}", other.to_string()),
     }
 }
 
@@ -157,4 +181,68 @@ pub fn undefined(stop: &Stop) -> NoBug {
     let (what, cause, used) = (stop.what.clone(), places.next(), places.next());
     let message = format!("the program has undefined behaviour, so no pass is to blame: {stop}");
     NoBug::Undefined(Undefined { what, cause, used, message, oracle: "interpreter" }.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn program(body: &str, rest: &str) -> Module {
+        Module::read(format!("define i32 @main() {{\n{body}\n}}\n{rest}\n")).unwrap()
+    }
+
+    fn returning(status: u8) -> Reference {
+        Reference::of(&interpret(&program(&format!("ret i32 {status}"), ""), MOST_STEPS)).unwrap()
+    }
+
+    #[test]
+    fn an_optimisers_output_is_wrong_only_on_evidence() {
+        for (body, rest, verdict) in [
+            ("ret i32 3", "", Interpreted::Right),
+            ("ret i32 4", "", Interpreted::Different),
+            ("br label %l\nl:\nbr label %l", "", Interpreted::Endless),
+            ("ret i32 poison", "", Interpreted::Undefined),
+            (
+                "%v = call i32 @mystery()\nret i32 %v",
+                "declare i32 @mystery()",
+                Interpreted::Unknown,
+            ),
+            // Inlining may make a frame larger than the stack.
+            ("%a = alloca [9000000 x i8]\nret i32 3", "", Interpreted::Unknown),
+        ] {
+            assert_eq!(returning(3).read(&program(body, rest).print()), verdict, "{body}");
+        }
+    }
+
+    #[test]
+    fn output_that_cannot_be_interpreted_neither_passes_nor_fails() {
+        let unread = program("%v = call i32 @mystery()\nret i32 %v", "declare i32 @mystery()");
+        let seen = returning(3).interpreted_mismatch(&unread.print());
+        assert!(
+            matches!(seen.unwrap_err().answer("it"), NoBug::Unproved(it) if it.contains("mystery"))
+        );
+    }
+
+    #[test]
+    fn a_program_is_proved_only_without_its_unchecked_promises() {
+        let callee = "define i32 @f() speculatable nounwind {\nret i32 7\n}";
+        let module = program("%v = call i32 @f()\nret i32 %v", callee);
+        assert!(Reference::proved(&module, &interpret(&module, MOST_STEPS)).is_none());
+        let (text, reference) = plain(&module).unwrap();
+        let text = String::from_utf8_lossy(&text);
+        assert!(!text.contains("speculatable") && text.contains("nounwind"), "{text}");
+        assert_eq!(reference.behaviour.ending, Ending::Exit(7));
+    }
+
+    #[test]
+    fn an_undefined_program_is_never_made_plain_and_its_fault_is_named() {
+        let module = program("%v = add nsw i32 2147483647, 1\nret i32 %v", "");
+        assert!(plain(&module).is_none());
+        let interpreter::Ending::Undefined(stop) = interpret(&module, MOST_STEPS).ending else {
+            panic!("it is defined")
+        };
+        let NoBug::Undefined(answer) = undefined(&stop) else { panic!("no fault") };
+        assert!(answer.cause.unwrap().instruction.unwrap().contains("add nsw"));
+        assert!(answer.used.unwrap().instruction.unwrap().contains("ret"));
+    }
 }

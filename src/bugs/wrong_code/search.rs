@@ -9,7 +9,7 @@ use super::bug::WrongCode;
 use super::guided::REDUCERS;
 use super::judge::Judge;
 use super::miscompile::Miscompile;
-use super::promises::unchecked_promises;
+use super::reference::plain;
 use super::undef::without_undef;
 use crate::case::{Established, Plan, SearchOptions, Searched, Searcher, Token};
 use crate::trouble::{Explain, Trouble};
@@ -23,8 +23,8 @@ pub fn search(
     options: &SearchOptions,
     searcher: Searcher,
 ) -> Established<Searched> {
-    let defined = without_undef(&Module::read(closed.module.clone())?).print();
-    let start = closed.with_text(defined.into())?.unwrap_or(closed.clone());
+    let defined = without_undef(&Module::read(closed.module.clone())?);
+    let start = closed.with_module(&defined)?.unwrap_or(closed.clone());
     let judge = Judge::new(&start, options.allows_fast_test())?;
     if !judge.confirm(&start.module, Proof::Step, &Token::default())?.answer.is_interesting() {
         answer!(
@@ -42,20 +42,15 @@ pub fn search(
         // Most values of unoptimised code go in one step with the clean-up passes.
         waits_for: Some(("seen-values", "ir-passes")),
         pipeline: Some(INLINING),
-        // LLVM's clean-up passes write `undef` where a variable had no value yet.
-        mend: |text| Some(without_undef(&Module::read(text).ok()?).print()),
+        // LLVM's clean-up passes write `undef` where a variable had no value yet, and add promises.
+        mend: |text| Some(plain(&without_undef(&Module::read(text).ok()?))?.0.into()),
         may_hang: false,
         function: None,
         reads_text: false,
     })?;
     let text = Bytes::from(outcome.text.clone());
-    let unchecked = unchecked_promises(&Module::read(text.clone())?).join(", ");
-    if !unchecked.is_empty() {
-        options.cx.warn(format_args!(
-            "the result needs {unchecked}, which the interpreter does not check; see that it holds"
-        ));
-    }
-    let result = match start.with_text(text.clone()) {
+
+    let result = match start.with_module(&Module::read(text.clone())?) {
         Err(Trouble::Interrupted) => start.assumed_on(text)?,
         result => result?.context("the result misbehaves only some of the time")?,
     };

@@ -1,13 +1,15 @@
 //! From a clang or rustc command that makes a program to its miscompile.
 
-use interestingness::{Behaviour, Command, Invocation, Options, Test, Tool, triple_of};
+use std::mem::discriminant;
+
+use interestingness::{Behaviour, Invocation, Options, Test, Tool, triple_of};
 use ir::Module;
 
 use super::WrongCodeKind;
 use super::bug::WrongCode;
-use super::build::{Build, Executable, Runner, made};
+use super::build::{Build, Runner, made};
 use super::miscompile::Miscompile;
-use crate::case::{Bug, Capture, Context, Established, Found, NoBug, Translation, Undefined};
+use crate::case::{Bug, Capture, Context, Established, Found, NoBug, Place, Translation};
 use crate::report::Phase;
 use crate::trouble::{Explain, Result};
 
@@ -29,23 +31,29 @@ pub fn find(kind: &WrongCodeKind, command: &Invocation, capture: &Capture) -> Es
 /// What `find` finds, or else the program's own fault with its source line. Debug info may change
 /// the code, so `find` is asked for it only when a line is needed.
 pub fn with_line(find: impl Fn(bool) -> Established<Found>) -> Established<Found> {
-    let unless_undefined = |has_lines| {
-        let found = established!(find(has_lines));
-        Ok(match found.bug.as_ref().ok().map(|bug| bug.proved()).transpose()? {
-            Some(Err(undefined @ NoBug::Undefined(_))) => Err(undefined),
-            _ => Ok(found),
-        })
+    let doubt_about = |found: &Result<Found, NoBug>| match found {
+        Ok(Found { bug: Ok(bug), .. }) => bug.proved().map(Result::err),
+        found => Ok(found.as_ref().err().cloned()),
     };
-    let first: Established<Found> = unless_undefined(false);
-    let lacks_line = |it: &Undefined| {
-        it.cause.iter().chain(&it.used).any(|at| at.source.is_none() && at.instruction.is_some())
-    };
-    if matches!(&first, Ok(Err(NoBug::Undefined(it))) if lacks_line(it))
-        && let Err(again @ NoBug::Undefined(_)) = unless_undefined(true)?
-    {
-        return Ok(Err(again));
+    let mut found = find(false)?;
+    let mut doubt = doubt_about(&found)?;
+    if doubt.as_ref().is_some_and(may_lack_line) {
+        let again = find(true)?;
+        let other = doubt_about(&again)?;
+        if other.as_ref().map(discriminant) == doubt.as_ref().map(discriminant) {
+            let notes = found.map(|it| it.notes).unwrap_or_default();
+            (found, doubt) = (again.map(|it| Found { notes, ..it }), other);
+        }
     }
-    first
+    Ok(doubt.filter(|it| matches!(it, NoBug::Undefined(_))).map_or(found, Err))
+}
+
+fn may_lack_line(answer: &NoBug) -> bool {
+    let lacks_line = |at: &Place| at.source.is_none() && at.instruction.is_some();
+    match answer {
+        NoBug::Undefined(it) => it.cause.iter().chain(&it.used).any(lacks_line),
+        other => matches!(other, NoBug::Allowed(_) | NoBug::Unproved(_)),
+    }
 }
 
 fn miscompile(
@@ -79,10 +87,8 @@ fn miscompile(
             cx.exec(&own.command(), &Options::timeout(cx.timeout().max(Test::COMPILER_TIMEOUT)))?,
         )??;
         let behaviour =
-            |program| -> Result<_> { Ok(Behaviour::of(&build.run(&program, cx.timeout())??)) };
-        if behaviour(Executable { command: Command::new([program]), _folder: folder })?
-            != behaviour(build.build(module)??)?
-        {
+            |program: &_| -> Result<_> { Ok(Behaviour::of(&build.run(program, cx.timeout())??)) };
+        if behaviour(&build.native(&program)?)? != behaviour(&build.build(module)??.command)? {
             answer!(
                 Unproved,
                 "the program misbehaves when `{}` builds it, but not when opt and llc do; try \

@@ -6,6 +6,7 @@ use std::path::Path;
 use interestingness::{Invocation, Test, as_argument, quote};
 
 use super::build::{Build, Runner};
+use super::recipe::NATIVE_RUN;
 use crate::case::output_name;
 
 impl Build {
@@ -52,7 +53,7 @@ impl Build {
         match &self.runner {
             Runner::Native => {
                 let start = ["cc", file, "-o", "program"].map(OsString::from);
-                vec![quote(&[&start[..], &self.link_flags()].concat()), "./program".into()]
+                vec![quote(&[&start[..], &self.link_flags()].concat()), NATIVE_RUN.into()]
             }
             Runner::Shell(line) if line.contains("{}") => {
                 vec![line.replace("{}", &format!("./{file}"))]

@@ -89,7 +89,7 @@ pub fn main() -> ExitCode {
 fn run(args: &Args, cx: &Context, console: Console) -> Established<Answer> {
     let (started, input) = (Instant::now(), Input::read(&args.input)?);
     let (output, naming) = (output_path(args)?, args.failure.naming()?);
-    let isolation = Isolation::new(cx, &output, &args.input, args.list);
+    let isolation = || Isolation::new(cx, &output, &args.input, args.list);
     let answer = |finding: &Finding, oracle, tests, reason, reduced: Option<&Reproducer>| {
         let summary =
             Summary::new(&finding.failure, oracle, finding.tests + tests, started.elapsed());
@@ -99,7 +99,7 @@ fn run(args: &Args, cx: &Context, console: Console) -> Established<Answer> {
     if let Some(line) = args.wrong_code.run.as_ref().filter(|_| !args.wrong_code.wrong_code) {
         let case = established!(first_case(input, &naming, cx));
         case.toolchain.iter().for_each(|toolchain| cx.note(format_args!("using {toolchain}")));
-        let finding = established!(isolation.changed_output(&case, line));
+        let finding = established!(isolation().changed_output(&case, line));
         console.result(summary::text(&finding));
         return answer(&finding, case.test.name(), 0, None, None).map(Ok);
     }
@@ -110,11 +110,21 @@ fn run(args: &Args, cx: &Context, console: Console) -> Established<Answer> {
         Err(NoBug::Unproved(reason)) => (None, Some(reason)),
         Err(other) => return Ok(Err(other)),
     };
-    let mut finding = isolation.isolate(&*bug)?;
+    let mut finding = isolation().isolate(&*bug)?;
     if reason.is_some() {
         finding = finding.unproved();
-    } else if let Some(proved) = proved.filter(|_| finding.difference.is_none()) {
-        finding.learn_from(&isolate_quietly(&*proved, cx)?);
+    } else if let Some(proved) = proved.filter(|_| finding.difference.is_none() || !bug.is_proved())
+    {
+        let other = isolate_quietly(&*proved, cx)?;
+        finding.learn_from(&other);
+        if let Some(pass) = finding.culprit_name().filter(|_| !bug.is_proved())
+            && other.culprit_name() != Some(pass)
+        {
+            finding = isolation().isolate(&*proved)?.noting(format!(
+                "This is of the part of the program in which the miscompile is proved. In the whole, \
+                 `{pass}` is the first pass to change what it does, which may be its right."
+            ));
+        }
     }
     console.result(summary::text(&finding));
     let (subject, mut reduced) = (bug.subject(), None);

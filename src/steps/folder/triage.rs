@@ -88,10 +88,26 @@ pub fn unless_trouble<T>(tried: Established<T>) -> Result<Result<T, FileResult>>
     check_interrupt()?;
     Ok(Err(match tried {
         Ok(Ok(found)) => return Ok(Ok(found)),
-        Ok(Err(NoBug::DoesNotFail(_))) => FileResult::Passes,
+        Ok(Err(NoBug::DoesNotFail(_) | NoBug::Allowed(_))) => FileResult::Passes,
         Ok(Err(NoBug::InvalidInput(reason))) => FileResult::Invalid(reason),
         Ok(Err(other)) => FileResult::Unknown(other.reason().into()),
         Err(trouble) if trouble.is_of_request() => FileResult::Unknown(trouble.to_string()),
         Err(trouble) => return Err(trouble),
     }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::trouble::Trouble;
+
+    #[test]
+    fn a_file_passes_only_if_it_was_tried_and_our_trouble_is_no_verdict() {
+        let verdict = |tried: Established<()>| unless_trouble(tried).map(Result::unwrap_err);
+        let unknown = FileResult::Unknown("why".into());
+        assert_eq!(verdict(Ok(Err(NoBug::DoesNotFail("".into())))).unwrap(), FileResult::Passes);
+        assert_eq!(verdict(Ok(Err(NoBug::Unproved("why".into())))).unwrap(), unknown);
+        assert_eq!(verdict(Err(Trouble::Unable("why".into()))).unwrap(), unknown);
+        assert!(verdict(Err(std::io::Error::other("disk full").into())).is_err());
+    }
 }

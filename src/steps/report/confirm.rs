@@ -55,6 +55,8 @@ pub fn script_status(draft: &mut Draft, bin: Option<PathBuf>) -> Result<Option<i
     let script = std::path::absolute(draft.folder.path.join(RUN_SCRIPT))?;
     let bin = bin.or(draft.evidence()?.hidden_bin).unwrap_or_default();
     let command = Command::new([script]).in_dir(cx.pool.temp_dir()).with_env("LLVM_BIN", bin);
+    let confiner = (!cx.request.trusts_input).then(|| cx.pool.confiner()).transpose()?;
+    let command = command.with_env("RUN_UNDER", confiner.unwrap_or_default());
     let limit = subject.limits.timeout * 2 * draft.files.tries as u32 + Duration::from_secs(60);
     // The script sets its own limit on memory, if it needs one.
     let no_memory_limit = subject.failure.kind == Kind::OutOfMemory;

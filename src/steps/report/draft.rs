@@ -168,24 +168,8 @@ impl<'a> Draft<'a> {
     pub fn blame(&mut self, later: Finding) {
         let scrubber = self.scrubber;
         self.tests += later.tests;
-        let mut finding = match self.finding.take() {
-            None => later.clone(),
-            Some(first) if later.culprit.is_none() && first.culprit.is_some() => first,
-            Some(mut first)
-                if first.culprit.is_some() && first.culprit_name() == later.culprit_name() =>
-            {
-                first.learn_from(&later);
-                Finding { reproducer: later.reproducer.clone().or(first.reproducer), ..first }
-            }
-            Some(first) => {
-                let note = |pass| {
-                    format!("On the original input, `{pass}` is the first pass to go wrong.")
-                };
-                self.notes.extend(first.culprit_name().map(|pass| scrubber.text(&note(pass))));
-                Finding { workaround: first.workaround, ..later.clone() }
-            }
-        };
-        finding.transform = finding.transform.or(later.transform.clone());
+        let (finding, note) = Finding::merged(self.finding.take(), &later);
+        self.notes.extend(note.map(|it| scrubber.text(&it)));
         let report = &mut self.report;
         [report.culprit, report.trigger, report.detector] =
             [&finding.culprit, &finding.trigger, &finding.detector]

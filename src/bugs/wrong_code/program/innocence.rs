@@ -70,13 +70,16 @@ pub fn sanitize(
     Ok(match (reports.iter().find(is_cause), reports.first()) {
         (Some(cause), _) => Err(cause.answer()),
         (None, Some(other)) => {
+            // The report is public, and a path with a space in it is not known for one.
+            let line = other.source_line.as_deref().and_then(|it| it.rsplit('/').next());
+            let other = SanitizerReport { source_line: line.map(Into::into), ..other.clone() };
             Ok(format!("The sanitizers object only to code that need not be optimised: {other}."))
         }
         (None, None) => Ok("The address and undefined-behaviour sanitizers find nothing.".into()),
     })
 }
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[error("{what}, at {}", source_line.as_deref().unwrap_or("an unknown line"))]
 struct SanitizerReport {
     what: String,
@@ -185,4 +188,20 @@ fn read_reports(log: &str) -> Vec<SanitizerReport> {
         }
     };
     START.captures_iter(log).map(report).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sanitizers_report_names_the_programs_own_frame() {
+        let log = "==7==ERROR: AddressSanitizer: heap-buffer-overflow on address 0x1\nWRITE of size 4 at 0x1\n\
+            frame __asan_memcpy at compiler-rt/asan.cpp:63\nframe fill at lib.c:9\n\
+            a.c:2:16: runtime error: signed integer overflow\nframe add at a.c:2\n";
+        let [memory, overflow] = &read_reports(log)[..] else { panic!("two reports") };
+        assert_eq!(memory.to_string(), "heap-buffer-overflow: a write of size 4, at lib.c:9");
+        assert_eq!(overflow.to_string(), "signed integer overflow, at a.c:2:16");
+        assert!(memory.is_of_memory && !overflow.is_of_memory);
+    }
 }

@@ -91,6 +91,7 @@ impl Suspect {
             expected: bad.expected.clone(),
             actual: bad.actual.clone(),
             failure: bad.failure.clone(),
+            is_proved: false,
         }
     }
 

@@ -14,6 +14,7 @@ mod window;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use interestingness::WRITABLE_FILE;
 use interpreter::{Ending, Location, Stop};
 use ir::{BodyEdit, Bytes, Cleanup, Edit, ItemKind, Module, Opcode, Place, Replacement, Symbol};
 use rayon::prelude::*;
@@ -89,9 +90,9 @@ impl<'a> Replays<'a> {
         write(&recorder, RECORDER)?;
         let mut build = unoptimised.in_process();
         build.libraries.insert(0, recorder.into());
-        let mut program = established!(build.build(&text));
-        program.command = program.command.with_env("LLWHITTLE_TRACE", &file);
-        let run = established!(build.run(&program, limit));
+        let program = established!(build.build(&text));
+        let name = if build.is_confined() { WRITABLE_FILE } else { "LLWHITTLE_TRACE" };
+        let run = established!(build.run(&program.command.clone().with_env(name, &file), limit));
         if !file.exists() {
             return Ok(Err(Unbuilt::Fails { step: "the recorded run", run: run.into() }));
         }

@@ -41,7 +41,11 @@ void llwhittle_string(uint32_t site, uint64_t address, uint64_t most) {
 void llwhittle_globals(void);
 
 __attribute__((constructor(101))) static void start(void) {
-  int file = open(getenv("LLWHITTLE_TRACE"), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+  /* A confined program cannot open the file, and is given it in place of its stdin. */
+  int is_confined = getenv("LLWHITTLE_WRITABLE_FILE") != 0;
+  int file = is_confined ? dup(0) : open(getenv("LLWHITTLE_TRACE"), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+  if (is_confined)
+    dup2(open("/dev/null", O_RDONLY), 0);
   if (file < 0 || ftruncate(file, CAPACITY) != 0)
     _exit(1);
   trace = mmap(0, CAPACITY, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
