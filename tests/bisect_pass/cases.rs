@@ -101,8 +101,8 @@ fn a_hang_in_llc_is_found() {
 }
 
 #[test]
-fn the_first_pass_that_changes_the_output_is_named() {
-    assert_contains(&check_one_pass("wrong-code-vectorizer")["notes"], "Undefined behaviour");
+fn a_miscompile_is_proved_under_the_users_runner() {
+    assert_eq!(check_one_pass("wrong-code-vectorizer")["conclusion"], "found");
 }
 
 #[test]

@@ -1,4 +1,15 @@
+use serde_json::Value;
+
 use crate::common::{Folder, assert_contains, printed, tool, words};
+
+/// A change that is seen only by a command accuses no pass.
+fn change(folder: &Folder, words: &[&str]) -> Value {
+    let output = folder.run(&[&["--json", "--run"], words].concat());
+    let finding: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!((output.status.code(), &finding["conclusion"]), (Some(1), &"unproved".into()));
+    assert_eq!(finding["culprit"], Value::Null);
+    finding
+}
 
 fn lli() -> String {
     format!("{} {{}}", tool(22, "lli"))
@@ -42,8 +53,8 @@ define i32 @f(ptr %p, i32 %n) {
     );
     let passes =
         "-passes=function(dce,sink),require<globals-aa>,function(invalidate<aa>,adce,gvn,bdce)";
-    let finding = folder.finding(&["--run", "grep -c load {}", "--", &tool(22, "opt"), passes]);
-    assert_eq!(finding["culprit"]["pass"], "gvn");
+    let finding = change(&folder, &["grep -c load {}", "--", &tool(22, "opt"), passes]);
+    assert_eq!(finding["trigger"]["pass"], "gvn");
     assert_eq!(finding["reproducer"]["one_pass"], false);
     assert_eq!(
         words(&finding["reproducer"]["command"])[1],
@@ -69,8 +80,27 @@ end:
 }
 ",
     );
-    let finding = folder.finding(&["--run", "grep -c retq {}", "--", &tool(22, "llc")]);
-    assert_eq!(finding["conclusion"], "found", "{finding:#}");
+    let finding = change(&folder, &["grep -c retq {}", "--", &tool(22, "llc")]);
     assert_eq!(folder.read("before.mir").matches("RET").count(), 1, "{finding:#}");
     assert_eq!(folder.read("after.mir").matches("RET").count(), 2);
+}
+
+#[test]
+fn a_program_that_is_at_fault_itself_gets_no_culprit() {
+    let folder = Folder::with_input(
+        "define i32 @grows(i32 %n) noinline {
+  %next = add nsw i32 %n, 1
+  %is = icmp sgt i32 %next, %n
+  %status = zext i1 %is to i32
+  ret i32 %status
+}
+define i32 @main() {
+  %status = call i32 @grows(i32 2147483647)
+  ret i32 %status
+}
+",
+    );
+    let output = folder.run(&["--run", &lli(), "--", &tool(22, "opt"), "-O2"]);
+    assert_eq!(output.status.code(), Some(2));
+    assert_contains(printed(&output), "undefined behaviour");
 }

@@ -32,6 +32,9 @@ use crate::trouble::{Explain, Result, Trouble};
 /// A flaky failure that misses its first run is still a failure.
 const FIRST_RUN_ATTEMPTS: usize = 3;
 
+const CHANGED: &str = "optimising changes what the --run command prints or returns, which may be \
+    LLVM's right. To prove a miscompile, give a program with a @main and a command that only runs it";
+
 const EXAMPLES: &str = "\
 Examples:
   bisect-pass crash.ll -- opt -passes='default<O3>' -disable-output
@@ -96,15 +99,31 @@ fn run(args: &Args, cx: &Context, console: Console) -> Established<Answer> {
         let summary = Summary { conclusion: finding.conclusion, reason, ..summary };
         Answer::new(&summary, &summary::Json::new(&summary, finding, reduced))
     };
-    if let Some(line) = args.wrong_code.run.as_ref().filter(|_| !args.wrong_code.wrong_code) {
-        let case = established!(first_case(input, &naming, cx));
-        case.toolchain.iter().for_each(|toolchain| cx.note(format_args!("using {toolchain}")));
-        let finding = established!(isolation().changed_output(&case, line));
-        console.result(summary::text(&finding));
-        return answer(&finding, case.test.name(), 0, None, None).map(Ok);
-    }
-    let kind = kinds::kind(&args.failure, &args.wrong_code, None, cx)?;
-    let (bug, misses) = established!(establish(&*kind, input, &naming, cx));
+    let run_alone = args.wrong_code.run.as_ref().filter(|_| !args.wrong_code.wrong_code);
+    let wrong_code = args.wrong_code.wrong_code || run_alone.is_some();
+    let kind = kinds::kind(
+        &args.failure,
+        &WrongCodeArgs { wrong_code, ..args.wrong_code.clone() },
+        None,
+        cx,
+    )?;
+    let (bug, misses) = match (establish(&*kind, input.clone(), &naming, cx), run_alone) {
+        (Err(trouble), _) if !trouble.is_of_request() => return Err(trouble),
+        (found @ (Ok(Ok(_)) | Ok(Err(NoBug::Undefined(_) | NoBug::Allowed(_)))), _)
+        | (found, None) => {
+            established!(found)
+        }
+        // The command may link the module with others, or look at it in any other way.
+        (_, Some(line)) => {
+            let case = established!(first_case(input, &naming, cx));
+            let finding = established!(isolation().changed_output(&case, line));
+            let is_changed = finding.conclusion != Conclusion::Flaky;
+            let finding = if is_changed { finding.unproved() } else { finding };
+            console.result(summary::text(&finding));
+            return answer(&finding, case.test.name(), 0, is_changed.then(|| CHANGED.into()), None)
+                .map(Ok);
+        }
+    };
     let (proved, mut reason) = match bug.proved()? {
         Ok(proved) => (proved, None),
         Err(NoBug::Unproved(reason)) => (None, Some(reason)),

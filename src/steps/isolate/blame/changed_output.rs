@@ -16,10 +16,6 @@ use crate::steps::isolate::running::executor::{Executor, MAX_LOG_BYTES};
 use crate::steps::isolate::running::files::Files;
 use crate::trouble::{Explain, Result};
 
-const CAVEAT: &str = "This is the first pass that changes the behaviour. Undefined behaviour in \
-    the input, or a fault in a later stage such as the code generator, can also be the cause: run \
-    the source under sanitizers, and compare the IR before and after.";
-
 pub fn investigate(
     executor: &Executor,
     compilers: &[Compiler],
@@ -79,7 +75,7 @@ pub fn investigate(
             let judge = |run| Mark::of(&oracle.judge(&run, Strictness::SameBuild));
             let mark = &|output: &[u8]| Ok(behaviour_of(output)?.map_or(Mark::Skip, judge));
             let job = Compile { compiler: compiler.clone(), input };
-            let mut finding = super::output::blame(
+            let finding = super::output::blame(
                 executor,
                 &job,
                 &Comparison { mark, bad_from: None },
@@ -91,18 +87,7 @@ pub fn investigate(
                     finding.noting("If runs of the --run command share a file, try -j 1.")
                 ));
             }
-            if !reference.success() {
-                finding = finding.noting(format!(
-                    "The reference, with optional passes off, ends with {}. If the program is not \
-                     meant to, the --run command fails and this finding is void.",
-                    reference.ending
-                ));
-            }
-            return Ok(Ok(if finding.culprit.is_some() {
-                finding.noting(CAVEAT)
-            } else {
-                finding
-            }));
+            return Ok(Ok(finding));
         }
         input = output;
     }
