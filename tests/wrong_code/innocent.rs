@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::common::{Expect, Folder, assert_contains};
+use crate::common::{self, Expect, Folder, assert_contains, stderr};
 use crate::{CLAMP, compiled};
 
 fn undefined(folder: &Folder, line: &str) -> Value {
@@ -83,4 +83,92 @@ fn a_sound_program_does_not_fail_however_much_it_prints() {
     let main = format!("int main(void) {{ for (int row = 0; row < 6000; row++) {row} }}");
     folder.write("table.c", format!("#include <stdio.h>\n{main}\n"));
     folder.line("repro --wrong-code -- clang-22 -O2 table.c").says(2, "does not fail");
+}
+
+fn unproved(folder: &Folder, line: &str) -> Value {
+    let json: Value = serde_json::from_slice(&folder.line(line).exits(1).stdout).unwrap();
+    assert_eq!((&json["conclusion"], &json["culprit"]), (&"unproved".into(), &Value::Null));
+    json
+}
+
+#[test]
+fn a_difference_that_needs_an_unchecked_promise_is_unproved_in_every_program() {
+    let folder = Folder::with_input(
+        "@count = global i32 0
+define i32 @tick() speculatable nounwind willreturn noinline {
+  store i32 7, ptr @count
+  ret i32 1
+}
+define i32 @pick(i1 %wanted) noinline {
+entry:
+  br i1 %wanted, label %yes, label %end
+yes:
+  %one = call i32 @tick()
+  br label %end
+end:
+  %result = phi i32 [ %one, %yes ], [ 0, %entry ]
+  ret i32 %result
+}
+define i32 @main() {
+  %ignored = call i32 @pick(i1 false)
+  %seen = load i32, ptr @count
+  ret i32 %seen
+}
+",
+    );
+    for program in ["reduce", "bisect-pass", "repro", "bisect-commit --toolchains 19 22"] {
+        let line = format!("{program} --json --wrong-code in.ll -- opt-22 -passes=simplifycfg");
+        assert_contains(&unproved(&folder, &line)["reason"], "`speculatable` in @tick");
+    }
+    assert!(!folder.path("reduced.ll").exists());
+    assert!(folder.read("bug-report/report.md").starts_with("# Unproved"));
+}
+
+#[test]
+fn a_result_that_llvm_may_choose_does_not_fail_and_its_line_is_named() {
+    let folder = Folder::new();
+    folder.write("a.c", "static int known(int n) { return __builtin_constant_p(n); }\nint main(void) { return known(4); }\n");
+    let output = folder.line("repro --wrong-code -- clang-22 -O2 a.c").exits(2);
+    assert_contains(stderr(&output), "a.c:1");
+}
+
+#[test]
+fn running_out_of_stack_is_no_miscompile() {
+    let folder = Folder::new();
+    folder.write(
+        "a.c",
+        "static inline void spill(int n) { volatile char page[12000]; page[n & 1] = 1; }
+int down(int n) { if (!n) { spill(n); return 0; } return down(n - 1) * 3 % 5; }
+int main(void) { return down(2000); }
+",
+    );
+    let repro = common::built().join("repro");
+    let line = r#"ulimit -S -s 8192; exec "$0" --json --wrong-code in.ll -- opt-22 -passes=inliner-wrapper"#;
+    let flags = "-O2 -Xclang -disable-llvm-passes -S -emit-llvm -o in.ll";
+    folder.line(&format!("clang-22 a.c {flags}")).exits(0);
+    folder.write("in.ll", folder.read("in.ll").replace("inlinehint", "alwaysinline"));
+    let output = folder.command("sh").args(["-c", line]).arg(repro).exits(1);
+    assert_contains(stderr(&output), "unproved: the compiled program only runs out of stack");
+}
+
+#[test]
+fn a_program_from_the_input_writes_no_file_and_starts_no_other() {
+    for (declaration, call) in [
+        (
+            "declare i32 @creat(ptr, i32)",
+            "call i32 @creat(ptr getelementptr (i8, ptr @line, i64 1), i32 420)",
+        ),
+        ("declare i32 @system(ptr)", "call i32 @system(ptr @line)"),
+    ] {
+        let folder = Folder::with_input(format!(
+            "@line = constant [8 x i8] c\">marker\\00\"\n{declaration}\n\
+             define i32 @main() {{\n  {call}\n  ret i32 0\n}}\n"
+        ));
+        folder.line("reduce --wrong-code in.ll -- opt-22 -O2").says(1, "--trust-input");
+        assert!(!folder.path("marker").exists());
+        folder
+            .line("reduce --wrong-code --trust-input in.ll -- opt-22 -O2")
+            .says(2, "does not fail");
+        assert!(folder.path("marker").exists());
+    }
 }

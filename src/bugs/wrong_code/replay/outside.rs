@@ -73,12 +73,7 @@ impl<'a> Outside<'a> {
 
     /// A function that does, call by call, what `call` did. Being weak, it tells the optimiser
     /// no more than a declaration does.
-    pub fn stand_in(
-        &mut self,
-        name: &str,
-        call: &Instruction,
-        externals: &[&ExternalCall],
-    ) -> String {
+    pub fn stub(&mut self, name: &str, call: &Instruction, externals: &[&ExternalCall]) -> String {
         let result = self.code.module.result_type(call).unwrap_or(Type::Void);
         let mut parameters = Vec::new();
         for (at, argument) in call.operands_in(Role::Argument).enumerate() {

@@ -47,7 +47,7 @@ impl Recording<'_> {
         for (site, externals) in &calls {
             let Some(call) = find(site) else { continue };
             let name = format!("@{PREFIX}call.{}", changes.len());
-            added += &outside.stand_in(&name, call, externals);
+            added += &outside.stub(&name, call, externals);
             changes.insert(*site, call_of(module, call, &name));
         }
         let Outside { mut code, slots, .. } = outside;
