@@ -77,7 +77,8 @@ fn each_part_uses_only_those_beneath_it() {
 
 #[test]
 fn only_the_programs_know_the_terminal_and_the_command_line() {
-    let terminal = Regex::new(r"\b(clap::|indicatif::Progress|e?println!|process::exit|downcast)").unwrap();
+    let terminal =
+        Regex::new(r"\b(clap::|indicatif::Progress|e?println!|process::exit|downcast)").unwrap();
     for file in WalkDir::new(Path::new(ROOT).join("src")).into_iter().map(Result::unwrap) {
         let path = file.path();
         if path.is_file() && !path.components().any(|it| it.as_os_str() == "programs") {
