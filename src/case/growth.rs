@@ -32,6 +32,7 @@ impl Growth {
     pub fn new(measured: reducers::Growth, stops: BTreeMap<String, u32>) -> Self {
         let (law, power) = match measured.law {
             Law::Endless => ("endless", None),
+            Law::Unknown => ("unknown", None),
             Law::Finite => ("finite", None),
             Law::Power(power) => ("power", Some((power * 10.0).round() / 10.0)),
             Law::Exponential => ("exponential", None),
@@ -61,6 +62,7 @@ impl fmt::Display for Growth {
             ("endless", _) => {
                 f.write_str("looks endless: no smaller version was seen to end slowly")?
             }
+            ("unknown", _) => f.write_str("unknown: the search stopped before it could tell")?,
             ("finite", _) => f.write_str("finite: smaller versions end slowly")?,
             (law, _) if self.constant.is_some() => write!(f, "{law} in n")?,
             (law, _) => f.write_str(law)?,

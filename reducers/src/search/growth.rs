@@ -23,6 +23,8 @@ pub struct Growth {
 pub enum Law {
     /// Every smaller version that was run on either ended at once or never.
     Endless,
+    /// None was seen to end slowly, but the search stopped before it had tried them all.
+    Unknown,
     /// Smaller versions end, but too few were timed.
     Finite,
     Power(f64),

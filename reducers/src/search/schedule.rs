@@ -81,7 +81,8 @@ impl<D: Document> Search<'_, '_, D> {
             rollbacks: self.history.rollbacks,
             growth: match self.context.judge.cost() {
                 Cost::Timeout { is_finite: false, .. } if self.growth.number.is_none() => {
-                    Some(Growth::of(Law::Endless))
+                    let is_measured = is_minimal && !self.is_past_deadline();
+                    Some(Growth::of(if is_measured { Law::Endless } else { Law::Unknown }))
                 }
                 Cost::Timeout { .. } => Some(self.growth.clone()),
                 _ => None,
