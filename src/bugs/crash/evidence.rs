@@ -72,7 +72,7 @@ fn lit_test(portable: &Portable, symptom: &Symptom, scrubber: &Scrubber) -> Opti
         Symptom::Matches(pattern) => {
             format!("{command} 2>&1 | not grep {} -e {}", grep_flags(pattern), lit_word(pattern))
         }
-        Symptom::Hangs(limit) => timed(limit.as_secs_f64()),
+        Symptom::Hangs(limit) | Symptom::Sleeps(limit) => timed(limit.as_secs_f64()),
         Symptom::Exhausts { after, .. } => timed(after.as_secs_f64().ceil()),
         Symptom::Fails(_) => command.clone(),
     };
@@ -125,6 +125,21 @@ fn check(symptom: &Symptom) -> String {
         Symptom::Succeeds => "\"$@\"".to_owned(),
         Symptom::Matches(pattern) => capture("", "2>&1") + &grep(grep_flags(pattern), pattern),
         Symptom::Hangs(limit) => {
+            let seconds = limit.as_secs_f64();
+            // ulimit takes whole seconds, and a driver hides how its child ended, so `times` judges.
+            let (most, backstop) = ((seconds * 1.2).ceil(), (seconds * 20.0 + 30.0).ceil());
+            format!(
+                "# It counts CPU time, so a busy machine makes no hang.\n\
+                 spent=$(ulimit -t {most}; timeout -k 1 {backstop} \"$@\" >/dev/null; echo $?; times)\n\
+                 if echo $spent | tr ,ms '.  ' | LC_ALL=C awk '{{ exit ($6 + $8) * 60 + $7 + $9 < {seconds} }}'; then\n  \
+                   echo \"run.sh: still running after {seconds} s of CPU time\" >&2\n  \
+                   return\n\
+                 fi\n\
+                 case $spent in 124*) echo \"run.sh: it got too little CPU time to tell\" >&2; exit 2 ;; esac\n\
+                 return 1"
+            )
+        }
+        Symptom::Sleeps(limit) => {
             let seconds = limit.as_secs_f64();
             format!(
                 "timeout -k 1 {seconds} \"$@\" >/dev/null\n\

@@ -17,7 +17,10 @@ pub enum Symptom {
     /// The user's script exits 0.
     Succeeds,
     Matches(String),
+    /// It uses this much CPU time.
     Hangs(Duration),
+    /// It waits for this long, with little to do.
+    Sleeps(Duration),
     Exhausts {
         bytes: u64,
         after: Duration,
@@ -44,6 +47,9 @@ impl Symptom {
         let run = &subject.first.run;
         match (&subject.oracle, &run.ending, memory_limit) {
             (Oracle::Script(None), ..) => Self::Succeeds,
+            (_, Ending::TimedOut, _) if run.cpu < subject.limits.timeout / 2 => {
+                Self::Sleeps(subject.limits.timeout)
+            }
             (_, Ending::TimedOut, _) => Self::Hangs(subject.limits.timeout),
             (_, Ending::OutOfMemory, Some(bytes)) => Self::Exhausts { bytes, after: run.cpu },
             (Oracle::Pattern(pattern) | Oracle::Script(Some(pattern)), ..) => {
