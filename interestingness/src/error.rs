@@ -13,6 +13,8 @@ pub enum Error {
     NoAnswer { program: PathBuf, limit: Duration },
     #[error("a run found its disk full; free some space in {} and wherever the test writes", .0.display())]
     DiskFull(PathBuf),
+    #[error("{} changed during this run, so its runs cannot be compared; start again once it is stable", .0.display())]
+    Changed(PathBuf),
     #[error("worker processes keep dying; is the machine out of memory? Try a lower -j")]
     WorkerLost,
     #[error("{} cannot be forked: {reason}", program.display())]
@@ -36,8 +38,8 @@ pub enum Error {
 impl Error {
     /// Whether the machine is at fault, and not the command or the LLVM that was tried.
     pub fn is_own_trouble(&self) -> bool {
-        use Error::{DiskFull, Io, Launcher, Worker, WorkerLost};
-        matches!(self, DiskFull(_) | WorkerLost | Worker(_) | Launcher(_) | Io { .. })
+        use Error::{Changed, DiskFull, Io, Launcher, Worker, WorkerLost};
+        matches!(self, Changed(_) | DiskFull(_) | WorkerLost | Worker(_) | Launcher(_) | Io { .. })
     }
 
     /// Why `program` did not start. A shortage on the machine says nothing about the program.

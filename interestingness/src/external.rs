@@ -123,6 +123,17 @@ impl Pool {
         scratch: &TempDir,
         options: &Options,
     ) -> Result<Run> {
+        self.compilers.note_command(&Invocation::parse(&command));
+        self.compilers.vouch(self.start(command, stdin, scratch, options))
+    }
+
+    fn start(
+        &self,
+        command: Command,
+        stdin: Option<PathBuf>,
+        scratch: &TempDir,
+        options: &Options,
+    ) -> Result<Run> {
         if !options.local && !self.settings.launcher.is_empty() {
             return launcher::launch(
                 self,

@@ -50,6 +50,7 @@ pub struct Pool {
     folder: TempDir,
     pub(crate) settings: Settings,
     pub(crate) unforkable: Unforkable,
+    pub(crate) compilers: crate::compilers::Compilers,
     pub(crate) allowance: crate::allowance::Allowance,
     /// A bit for each signal that tests send themselves, as under `timeout -s KILL`. Such runs are
     /// not made twice.
@@ -96,6 +97,7 @@ impl Pool {
             folder,
             settings,
             unforkable: Unforkable::default(),
+            compilers: Default::default(),
             allowance: Default::default(),
             own_signals: AtomicU32::new(0),
         };
@@ -156,7 +158,9 @@ impl Pool {
             product,
             reuses_process: options.reuses_process,
         }));
-        self.submit(&Job { task, watch: self.watch(options) }, module, options.cancel.as_ref())
+        self.compilers.note_file(library);
+        let job = Job { task, watch: self.watch(options) };
+        self.compilers.vouch(self.submit(&job, module, options.cancel.as_ref()))
     }
 
     pub(crate) fn watch(&self, options: &Options) -> Watch {

@@ -90,7 +90,7 @@ impl Pool {
         {
             return Ok(false);
         }
-        let Some(empty) = self.empty_like(input, toolchain)? else { return Ok(false) };
+        let Some(empty) = self.empty_like(input, toolchain, "")? else { return Ok(false) };
         let options = Options { verify_with: None, observe: false, ..options.clone() };
         let on_empty = self.run(test, &empty, &options)?;
         // A command that ends in `grep` fails on anything, and only the pattern tells its runs apart.
@@ -98,14 +98,19 @@ impl Pool {
         Ok(matches_alike && Oracle::Signature(failure).is_shown_by(&on_empty))
     }
 
-    /// A module in the format of `input` that has only its target.
-    fn empty_like(&self, input: &[u8], toolchain: Option<&Toolchain>) -> Result<Option<Vec<u8>>> {
+    /// A module in the format of `input` that has only its target, and `code`.
+    pub(crate) fn empty_like(
+        &self,
+        input: &[u8],
+        toolchain: Option<&Toolchain>,
+        code: &str,
+    ) -> Result<Option<Vec<u8>>> {
         let target = |text: &[u8]| {
             let mut lines = text.split(|byte| *byte == b'\n').map(<[u8]>::trim_ascii);
             let layout = lines.find(|line| line.starts_with(b"target datalayout"));
             let triple = triple_of(text).map(|it| format!("target triple = \"{it}\""));
             let layout = String::from_utf8_lossy(layout.unwrap_or_default());
-            format!("  ; empty\n  {layout}\n  {}\n", triple.unwrap_or_default())
+            format!("  ; empty\n  {layout}\n  {}\n{code}", triple.unwrap_or_default())
         };
         Ok(Some(match (Format::detect(input), toolchain) {
             (Format::Text, _) => target(input).into_bytes(),

@@ -192,7 +192,7 @@ pub struct Reproducer {
     pub test: Test,
     pub failure: Failure,
     pub one_pass: bool,
-    /// When `input` is MIR, the shortest command that starts from IR.
+    /// When `input` is MIR, or IR that only a backend makes: the shortest command on earlier IR.
     pub on_ir: Option<Box<Reproducer>>,
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use interestingness::{Command, Failure, Options, Oracle, Run, Test, Tool, Toolchain};
+use interestingness::{Command, Failing, Failure, Options, Oracle, Run, Test, Tool, Toolchain};
 
 use super::input::Input;
 use crate::trouble::{Explain, Result};
@@ -69,6 +69,10 @@ impl Subject {
             allow_broken_debug_info: limits.broken_debug_info,
             ..self.oracle.options(Some(limits.timeout))
         }
+    }
+
+    pub fn failing(&self) -> Failing<'_> {
+        Failing { test: &self.case.test, module: &self.case.input.bytes, failure: &self.failure }
     }
 
     /// The user's compiler, or the one that the script or wrapper was seen to run.

@@ -43,10 +43,15 @@ impl<'a> Symptoms<'a> {
             let input = Input::new("captured.ll", module.to_vec());
             let case = Case { input, test, toolchain: toolchain.cloned() };
             let Ok(bug) = capture.establish(case)? else { continue };
-            let failure = &bug.subject().failure;
-            if capture.cx.request.pattern.is_some() || self.include(failure)? {
+            let (pool, new, options) =
+                (&capture.cx.pool, bug.subject().failing(), bug.subject().options());
+            if capture.cx.request.pattern.is_some()
+                || self.include(new.failure)? && pool.keeps_bug(Err(self.seen), new, &options)?
+            {
                 return Ok(Some(bug));
-            } else if [self.seen, failure].iter().all(|it| it.kind == Kind::Crash) {
+            } else if [self.seen, new.failure].iter().all(|it| it.kind == Kind::Crash)
+                && !pool.fails_on_empty_function(new, &options)?
+            {
                 self.moved.get_or_init(|| bug);
             }
         }
@@ -88,8 +93,8 @@ pub fn found(
     compile: &Invocation,
 ) -> Found {
     let on_ir = bug.as_ref().ok().map(|it| &it.subject().failure);
-    let has_moved =
-        on_ir.is_some_and(|it| failure.kind == it.kind && !failure.same_bug_across_builds(it));
+    let is_other = |it: &Failure| !failure.same_bug_across_builds(it) || failure.is_elsewhere(it);
+    let has_moved = on_ir.is_some_and(|it| failure.kind == it.kind && is_other(it));
     let note = "On its IR, the compiler's crash shows as another failure, which the rest of this \
                 report is about. A bug that corrupts memory moves like this, but they may be two bugs.";
     Found {

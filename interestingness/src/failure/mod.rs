@@ -188,8 +188,16 @@ impl Failure {
 
     /// Whether `other` also crashes at the same instruction, as far as both say.
     pub(crate) fn same_site(&self, other: &Self) -> bool {
-        let sites = self.site.as_ref().zip(other.site.as_ref());
-        self.same_bug(other) && sites.is_none_or(|(ours, theirs)| !ours.contradicts(theirs))
+        self.same_bug(other) && !self.is_elsewhere(other)
+    }
+
+    pub(crate) fn shares_site(&self, other: &Self) -> bool {
+        self.site.is_some() && self.site == other.site
+    }
+
+    /// Whether both have a site in one binary, and those differ.
+    pub fn is_elsewhere(&self, other: &Self) -> bool {
+        self.site.as_ref().zip(other.site.as_ref()).is_some_and(|(it, other)| it.contradicts(other))
     }
 
     /// Whether another build of LLVM shows this bug, going by what both say. Old builds name no

@@ -4,23 +4,50 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 
-use crate::{PROBE_PATIENCE, probe};
+use crate::{Error, PROBE_PATIENCE, Result, Tool, Toolchain, probe};
 
 /// Anything smaller by the name of libLLVM is a linker script.
 const SMALLEST_LIBRARY: u64 = 1 << 20;
 
+/// The first question that the machine kept us from asking, and why.
+static UNASKED: OnceLock<(String, String)> = OnceLock::new();
+
+/// Fails once that has happened, since a toolchain then seems to lack a library or a version.
+pub(crate) fn check_probes() -> Result<()> {
+    UNASKED
+        .get()
+        .map_or(Ok(()), |(action, why)| Err(Error::io(action)(std::io::Error::other(&**why))))
+}
+
 /// The libLLVM that the dynamic loader gives `program`.
 pub(super) fn loaded_library(program: &Path) -> Option<PathBuf> {
+    loaded(program).into_iter().find(|it| is_library(it))?.canonicalize().ok()
+}
+
+/// A compiler, and the libraries that hold its code.
+pub(crate) fn files_behind(program: PathBuf) -> Vec<PathBuf> {
+    let is_proxy = Tool::of(&program) == Some(Tool::Rustc);
+    let real = is_proxy.then(|| Toolchain::of_program(&program)?.tool("rustc")).flatten();
+    let mut files = loaded(real.as_ref().unwrap_or(&program));
+    files.retain(|path| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        ["libLLVM", "libclang", "liblld", "librustc_driver"].iter().any(|it| name.starts_with(it))
+    });
+    files.into_iter().chain(real).chain([program]).collect()
+}
+
+fn loaded(program: &Path) -> Vec<PathBuf> {
     // The loader lists the libraries and exits, as for `ldd`. A static program just prints.
     let listing =
-        stdout(Command::new(program).arg("--version").env("LD_TRACE_LOADED_OBJECTS", "1"))?;
-    listing.split(|&byte| byte == b'\n').find_map(|line| {
+        stdout(Command::new(program).arg("--version").env("LD_TRACE_LOADED_OBJECTS", "1"));
+    let path = |line: &[u8]| {
         let start = line.iter().position(|&byte| byte == b'/')?;
         let end = line.iter().rposition(|&byte| byte == b'(')?;
-        let path = Path::new(OsStr::from_bytes(line.get(start..end)?.trim_ascii()));
-        is_library(path).then(|| path.canonicalize().ok())?
-    })
+        Some(OsStr::from_bytes(line.get(start..end)?.trim_ascii()).into())
+    };
+    listing.unwrap_or_default().split(|&byte| byte == b'\n').filter_map(path).collect()
 }
 
 pub(super) fn library_in(folder: &Path) -> Option<PathBuf> {
@@ -60,5 +87,9 @@ pub(super) fn sysroot(rustc: &Path) -> Option<PathBuf> {
 }
 
 fn stdout(command: &mut Command) -> Option<Vec<u8>> {
-    Some(probe(command, PROBE_PATIENCE).ok()?.stdout)
+    let answer = probe(command, PROBE_PATIENCE);
+    if let Err(Error::Io { action, source }) = &answer {
+        UNASKED.get_or_init(|| (action.clone(), source.to_string()));
+    }
+    Some(answer.ok()?.stdout)
 }

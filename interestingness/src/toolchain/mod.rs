@@ -7,6 +7,8 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+pub(crate) use identify::{check_probes, files_behind};
+
 /// The first release whose C API can run passes.
 const OLDEST_LIBRARY: u32 = 13;
 /// The programs that may tell which library and version a folder has, in the order we ask them.

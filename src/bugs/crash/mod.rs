@@ -13,8 +13,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use interestingness::{
-    Error, Failure, Format, Invocation, Kind, Options, Oracle, Pipeline, Strictness, Test, Tool,
-    Verdict, is_usage_error,
+    Error, Failing, Failure, Format, Invocation, Kind, Options, Oracle, Pipeline, Strictness, Test,
+    Tool, Verdict, is_usage_error,
 };
 
 use crate::case::{
@@ -112,7 +112,14 @@ impl Bug for Crash {
         let options = Options { verify_with: None, ..self.subject.options() };
         let shows = match self.cx.pool.run(&test, &case.input.bytes, &options) {
             Err(Error::Llvm(_)) => false,
-            run => oracle.is_shown_by(&run?),
+            run => match oracle.failure_in(&run?) {
+                Some(failure) => self.is_kept_by(Failing {
+                    test: &test,
+                    failure: &failure,
+                    ..self.subject.failing()
+                })?,
+                None => false,
+            },
         };
         check_interrupt().map(|()| shows)
     }
@@ -126,9 +133,8 @@ impl Bug for Crash {
         let is_mir =
             |it: &Reproducer| it.input.extension() == Some(Format::Mir.extension().as_ref());
         let short = finding.reproducer.as_ref();
-        let short = short.and_then(|it| {
-            if starts_from_ir && is_mir(it) { it.on_ir.as_deref() } else { Some(it) }
-        });
+        let short = short
+            .and_then(|it| it.on_ir.as_deref().or((!starts_from_ir || !is_mir(it)).then_some(it)));
         // A script's verdict on the compiler's output cannot be had from the compiler alone.
         let short = short.filter(|it| ![Kind::WrongCode, Kind::Script].contains(&it.failure.kind));
         let Some(short) = short else { return Ok(None) };
@@ -220,7 +226,15 @@ impl Crash {
             new.failure.message.clone_from(&old.message);
             new.oracle = new.oracle.held_to(&new.failure);
         }
-        Ok(is_alike.then_some(found))
+        Ok((is_alike && self.is_kept_by(new.failing())?).then_some(found))
+    }
+
+    /// A script or a pattern is the user's own word on what the bug is.
+    fn is_kept_by(&self, new: Failing) -> Result<bool> {
+        let old = &self.subject;
+        let is_kept = !matches!(old.oracle, Oracle::Signature(_))
+            || self.cx.pool.keeps_bug(Ok(old.failing()), new, &old.options())?;
+        check_interrupt().map(|()| is_kept)
     }
 
     /// `case`, if that shows what `oracle` looks for within `timeout`.

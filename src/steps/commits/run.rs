@@ -61,6 +61,7 @@ pub fn search_commits(
     cx.note(format!("keeping builds, verdicts and logs in {}", work_dir.display()));
 
     let (check, tests) = (established!(kind.check(test, input, cx)), AtomicU64::new(0));
+    cx.pool.expect_builds();
     let input = input.map(|it| &it.bytes[..]);
     let prober = |supply| -> Result<Prober> {
         // A prebuilt compiler must not be mixed up with what a build has made.

@@ -2,15 +2,13 @@
 
 use std::sync::OnceLock;
 
-use interestingness::{Failure, Options, Oracle, Run, Strictness, Test, Verdict};
+use interestingness::{Failing, Failure, Oracle, Run, Strictness, Test, Verdict};
 use ir::{ItemKind, Module, Space, Statement, Symbol};
 
 use crate::bugs::crash::Crash;
 use crate::case::Context;
 use crate::trouble::{Result, check_interrupt};
 
-/// What glibc fills freed memory with, in one run each.
-const SPOILS: [&str; 2] = ["165", "1"];
 /// What a target has when nobody asks for more.
 const USUAL: &str = "x86-64 i686 pentium4 generic generic-rv32 generic-rv64 +cmov +cx8 +fxsr +mmx \
     +sse +sse2 +x87 +neon +fp-armv8 +v8a +outline-atomics +64bit +relax";
@@ -31,7 +29,7 @@ impl<'a> Drift<'a> {
     pub(super) fn has_drifted(&self, oracle: &Oracle, run: &Run, text: &[u8]) -> Result<bool> {
         let Oracle::Signature(bug) = oracle else { return Ok(false) };
         if oracle.judge(run, Strictness::SameSite) != Verdict::Shows {
-            return self.site_is_steady(oracle);
+            return self.site_is_steady(bug);
         }
         if !bug.depends_on_processor() {
             return Ok(false);
@@ -48,24 +46,14 @@ impl<'a> Drift<'a> {
         Ok(!wanted.is_empty() && kept().is_some_and(|kept| kept != *wanted))
     }
 
-    /// A bug that corrupts memory crashes wherever the damage is met, and is held to no site.
-    fn site_is_steady(&self, oracle: &Oracle) -> Result<bool> {
+    fn site_is_steady(&self, failure: &Failure) -> Result<bool> {
         if let Some(known) = self.site_is_steady.get() {
             return Ok(*known);
         }
         let Crash { cx: Context { pool, .. }, subject, .. } = self.crash;
         let test = subject.compiler().cloned().map_or(subject.case.test.clone(), Test::Command);
-        let mut is_steady = true;
-        for byte in SPOILS {
-            let env =
-                [("MALLOC_PERTURB_", byte), ("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0")];
-            let env = env.map(|(name, value)| (name.into(), value.into())).into();
-            let options = Options { env, verify_with: None, ..subject.options() };
-            is_steady = is_steady && {
-                let run = pool.run(&test, &subject.case.input.bytes, &options)?;
-                oracle.judge(&run, Strictness::SameSite) == Verdict::Shows
-            };
-        }
+        let failing = Failing { test: &test, failure, ..subject.failing() };
+        let is_steady = pool.has_steady_site(failing, &subject.options())?;
         check_interrupt()?;
         Ok(*self.site_is_steady.get_or_init(|| is_steady))
     }

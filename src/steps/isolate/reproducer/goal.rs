@@ -23,6 +23,11 @@ pub trait Goal {
     fn keeps_processor(&self) -> bool {
         false
     }
+
+    /// The compile whose own failure is to be shown.
+    fn original(&self) -> Option<&FailingCompile> {
+        None
+    }
 }
 
 /// The user's failure, or the verifier's complaint about the culprit.
@@ -62,6 +67,10 @@ impl Goal for SameFailure<'_> {
 
     fn keeps_processor(&self) -> bool {
         self.failing.failure.depends_on_processor()
+    }
+
+    fn original(&self) -> Option<&FailingCompile> {
+        Some(self.failing).filter(|it| it.oracle.pattern().is_none())
     }
 }
 

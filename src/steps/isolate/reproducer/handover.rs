@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use interestingness::{Tool, without_parameters};
+use interestingness::{Tool, triple_of, without_parameters};
+use memchr::memmem;
 
 use super::goal::Goal;
 use super::saved::Saved;
@@ -12,6 +13,9 @@ use crate::steps::isolate::running::compiler::Compiler;
 use crate::steps::isolate::running::files::Files;
 use crate::steps::isolate::timeline::snapshot::Timeline;
 use crate::trouble::Result;
+
+/// Their backends give control flow a shape on which instruction selection relies.
+const STRUCTURED_TARGETS: [&str; 3] = ["amdgcn", "r600", "spirv"];
 
 pub struct Handover {
     pub before: Option<PathBuf>,
@@ -42,12 +46,33 @@ impl Search<'_> {
         if on_mir.is_some() && self.timeline.starts_from_mir() {
             return Ok(Handover { before, reproducer: on_mir });
         }
-        let on_ir = self.first_host(|compiler| self.on_ir(compiler, ir))?;
-        let reproducer = match on_mir {
-            Some(on_mir) => Some(Reproducer { on_ir: on_ir.map(Box::new), ..on_mir }),
-            None => on_ir,
+        let is_late = ir.is_some_and(|ir| self.has_backend_rules(ir));
+        let on = |ir| self.first_host(|compiler| self.on_ir(compiler, ir));
+        let short = if on_mir.is_none() && is_late { on(ir)? } else { on_mir };
+        let reproducer = match (short, on(ir.filter(|_| !is_late))?) {
+            (Some(short), on_ir) => {
+                let on_ir = on_ir.filter(|it| it.command != short.command).map(Box::new);
+                Some(Reproducer { on_ir, ..short })
+            }
+            (None, on_ir) => on_ir,
         };
         Ok(Handover { before, reproducer })
+    }
+
+    /// Whether llc has prepared `ir` for instruction selection in ways that no verifier checks, so
+    /// that a reduction could make of it what no earlier IR becomes.
+    fn has_backend_rules(&self, ir: &[u8]) -> bool {
+        if !self.timeline.is_llc_pipeline() || self.timeline.selection(self.culprit).is_none() {
+            return false;
+        }
+        let triple = triple_of(ir).unwrap_or_default();
+        let is_added = |line: &[u8]| {
+            let name = memmem::find(line, b"@llvm.")
+                .and_then(|at| line[at + 1..].split(|it| *it == b'(').next());
+            name.is_some_and(|it| memmem::find(&self.timeline.job.input, it).is_none())
+        };
+        let mut declared = ir.split(|it| *it == b'\n').filter(|it| it.starts_with(b"declare "));
+        STRUCTURED_TARGETS.iter().any(|it| triple.starts_with(it)) || declared.any(is_added)
     }
 
     /// A command for the real program is worth more than one for the library.

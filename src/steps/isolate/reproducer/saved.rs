@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
-use interestingness::{Failure, Kind, PassTree, Tool};
+use interestingness::{Failing, Failure, Kind, PassTree, Tool};
 
 use super::goal::Goal;
 use crate::case::Reproducer;
+use crate::steps::isolate::running::compile::FailingCompile;
 use crate::steps::isolate::running::compiler::Compiler;
 use crate::steps::isolate::running::executor::Executor;
 use crate::steps::isolate::running::replay;
@@ -83,16 +84,26 @@ impl Saved<'_> {
                 run.ending = replay::ending_of(run.ending);
             }
             if self.goal.is_shown_by(&run, one_pass)? {
-                return Ok(Some(Reproducer {
+                let found = Reproducer {
                     input: self.file.clone(),
                     command: command.argv,
                     test: compiler.test()?,
                     failure: Failure::of(&run).unwrap_or_else(|| Failure::of_kind(Kind::WrongCode)),
                     one_pass,
                     on_ir: None,
-                }));
+                };
+                return Ok(self.keeps_bug(&found)?.then_some(found));
             }
         }
         Ok(None)
+    }
+
+    fn keeps_bug(&self, found: &Reproducer) -> Result<bool> {
+        let Some(FailingCompile { job, failure, .. }) = self.goal.original() else {
+            return Ok(true);
+        };
+        let old = Failing { test: &job.compiler.test()?, module: &job.input, failure };
+        let new = Failing { test: &found.test, module: self.module, failure: &found.failure };
+        Ok(self.executor.cx.pool.keeps_bug(Ok(old), new, &self.executor.options())?)
     }
 }
