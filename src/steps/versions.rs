@@ -16,6 +16,12 @@ use crate::bisection::Mark;
 use crate::case::{Attempt, Check, Checked, Context, Established, NoBug, TestResult};
 use crate::trouble::{Result, Trouble};
 
+/// How often a bug must show again to count as steady, and how many runs measure one that is not.
+const STEADY_RUNS: usize = 5;
+const MEASURED_RUNS: usize = 20;
+/// A bug that is due this many times fails to show once in a thousand.
+const DUE: usize = 7;
+
 pub struct Survey {
     /// Oldest first.
     pub rows: Vec<Row>,
@@ -51,6 +57,8 @@ pub struct Sought<'a> {
     pub timeout: Option<Duration>,
     /// How often a toolchain must pass to be good.
     pub repeat: usize,
+    /// Whether the bug is known to show in every run. Otherwise that is measured.
+    pub is_steady: bool,
 }
 
 /// The installed toolchains that can run `test`, oldest first.
@@ -79,7 +87,7 @@ impl Sought<'_> {
             _ => self.on(toolchain, &toolchains, &runs),
         };
         let threads = cx.threads(cx.jobs.min(toolchains.len()).max(1))?;
-        let all: Vec<_> =
+        let mut all: Vec<_> =
             threads.install(|| toolchains.par_iter().map(result_of).collect::<Result<_>>())?;
 
         let named = named.and_then(|(own, _)| toolchains.iter().position(|it| *it == own));
@@ -93,6 +101,22 @@ impl Sought<'_> {
             }
         }
         let bug = bad.and_then(|row| all[row].result.failure()).cloned();
+        let is_good = |it: &Checked| matches!(it.result, TestResult::Passes);
+        let may_vary = |it: &Failure| !it.is_runaway() && it.kind != Kind::WrongCode;
+        if let Some(bad) = bad.filter(|_| !self.is_steady && bug.as_ref().is_some_and(may_vary))
+            && all.iter().any(is_good)
+        {
+            let more =
+                self.runs_needed(&toolchains[bad], &toolchains, &runs)?.saturating_sub(self.repeat);
+            let again = Sought { repeat: more, named: None, ..*self };
+            let good =
+                toolchains.par_iter().zip(&mut all).filter(|(_, it)| more > 0 && is_good(it));
+            threads.install(|| {
+                good.try_for_each(|(llvm, seen)| {
+                    again.on(llvm, &toolchains, &runs).map(|it| *seen = it)
+                })
+            })?;
+        }
         let row = |(at, (toolchain, checked)): (usize, (&Toolchain, &Checked))| {
             let (verdict, run) = (checked.result.verdict(bug.as_ref()), checked.run.clone());
             let gap = match bad.filter(|bad| *bad != at && verdict != Mark::Skip) {
@@ -107,6 +131,18 @@ impl Sought<'_> {
             toolchains.par_iter().zip(&all).enumerate().map(row).collect::<Result<_>>()
         })?;
         Ok(Ok(Survey { rows, bug, tests: runs.into_inner() }))
+    }
+
+    /// How often a toolchain must pass to be good, by how often the `bad` one shows the bug.
+    fn runs_needed(&self, bad: &Toolchain, all: &[Toolchain], runs: &AtomicU64) -> Result<usize> {
+        let (once, mut shown) = (Sought { repeat: 1, named: None, ..*self }, 0);
+        for run in 1..=MEASURED_RUNS {
+            shown += usize::from(once.on(bad, all, runs)?.result.failure().is_some());
+            if (run, shown) == (STEADY_RUNS, STEADY_RUNS) {
+                return Ok(2);
+            }
+        }
+        Ok(DUE * MEASURED_RUNS / shown.max(1))
     }
 
     /// `all` are the toolchains that are tried beside this one.

@@ -67,6 +67,7 @@ pub fn run(
         is_fix: args.find_fix,
         timeout: test.timeout(cx.request.timeout),
         repeat: args.repeat.get() as usize,
+        is_steady: false,
     };
     let survey = established!(sought.survey(toolchains, cx));
 

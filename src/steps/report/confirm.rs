@@ -16,12 +16,12 @@ pub const TRIES_WHEN_FLAKY: usize = 20;
 /// Runs the folder's own script, on its own scrubbed files. A bug that depends on the layout of
 /// memory may not survive the change of file name, and then an earlier, larger module has to do.
 pub fn confirm(draft: &mut Draft) -> Result<()> {
-    let mut abandoned = Vec::new();
+    let (mut abandoned, fewest_tries) = (Vec::new(), draft.files.tries);
     loop {
         let wanted = if draft.bug().subject().failure.is_runaway() { 1 } else { CONFIRMATIONS };
         for (tries, runs) in [(1, wanted), (TRIES_WHEN_FLAKY, 1)] {
-            if tries > 1 && wanted == 1 {
-                break;
+            if tries < fewest_tries || tries > fewest_tries && wanted == 1 {
+                continue;
             }
             draft.files.tries = tries;
             draft.publish()?;

@@ -209,6 +209,9 @@ fn isolate(draft: &mut Draft, cx: &Context) -> Result<()> {
     let finding = isolate_quietly(&**draft.bug(), cx)?;
     let (narrowed, notes) = (draft.bug().narrowed(&finding), finding.notes.join(" "));
     finding.culprit_name().inspect(|pass| cx.note(format_args!("the culprit is {pass}")));
+    if finding.flaky && !finding.failure.is_runaway() {
+        draft.files.tries = confirm::TRIES_WHEN_FLAKY;
+    }
     draft.blame(finding);
     draft.adopt(narrowed?)?;
     ensure!(draft.report().culprit.is_some(), "{notes}");

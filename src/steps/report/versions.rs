@@ -51,7 +51,7 @@ pub fn survey(draft: &mut Draft, original: &AnyBug, source: Option<&Source>) -> 
     draft.tests += tests;
     draft.publish()?;
 
-    // run.sh counts elapsed time, so it shows any hang that was seen in CPU time.
+    // run.sh counts CPU time as we do, and each hang would cost its whole limit again.
     let is_timed = matches!(failure.kind, Kind::Hang | Kind::Slow);
     for row in rows.iter_mut().filter(|row| is_other(row) && !is_timed) {
         let status = bin(&row.toolchain).map(|bin| script_status(draft, Some(bin))).transpose()?;
@@ -60,7 +60,7 @@ pub fn survey(draft: &mut Draft, original: &AnyBug, source: Option<&Source>) -> 
             row.reason += "; run.sh does not show that this is the same bug";
         }
     }
-    let good = rows.iter().rfind(|row| row.verdict == Mark::Good && !is_timed);
+    let good = rows.iter().rfind(|row| row.verdict == Mark::Good);
     if let Some((good, bin)) = good.and_then(|row| Some((&row.toolchain, bin(&row.toolchain)?)))
         && script_status(draft, Some(bin))? == Some(0)
     {
@@ -78,7 +78,16 @@ pub fn survey(draft: &mut Draft, original: &AnyBug, source: Option<&Source>) -> 
 fn sought<'a>(bug: &'a dyn Bug, check: &'a dyn Check, repeat: usize) -> Sought<'a> {
     let Subject { case, limits, .. } = bug.subject();
     let (module, timeout) = (Some(&case.input.bytes[..]), Some(limits.timeout));
-    Sought { check, test: &case.test, module, named: None, is_fix: false, timeout, repeat }
+    Sought {
+        check,
+        test: &case.test,
+        module,
+        named: None,
+        is_fix: false,
+        timeout,
+        repeat,
+        is_steady: repeat == 1,
+    }
 }
 
 /// A reduced module often shows only one of the ways to reach a bug.
@@ -88,12 +97,15 @@ fn doubt_on_original(
     source: Option<&Source>,
     repeat: usize,
 ) -> Result<Option<String>> {
-    match source.map_or(Ok(Recompiled::Unknown), |it| it.under(toolchain))? {
-        Recompiled::Succeeds => return Ok(None),
-        Recompiled::Fails(it) => {
-            return Ok(Some(format!("on the original source: {}", it.summary())));
+    for left in (0..repeat).rev() {
+        match source.map_or(Ok(Recompiled::Unknown), |it| it.under(toolchain))? {
+            Recompiled::Succeeds if left == 0 => return Ok(None),
+            Recompiled::Succeeds => {}
+            Recompiled::Fails(it) => {
+                return Ok(Some(format!("on the original source: {}", it.summary())));
+            }
+            Recompiled::Unknown => break,
         }
-        Recompiled::Unknown => {}
     }
     let result =
         sought(original, &*original.check(), repeat).on(toolchain, &[], &AtomicU64::new(0))?.result;
