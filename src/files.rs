@@ -3,8 +3,9 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rustix::fs::{Access, AtFlags, CWD, Mode, OFlags, access, linkat, open};
 
@@ -12,10 +13,56 @@ use crate::trouble::{Explain, Result, Trouble};
 
 /// Before the umask.
 const NEW_FILE_MODE: u32 = 0o666;
+/// The nanoseconds in a millisecond.
+const MARKS: u64 = 1_000_000;
 
 /// Replaces the file at `path`, or the one that it links to, in one step.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     replace(&resolve(path), bytes).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// `path`, or else `x-2.ll` and so on: the first that holds neither the user's work nor `input`.
+pub fn spare_name(path: &Path, input: &Path) -> PathBuf {
+    let numbered = |number| {
+        let mut name = path.file_stem().unwrap_or_default().to_owned();
+        name.extend([format!("-{number}.").as_ref(), path.extension().unwrap_or_default()]);
+        path.with_file_name(name)
+    };
+    let is_spare =
+        |it: &PathBuf| it.symlink_metadata().is_err() || is_ours(it) && !is_same_file(it, input);
+    [path.to_owned()].into_iter().chain((2..).map(numbered)).find(is_spare).unwrap_or_default()
+}
+
+/// Saves `bytes` as `x.role-1.ending` or the like, and replaces nothing.
+pub fn save_beside(path: &Path, role: &str, ending: &str, bytes: &[u8]) -> Result<PathBuf> {
+    let mut paths = (1..).map(|number| path.with_extension(format!("{role}-{number}.{ending}")));
+    let is_free = |it: &PathBuf| {
+        it.symlink_metadata().is_err() || it.is_file() && fs::read(it).is_ok_and(|old| old == bytes)
+    };
+    let path = paths.find(is_free).unwrap_or_default();
+    write_atomically(&path, bytes).map(|()| path)
+}
+
+/// For a name that others rely on. Copies the user's work out of the way, and says where to.
+pub fn keep_users_work(path: &Path) -> Result<Option<String>> {
+    if !path.is_file() || is_ours(path) {
+        return Ok(None);
+    }
+    let ending = path.extension().unwrap_or_default().to_string_lossy();
+    let kept = save_beside(path, "kept", &ending, &read(path)?)?;
+    Ok(Some(format!("the {} that was here is kept as {}", path.display(), kept.display())))
+}
+
+/// Whether [`write_atomically`] wrote it, and nobody has since.
+fn is_ours(path: &Path) -> bool {
+    let nanos = path.metadata().ok().filter(|it| it.is_file()).map(|it| it.mtime_nsec() as u64);
+    nanos.is_some_and(|nanos| fs::read(path).is_ok_and(|it| nanos % MARKS == mark(&it)))
+}
+
+/// The digits of a file's time below a millisecond. There, a mark needs no room in the file or
+/// beside it, and where a file system drops it, the file only passes for the user's.
+fn mark(bytes: &[u8]) -> u64 {
+    blake3::hash(bytes).as_bytes()[..7].iter().fold(0, |sum, it| sum << 8 | u64::from(*it)) % MARKS
 }
 
 /// Fails now if [`write_atomically`] would fail later for want of a folder or a permission.
@@ -88,7 +135,11 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
         if let Ok(old) = path.metadata() {
             file.set_permissions(old.permissions())?;
         }
-        file.write_all(bytes)
+        file.write_all(bytes)?;
+        let millis = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_millis();
+        let time = Duration::from_millis(millis as u64) + Duration::from_nanos(mark(bytes));
+        let _ = file.set_modified(UNIX_EPOCH + time);
+        io::Result::Ok(())
     };
     let (folder, mut builder) = (folder_of(path), tempfile::Builder::new());
     builder.prefix(".llwhittle-").permissions(fs::Permissions::from_mode(NEW_FILE_MODE));

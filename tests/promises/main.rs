@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod every_kind;
+mod evidence;
 mod first_release;
 mod layers;
 mod own_trouble;

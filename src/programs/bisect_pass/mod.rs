@@ -22,7 +22,7 @@ use super::launcher::LauncherArgs;
 use crate::case::{
     BugKind, Case, Context, Established, Finding, Input, NoBug, Reading, Reproducer, Subject,
 };
-use crate::files::{check_not_read, check_writable, is_same_file};
+use crate::files::{check_not_read, check_writable, is_same_file, spare_name};
 use crate::report::{Conclusion, Summary};
 use crate::steps::establish::{establish, first_case};
 use crate::steps::isolate::{Isolation, MAX_LOG_BYTES, isolate_quietly, replay, sibling};
@@ -176,10 +176,7 @@ fn reduce(
     };
     let short = short.on_ir.as_deref().unwrap_or(short);
     let input = Input::read(&short.input)?;
-    let mut path = sibling(output, "reduced", input.format);
-    if is_same_file(&path, user_input) {
-        path = sibling(output, "reduced-2", input.format);
-    }
+    let path = spare_name(&sibling(output, "reduced", input.format), user_input);
     let mut cx = cx.with(|it| it.check_margin = true);
     // A pass's number changes as the IR shrinks, so a verdict is kept under the user's own test.
     let is_verdict = finding.failure.kind == Kind::Script;
@@ -208,22 +205,13 @@ fn reduce(
 }
 
 fn output_path(args: &Args) -> Result<PathBuf> {
-    let is_input = |path: &Path| is_same_file(path, &args.input);
     let output = match &args.output {
-        Some(output) if is_input(output) => bail!(
+        Some(output) if is_same_file(output, &args.input) => bail!(
             "writing {} would replace the input; choose another name with -o",
             output.display()
         ),
         Some(output) => output.clone(),
-        // Running again on the last result is common.
-        None if ["before.ll", "before.mir", "after.ll", "start.ll"]
-            .map(Path::new)
-            .into_iter()
-            .any(is_input) =>
-        {
-            "before-2.ll".into()
-        }
-        None => "before.ll".into(),
+        None => spare_name("before.ll".as_ref(), &args.input),
     };
     check_writable(&output)?;
     let read = args.failure.naming()?.files_read(&args.input);

@@ -17,7 +17,7 @@ use super::console::Console;
 use super::{exit, kinds};
 use crate::bugs::wrong_code::REDUCERS;
 use crate::case::{AnyBug, BugKind, Context, Established, Input, NoBug, STACK_SIZE};
-use crate::files::{check_not_read, check_writable};
+use crate::files::{check_not_read, check_writable, keep_users_work};
 use crate::parallel::join;
 use crate::report::Conclusion;
 use crate::steps::establish::establish;
@@ -86,6 +86,11 @@ fn run(args: Args, console: Console) -> Established<Answer> {
     };
     let (bug, misses) = established!(found);
     let module = module.filter(|_| bug.subject().case.input.bytes == input.bytes);
+    if let Some(path) =
+        destination.replaceable().filter(|_| args.output.is_none() && !args.in_place)
+    {
+        keep_users_work(path)?.inspect(|it| cx.note(it));
+    }
     let job = Job { bug: &*bug, destination: &destination, settings: &settings, cx };
     let mut reduction = established!(job.run(module).inspect_err(|_| {
         if destination.replaceable().is_some_and(Path::exists) {

@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 
 use interestingness::{Failure, Format};
 
-use crate::files::write_atomically;
+use crate::files::save_beside;
 use crate::trouble::Result;
 
 const MOST_KEPT: usize = 8;
@@ -29,16 +29,7 @@ impl OtherFailures {
         {
             return Ok(());
         }
-        // A file from an earlier run may be this run's input, so none is replaced.
-        let extension = Format::detect(text).extension();
-        let mut paths =
-            (1..).map(|number| beside.with_extension(format!("other-{number}.{extension}")));
-        let is_free =
-            |path: &PathBuf| std::fs::read(path).map_or(!path.exists(), |old| old == text);
-        if let Some(path) = paths.find(is_free) {
-            write_atomically(&path, text)?;
-            kept.push((failure, path));
-        }
+        kept.push((failure, save_beside(beside, "other", Format::detect(text).extension(), text)?));
         Ok(())
     }
 

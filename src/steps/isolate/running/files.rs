@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use interestingness::Format;
 
-use crate::files::{is_same_file, write_atomically};
+use crate::files::{spare_name, write_atomically};
 use crate::trouble::Result;
 
 pub struct Files<'a> {
@@ -35,11 +35,7 @@ impl Files<'_> {
     }
 
     fn write(&self, path: PathBuf, bytes: &[u8]) -> Result<PathBuf> {
-        ensure!(
-            !is_same_file(&path, self.user_input),
-            "writing {} would replace the input; choose another name with -o",
-            path.display()
-        );
+        let path = if path == self.output { path } else { spare_name(&path, self.user_input) };
         write_atomically(&path, bytes)?;
         Ok(path)
     }
