@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::common::{Background, Expect, Folder, wait_until, words};
+use crate::common::{Background, Expect, Folder, assert_contains, printed, wait_until, words};
 
 /// Each is a call that llc cannot select without a feature.
 const BUGS: [(&str, &str, &str); 3] = [
@@ -89,4 +89,41 @@ fn a_folder_that_a_single_report_is_using_is_refused() {
     let _first = Background::start(folder.repro().args(["--", "sh", "-c", ": >started; sleep 60"]));
     wait_until("the first run starts", || folder.path("started").exists());
     folder.line("repro --group-only -o bug in -- llc-22 -mtriple=x86_64").says(1, "another repro");
+}
+
+#[test]
+fn a_source_is_judged_with_its_language_and_its_headers_as_they_are_now() {
+    let (folder, crash) = (Folder::new(), "#pragma clang __debug crash\n");
+    for name in ["in/x.c", "in/x.cpp"] {
+        folder.write(name, format!("#include \"../x.h\"\n#ifdef __cplusplus\n{crash}#endif\n"));
+    }
+    folder.write("in/x.sh", "#!/bin/sh\ncc -c x.c\n");
+    let failing = |header: &str| {
+        folder.write("x.h", header);
+        let index = folder.line("repro -o bugs --json --group-only in -- clang-22 -c").json();
+        assert!(!words(&index["passing"]).contains(&"in/x.sh"));
+        inputs(&index).join(" ")
+    };
+    assert_eq!(failing(""), "in/x.cpp");
+    assert_eq!(failing(crash), "in/x.c in/x.cpp");
+}
+
+#[test]
+fn each_file_is_tried_or_named_and_an_edited_index_is_kept() {
+    let folder = Folder::new();
+    folder.write("elsewhere/fine.ll", "");
+    folder.write("in/.hidden.ll", "");
+    folder.write("in/notes.txt", "not IR");
+    folder.line("sh -c 'ln -s ../elsewhere in/linked; ln -s . in/loop'").exits(0);
+    let run = || folder.line("repro -o bugs in -- llc-22");
+    assert_contains(printed(&run().exits(2)), "Left out: in/.hidden.ll in/loop");
+    let index: Value = serde_json::from_str(&folder.read("bugs/index.json")).unwrap();
+    assert_eq!(words(&index["passing"]), ["in/linked/fine.ll"]);
+    assert_eq!(index["left_out"][1]["input"], "in/loop");
+
+    folder.write("bugs/index.md", "my notes");
+    folder.write("in/newer.ll", "not for this LLVM");
+    run().says(1, "unproved: none of the others fails, but in/newer.ll was not tested");
+    assert_eq!(folder.read("bugs/index.kept-1.md"), "my notes");
+    assert!(!folder.path("bugs/index.kept-1.json").exists());
 }

@@ -1,6 +1,8 @@
 //! The script that clang leaves beside the preprocessed source when it crashes. It is read, and
 //! never given to a shell: it often comes from a stranger's bug report.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
 use interestingness::{Command, Invocation, Tool, Toolchain, find_program};
@@ -13,6 +15,13 @@ const HEADER: &str = "# Crash reproducer for ";
 
 pub fn is_one(path: &Path, text: &[u8]) -> bool {
     text.starts_with(HEADER.as_bytes()) || path.extension().is_some_and(|it| it == "sh")
+}
+
+/// Goes by its text alone, since any script may lie beside a source.
+pub fn is_at(path: &Path) -> bool {
+    let mut start = [0; HEADER.len()];
+    File::open(path).and_then(|mut it| it.read_exact(&mut start)).is_ok()
+        && start == HEADER.as_bytes()
 }
 
 pub fn failing_case(capture: &Capture, path: &Path, text: &[u8]) -> Established<Found> {

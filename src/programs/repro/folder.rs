@@ -9,11 +9,15 @@ use serde::Serialize;
 use super::args::Args;
 use super::{find, invocation, is_compiler, scrubber};
 use crate::case::{BugKind, Capture, Context, locate};
+use crate::frontends::clang::crash_script;
 use crate::programs::answer::{Answer, Bare};
 use crate::programs::console::Console;
 use crate::report::Conclusion;
 use crate::steps::folder::{Group, Grouping, Index};
 use crate::trouble::Result;
+
+/// On the terminal. The index names them all.
+const MOST_NAMED: usize = 20;
 
 #[derive(Serialize)]
 struct Json<'a> {
@@ -27,13 +31,15 @@ pub fn run(args: &Args, capture: &Capture, console: Console) -> Result<Answer> {
     ensure!(args.commits.good.is_none(), "--good takes one bug at a time");
     let test = args.failure.naming()?.test(PLACEHOLDER.as_ref());
     let test = test.map(|it| locate(it, capture.cx.llvm.as_ref())).transpose()?;
+    let (takes_sources, is_unnamed) = (is_compiler(&invocation(args)), test.is_none());
     let index = crate::steps::folder::run(&Grouping {
         capture,
         inputs: &args.inputs,
         output: &args.output,
         question: question(args, capture.kind, capture.cx, test.as_ref()),
-        // A compiler is given source files, under their own names.
-        test: test.filter(|_| !is_compiler(&invocation(args))),
+        test: test.filter(|_| !takes_sources),
+        takes_sources,
+        is_crash_script: &|path| is_unnamed && crash_script::is_at(path),
         group_only: args.group_only,
         find: &|path, capture| find(args, Some(path), capture),
         scrubber: &|path| scrubber(&invocation(args), Some(path)),
@@ -41,6 +47,11 @@ pub fn run(args: &Args, capture: &Capture, console: Console) -> Result<Answer> {
     for Group { inputs, title, folder, .. } in &index.groups {
         console.result(format_args!("{:>5}  {title}", inputs.len()));
         console.result(format_args!("       {}", folder.as_ref().unwrap_or(&inputs[0])));
+    }
+    for (title, files) in index.untried().into_iter().filter(|it| !it.1.is_empty()) {
+        let names: Vec<_> = files.iter().take(MOST_NAMED).map(|it| &it.input).collect();
+        let more = if files.len() > MOST_NAMED { " ..." } else { "" };
+        console.result(format_args!("{:>5}  {title}: {}{more}", files.len(), quote(&names)));
     }
     console.result(format_args!(
         "{}; see {}",
@@ -52,7 +63,16 @@ pub fn run(args: &Args, capture: &Capture, console: Console) -> Result<Answer> {
             Conclusion::Error,
             Some(format!("no file can be tested; {}: {}", first.input, first.reason)),
         ),
-        _ if index.groups.is_empty() => (Conclusion::DoesNotFail, Some("no file fails".into())),
+        invalid if index.groups.is_empty() => match invalid.iter().find(|it| it.may_be_input()) {
+            Some(it) => (
+                Conclusion::Unproved,
+                Some(format!(
+                    "none of the others fails, but {} was not tested: {}",
+                    it.input, it.reason
+                )),
+            ),
+            None => (Conclusion::DoesNotFail, Some("no file fails".into())),
+        },
         _ if args.group_only || index.groups.iter().all(|it| it.confirmed) => {
             (Conclusion::Found, None)
         }

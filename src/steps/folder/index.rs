@@ -1,31 +1,27 @@
 //! Files in groups, one for each bug. Nothing here does I/O.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::Serialize;
 
-use super::journal::{FileResult, Known, Reported};
+use super::journal::{FileResult, Known, Reported, Sample};
 
-/// A file that has been read.
-#[derive(Clone)]
-pub struct Sample {
-    pub path: PathBuf,
-    pub size: u64,
-    pub hash: String,
-}
+/// The endings, or whole names, of files that lie among inputs and are none.
+const NO_INPUTS: &str = "txt md log json yaml yml toml csv sh py cmake d o README LICENSE Makefile";
 
 /// The fields of `index.json`.
-#[derive(Default, Serialize)]
+#[derive(Clone, Default, Serialize)]
 pub struct Index {
     pub schema: u32,
     /// The largest first.
     pub groups: Vec<Group>,
     pub passing: Vec<String>,
-    pub invalid: Vec<Invalid>,
+    pub invalid: Vec<Untried>,
+    pub left_out: Vec<Untried>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Group {
     pub signature: String,
     /// The other signatures, which reduced to the same bug.
@@ -39,10 +35,21 @@ pub struct Group {
     pub inputs: Vec<String>,
 }
 
-#[derive(Serialize)]
-pub struct Invalid {
+#[derive(Clone, Serialize)]
+pub struct Untried {
     pub input: String,
     pub reason: String,
+}
+
+impl Untried {
+    pub fn new(path: &Path, reason: impl ToString) -> Self {
+        Self { input: path.to_string_lossy().into(), reason: reason.to_string() }
+    }
+
+    pub fn may_be_input(&self) -> bool {
+        let ending = self.input.rsplit(['.', '/']).next();
+        !NO_INPUTS.split(' ').any(|it| Some(it) == ending)
+    }
 }
 
 impl Known {
@@ -59,17 +66,19 @@ impl Known {
 }
 
 impl Index {
-    /// `samples` come smallest first.
-    pub fn new(samples: &[Sample], known: &Known, output: &Path) -> Self {
-        let mut index = Self { schema: 1, ..Self::default() };
+    /// This with `samples` added, which come smallest first.
+    pub fn with(&self, samples: &[Sample], known: &Known, output: &Path) -> Self {
+        let mut index = Self { schema: 1, ..self.clone() };
         let mut groups = BTreeMap::new();
         for sample in samples {
             let input = sample.path.to_string_lossy().into_owned();
             match known.files.get(&sample.hash) {
-                None => {}
+                None => {
+                    index.left_out.push(Untried::new(&sample.path, "the run stopped before it"))
+                }
                 Some(FileResult::Passes) => index.passing.push(input),
                 Some(FileResult::Invalid(reason) | FileResult::Unknown(reason)) => {
-                    index.invalid.push(Invalid { input, reason: reason.clone() });
+                    index.invalid.push(Untried::new(&sample.path, reason));
                 }
                 Some(FileResult::Fails { signature, summary }) => {
                     let report = known.report_for(signature);
@@ -93,6 +102,7 @@ impl Index {
         index.groups = groups.into_values().collect();
         index.groups.sort_by_key(|group| std::cmp::Reverse(group.inputs.len()));
         index.passing.sort();
+        index.left_out.sort_by(|a, b| a.input.cmp(&b.input));
         index
     }
 
@@ -100,8 +110,16 @@ impl Index {
         let failing: usize = self.groups.iter().map(|group| group.inputs.len()).sum();
         let (groups, passing, invalid) =
             (self.groups.len(), self.passing.len(), self.invalid.len());
-        format!("{failing} failing in {groups} groups, {passing} passing, {invalid} invalid")
-            .replace(" 1 groups", " 1 group")
+        let left_out = format!(", {} left out", self.left_out.len());
+        let left_out = if self.left_out.is_empty() { "" } else { &left_out };
+        format!(
+            "{failing} failing in {groups} groups, {passing} passing, {invalid} invalid{left_out}"
+        )
+        .replace(" 1 groups", " 1 group")
+    }
+
+    pub fn untried(&self) -> [(&str, &[Untried]); 2] {
+        [("Invalid", &self.invalid), ("Left out", &self.left_out)]
     }
 
     pub fn markdown(&self) -> String {
@@ -119,11 +137,11 @@ impl Index {
             page += &format!("\n## {}\n\n", code(&group.title));
             page.extend(group.inputs.iter().map(|input| format!("- {}\n", code(input))));
         }
-        if !self.invalid.is_empty() {
-            page += "\n## Invalid\n\n";
-        }
-        for Invalid { input, reason } in &self.invalid {
-            page += &format!("- {}: {}\n", code(input), code(reason));
+        for (title, files) in self.untried().into_iter().filter(|it| !it.1.is_empty()) {
+            page += &format!("\n## {title}\n\n");
+            page.extend(
+                files.iter().map(|it| format!("- {}: {}\n", code(&it.input), code(&it.reason))),
+            );
         }
         page
     }
@@ -146,7 +164,12 @@ mod tests {
         let mut samples = Vec::new();
         for (name, marks) in [("a", "1 2"), ("b", "3"), ("c", "4 2"), ("d|`", "5 4")] {
             let signature = name.to_owned();
-            samples.push(Sample { path: name.into(), size: 0, hash: name.into() });
+            samples.push(Sample {
+                path: name.into(),
+                size: 0,
+                hash: name.into(),
+                is_lasting: true,
+            });
             let summary = String::new();
             known.files.insert(name.into(), FileResult::Fails { signature: name.into(), summary });
             let marks = marks.split(' ').map(Into::into).collect();
@@ -160,7 +183,7 @@ mod tests {
                 marks,
             });
         }
-        let index = Index::new(&samples, &known, "bugs".as_ref());
+        let index = Index::default().with(&samples, &known, "bugs".as_ref());
         let inputs: Vec<_> = index.groups.iter().map(|group| group.inputs.join(" ")).collect();
         assert_eq!(inputs, ["a c d|`", "b"]);
         assert_eq!(index.groups[0].merged, ["c", "d|`"]);

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -37,6 +37,15 @@ pub struct Reported {
     pub confirmed: bool,
     /// Two reports that share one of these are about one bug.
     pub marks: Vec<String>,
+}
+
+/// A file that has been found.
+pub struct Sample {
+    pub path: PathBuf,
+    pub size: u64,
+    pub hash: String,
+    /// Whether the hash covers all that its result depends on.
+    pub is_lasting: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -105,16 +114,17 @@ impl Journal {
         Ok(journal)
     }
 
-    pub fn add_file(&mut self, hash: &str, result: FileResult) -> Result<()> {
-        self.add(Entry::File(hash.to_owned(), result))
+    pub fn add_file(&mut self, sample: &Sample, result: FileResult) -> Result<()> {
+        let is_lasting = sample.is_lasting && !matches!(result, FileResult::Unknown(_));
+        self.add(Entry::File(sample.hash.clone(), result), is_lasting)
     }
 
     pub fn add_report(&mut self, report: Reported) -> Result<()> {
-        self.add(Entry::Report(report))
+        self.add(Entry::Report(report), true)
     }
 
-    fn add(&mut self, entry: Entry) -> Result<()> {
-        if !matches!(entry, Entry::File(_, FileResult::Unknown(_))) {
+    fn add(&mut self, entry: Entry, is_lasting: bool) -> Result<()> {
+        if is_lasting {
             self.write(&entry)?;
         }
         self.learn(entry);
@@ -146,15 +156,17 @@ mod tests {
     #[test]
     fn it_survives_half_a_line_and_answers_only_its_own_question() {
         let folder = tempfile::tempdir().unwrap();
+        let sample =
+            |it: &str| Sample { path: it.into(), size: 0, hash: it.into(), is_lasting: true };
         let open = |question| Journal::open(folder.path(), question);
         let mut journal = open("llc").unwrap();
         assert!(open("llc").is_err(), "two runs share the folder");
-        journal.add_file("a", FileResult::Passes).unwrap();
+        journal.add_file(&sample("a"), FileResult::Passes).unwrap();
         journal.file.write_all(b"{\"file\":[\"b").unwrap();
         journal._lock.unlock().unwrap();
 
         let mut journal = open("llc").unwrap();
-        journal.add_file("c", FileResult::Passes).unwrap();
+        journal.add_file(&sample("c"), FileResult::Passes).unwrap();
         journal._lock.unlock().unwrap();
         let journal = open("llc").unwrap();
         assert_eq!(journal.known.files.len(), 2);

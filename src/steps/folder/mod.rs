@@ -13,12 +13,11 @@ use interestingness::{Test, quote};
 
 use super::report::Reporting;
 use crate::case::{Capture, Established, Found};
-use crate::files::write_atomically;
+use crate::files::{keep_users_work, write_atomically};
 use crate::report::{Folder, Report, Scrubber};
 use crate::trouble::{Explain, Result, check_interrupt};
-use index::Sample;
 pub use index::{Group, Index};
-use journal::{FileResult, Journal, Reported};
+use journal::{FileResult, Journal, Reported, Sample};
 
 /// Of the part of a folder's name that comes from the signature's words.
 const NAME_WIDTH: usize = 48;
@@ -32,6 +31,10 @@ pub struct Grouping<'a> {
     /// A hash of all that a stored result depends on, apart from its file.
     pub question: String,
     pub group_only: bool,
+    /// The files go to a compiler, under their own names.
+    pub takes_sources: bool,
+    /// Whether a file is run as one of clang's crash scripts.
+    pub is_crash_script: &'a (dyn Fn(&Path) -> bool + Sync),
     /// Looks for the bug in one file, as if that were the only one.
     pub find: &'a (dyn Fn(&Path, &Capture) -> Established<Found> + Sync),
     pub scrubber: &'a (dyn Fn(&Path) -> Scrubber + Sync),
@@ -39,11 +42,15 @@ pub struct Grouping<'a> {
 
 pub fn run(grouping: &Grouping) -> Result<Index> {
     let Grouping { capture: Capture { cx, .. }, inputs, output, group_only, .. } = *grouping;
-    let (started, samples) = (Instant::now(), triage::samples(inputs, output)?);
+    let (started, (samples, rest)) = (Instant::now(), triage::samples(grouping)?);
     ensure!(!samples.is_empty(), "there is no file in {}", quote(inputs));
     let mut journal = Journal::open(output, &grouping.question)?;
+    for name in ["index.md", "index.json"] {
+        keep_users_work(&output.join(name))?.inspect(|it| cx.note(it));
+    }
+    let publish = |journal: &Journal| publish(rest.with(&samples, &journal.known, output), output);
     let tested = triage::run(grouping, &samples, &mut journal);
-    let mut index = publish(output, &samples, &journal)?;
+    let mut index = publish(&journal)?;
     tested?;
     cx.note(format_args!("{}, after {:.1} s", index.tally(), started.elapsed().as_secs_f64()));
 
@@ -58,7 +65,7 @@ pub fn run(grouping: &Grouping) -> Result<Index> {
         if report_on(grouping, &group.signature, &samples, &mut journal)? {
             done.insert(group.signature.clone());
         }
-        index = publish(output, &samples, &journal)?;
+        index = publish(&journal)?;
     }
 
     Ok(index)
@@ -85,9 +92,9 @@ fn report_on(
         Ok(report) => report,
         Err(FileResult::Passes) => {
             let result = FileResult::Unknown("it failed once, and then no more".into());
-            return journal.add_file(&sample.hash, result).map(|()| false);
+            return journal.add_file(sample, result).map(|()| false);
         }
-        Err(result) => return journal.add_file(&sample.hash, result).map(|()| false),
+        Err(result) => return journal.add_file(sample, result).map(|()| false),
     };
     check_interrupt()?;
     journal.add_report(Reported {
@@ -100,7 +107,15 @@ fn report_on(
     })?;
     if let Some(first) = journal.known.report_for(signature).filter(|it| it.folder != name) {
         grouping.capture.cx.note(format_args!("this is the same bug as in {}", first.folder));
-        fs::remove_dir_all(&path).with_context(|| format!("cannot remove {}", path.display()))?;
+        // Whatever else is in the folder is the user's.
+        for file in report.files.iter().map(|name| path.join(name)) {
+            fs::remove_file(&file).with_context(|| format!("cannot remove {}", file.display()))?;
+            let _ = file
+                .ancestors()
+                .skip(1)
+                .take_while(|it| it.starts_with(&path))
+                .try_for_each(fs::remove_dir);
+        }
     }
     Ok(true)
 }
@@ -119,8 +134,7 @@ fn marks(report: &Report, folder: &Path) -> Vec<String> {
     marks.into_iter().flatten().filter(|_| report.confirmed).collect()
 }
 
-fn publish(output: &Path, samples: &[Sample], journal: &Journal) -> Result<Index> {
-    let index = Index::new(samples, &journal.known, output);
+fn publish(index: Index, output: &Path) -> Result<Index> {
     write_atomically(&output.join("index.md"), index.markdown().as_bytes())?;
     write_atomically(
         &output.join("index.json"),

@@ -2,58 +2,85 @@
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use interestingness::Failure;
 use rayon::prelude::*;
-use walkdir::{DirEntry, WalkDir};
+use walkdir::WalkDir;
 
 use super::Grouping;
-use super::index::Sample;
-use super::journal::{FileResult, Journal};
+use super::index::{Index, Untried};
+use super::journal::{FileResult, Journal, Sample};
 use crate::case::{Capture, Case, Context, Established, Input, NoBug, Verbosity};
 use crate::trouble::{Explain, Result, check_interrupt};
 
-/// The files that `paths` name or hold, the smallest first. Hidden files, `output`, and the source
-/// that belongs to a crash script are left out.
-pub fn samples(paths: &[PathBuf], output: &Path) -> Result<Vec<Sample>> {
-    let output = output.canonicalize().ok();
-    let is_wanted = |it: &DirEntry| {
-        let is_output = it.file_type().is_dir() && it.path().canonicalize().ok() == output;
-        let is_hidden = it.file_name().as_encoded_bytes().starts_with(b".");
-        it.depth() == 0 || !is_hidden && !is_output
-    };
-    let mut files = Vec::new();
-    for entry in paths.iter().flat_map(|it| WalkDir::new(it).into_iter().filter_entry(is_wanted)) {
-        files.extend(
-            Some(
-                entry.map_err(std::io::Error::from).context("cannot list the inputs")?.into_path(),
-            )
-            .filter(|it| it.is_file()),
-        );
+/// The files that the inputs name or hold, the smallest first, and an index of all else in them.
+pub fn samples(grouping: &Grouping) -> Result<(Vec<Sample>, Index)> {
+    let (output, mut rest) = (grouping.output.canonicalize().ok(), Index::default());
+    let mut files = HashSet::new();
+    for input in grouping.inputs {
+        let mut walk = WalkDir::new(input).follow_links(true).sort_by_file_name().into_iter();
+        while let Some(entry) = walk.next() {
+            let entry = match entry {
+                Ok(entry) => entry,
+                Err(error) if error.depth() == 0 => {
+                    return Err(std::io::Error::from(error)).context("cannot list the inputs");
+                }
+                Err(error) => {
+                    let path = error.path().unwrap_or(input);
+                    match error.io_error() {
+                        Some(cause) => rest.invalid.push(Untried::new(path, cause)),
+                        None => {
+                            rest.left_out.push(Untried::new(path, "it links to a folder around it"))
+                        }
+                    }
+                    continue;
+                }
+            };
+            let (path, is_folder) = (entry.path(), entry.file_type().is_dir());
+            let is_hidden =
+                entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".");
+            if is_hidden {
+                rest.left_out.push(Untried::new(path, "it is hidden"));
+            } else if entry.file_type().is_file() {
+                files.insert(path.to_owned());
+            } else if !is_folder {
+                rest.invalid.push(Untried::new(path, "it is no plain file"));
+            }
+            if is_folder && (is_hidden || entry.depth() > 0 && path.canonicalize().ok() == output) {
+                walk.skip_current_dir();
+            }
+        }
     }
-    let listed: HashSet<_> = files.into_iter().collect();
-    let has_script = |path: &Path| {
+    let has_script = |path: &&PathBuf| {
         let is_module = path.extension().is_some_and(|it| it == "sh" || it == "ll" || it == "bc");
-        !is_module && listed.contains(&path.with_extension("sh"))
+        let script = path.with_extension("sh");
+        !is_module && files.contains(&script) && (grouping.is_crash_script)(&script)
     };
-    let mut samples: Vec<_> =
-        listed.par_iter().filter(|it| !has_script(it)).map(|it| sample(it)).collect();
+    let (sources, own): (Vec<_>, Vec<_>) = files.iter().partition(has_script);
+    rest.left_out.extend(sources.iter().map(|it| Untried::new(it, "its crash script compiles it")));
+    let is_source = |path: &Path| {
+        grouping.takes_sources
+            || path.extension() == Some("sh".as_ref())
+            || (grouping.is_crash_script)(path)
+    };
+    let mut samples: Vec<_> = own.par_iter().map(|it| sample(it, is_source(it))).collect();
     samples.sort_by(|a, b| (a.size, &a.path).cmp(&(b.size, &b.path)));
-    Ok(samples)
+    Ok((samples, rest))
 }
 
-fn sample(path: &Path) -> Sample {
+/// Only the compiler knows all that a source reads, so that is known by its path, and for one run.
+fn sample(path: &Path, is_source: bool) -> Sample {
     let (mut hasher, size) = (blake3::Hasher::new(), path.metadata().map_or(0, |it| it.len()));
-    let read =
-        File::open(path).and_then(|it| hasher.update_reader(it.take(Input::LARGEST)).map(drop));
-    // Such a file is refused later, for its own reason.
-    if read.is_err() || size >= Input::LARGEST {
-        hasher.update(path.as_os_str().as_encoded_bytes());
+    let mut read = || File::open(path).and_then(|it| hasher.update_reader(it).map(drop));
+    // A file that cannot be read is refused later, for its own reason.
+    let is_lasting = !is_source && size < Input::LARGEST && read().is_ok();
+    if !is_lasting {
+        hasher.reset().update(b"\0path\0").update(path.as_os_str().as_encoded_bytes());
     }
-    Sample { path: path.to_owned(), size, hash: hasher.finalize().to_hex()[..32].to_owned() }
+    let hash = hasher.finalize().to_hex()[..32].to_owned();
+    Sample { path: path.to_owned(), size, hash, is_lasting }
 }
 
 pub fn run(grouping: &Grouping, samples: &[Sample], journal: &mut Journal) -> Result<()> {
@@ -78,7 +105,7 @@ pub fn run(grouping: &Grouping, samples: &[Sample], journal: &mut Journal) -> Re
         let (journal, ticker, done) = &mut *shared.lock().unwrap_or_else(PoisonError::into_inner);
         *done += 1;
         ticker.iter_mut().for_each(|it| it.update(&|| status(*done), false));
-        journal.add_file(&sample.hash, result)
+        journal.add_file(sample, result)
     };
     cx.threads(cx.jobs)?.install(|| new.iter().par_bridge().try_for_each(work))
 }
