@@ -121,6 +121,9 @@ fn list_jobs(cx: &Context, driver: &Invocation) -> Established<(Vec<Invocation>,
     }
     let mut jobs = Invocation::cc1_jobs_in_bytes(&run.stderr);
     let commands = printed.lines().filter(|line| line.starts_with(" \"")).count();
+    if commands == 0 && printed.contains("input unused") {
+        answer!(Refused, "clang takes none of its inputs for a source, so it compiles nothing");
+    }
     let has_others = jobs.is_empty() || commands > jobs.len();
     for job in &mut jobs {
         (job.start.cwd, job.start.env) = (listing.cwd.clone(), listing.env.clone());
