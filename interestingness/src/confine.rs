@@ -40,6 +40,7 @@ const HARMLESS: &[c_long] = &[
     SYS_sched_yield, SYS_sched_getaffinity, SYS_getcpu, SYS_exit, SYS_exit_group,
     SYS_clock_gettime, SYS_clock_getres, SYS_clock_nanosleep, SYS_nanosleep, SYS_gettimeofday,
     SYS_times, SYS_getrusage, SYS_getrandom, SYS_uname, SYS_sysinfo,
+    SYS_chdir, SYS_fchdir, SYS_umask, SYS_fstatfs, SYS_mincore, SYS_mlock, SYS_munlock,
     SYS_getpid, SYS_getppid, SYS_gettid, SYS_getuid, SYS_geteuid, SYS_getgid, SYS_getegid,
 ];
 #[cfg(target_arch = "x86_64")]
