@@ -65,7 +65,8 @@ impl Answer {
             }
         }
         let failure = Failure { message: Some(reason.into()), ..Failure::of_kind(Kind::WrongCode) };
-        let reason = Some("the program has undefined behaviour, so no pass is to blame".into());
+        let said = "the program has undefined behaviour, so no pass is to blame";
+        let reason = Some(if console.is_json { reason } else { said }.into());
         let summary =
             &Summary { conclusion, reason, ..Summary::new(&failure, undefined.oracle, 1, elapsed) };
         Self::new(summary, &AtFault { summary, culprit: (), undefined_behaviour: undefined })

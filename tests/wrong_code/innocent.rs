@@ -172,3 +172,63 @@ fn a_program_from_the_input_writes_no_file_and_starts_no_other() {
         assert!(folder.path("marker").exists());
     }
 }
+
+#[test]
+fn a_promise_on_the_command_line_is_named() {
+    let folder = Folder::with_input(
+        "@zero = global double 0.0
+define i32 @main() {
+  %zero = load volatile double, ptr @zero
+  %nan = fdiv double %zero, %zero
+  %is = fcmp oeq double %nan, %zero
+  %status = zext i1 %is to i32
+  ret i32 %status
+}
+",
+    );
+    for program in ["reduce", "bisect-commit --toolchains 19"] {
+        let line = format!("{program} --json --wrong-code in.ll -- llc-19 -enable-no-nans-fp-math");
+        assert_contains(&unproved(&folder, &line)["reason"], "needs -enable-no-nans-fp-math");
+    }
+}
+
+#[test]
+fn output_for_another_target_is_held_to_its_layout_and_may_take_longer() {
+    let folder = Folder::with_input(
+        "define i32 @main() {
+  %second = getelementptr ptr, ptr null, i32 1
+  %size = ptrtoint ptr %second to i32
+  %wide = zext i32 %size to i1024
+  %slot = alloca i1024
+  store volatile i1024 %wide, ptr %slot
+  %divisor = load volatile i1024, ptr %slot
+  %quotient = udiv i1024 -1, %divisor
+  %top = lshr i1024 %quotient, 1016
+  %status = trunc i1024 %top to i32
+  ret i32 %status
+}
+",
+    );
+    let opt = "opt-19 -mtriple=i686-linux-gnu -passes=instsimplify,expand-large-div-rem";
+    folder.line(&format!("reduce --wrong-code in.ll -- {opt}")).says(2, "does not fail");
+}
+
+#[test]
+fn what_was_not_tried_is_not_said_to_behave() {
+    let folder = Folder::new();
+    for (body, flags, doubt) in [
+        ("return getchar() == 'x';", "", "reads its input"),
+        (
+            "volatile char c = -23; fprintf(stderr, \"%d\", !strchr(\"\\xe8\\xe9\\xea\\xeb\", c));",
+            "",
+            "on stderr",
+        ),
+        ("return 0;", "--target=aarch64-linux-gnu -c", "cannot run what the backend makes"),
+        ("\n#ifdef __OPTIMIZE__\nreturn 1;\n#endif\n", "", "comes from the front end"),
+    ] {
+        let headers = if flags.is_empty() { "#include <stdio.h>\n#include <string.h>" } else { "" };
+        folder.write("a.c", format!("{headers}\nint main(void) {{ {body} }}\n"));
+        let line = format!("repro --json --wrong-code -- clang-19 -O2 {flags} a.c");
+        assert_contains(&unproved(&folder, &line)["reason"], doubt);
+    }
+}

@@ -5,11 +5,13 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bstr::ByteSlice;
 use interestingness::{
     Behaviour, Cancel, Command, Ending, Error, Invocation, Options, Oracle, Pipeline, Run, Sink,
     Strictness, Test, Tool, Toolchain, Verdict,
 };
 
+use ir::Bytes;
 use signal_hook::consts::SIGSEGV;
 
 use crate::case::{
@@ -68,14 +70,19 @@ pub enum Unbuilt {
     #[error("the interpreter cannot run what opt makes ({0}), and nor can this machine; try --run")]
     Unread(String),
     #[error(
-        "the program tries to write a file, start another program or use the network. If you trust \
-         it, pass --trust-input"
+        "the program makes a system call that it may not, such as to write a file, start another \
+         program or use the network. If you trust it, pass --trust-input"
     )]
     Confined,
     #[error(
         "the compiled program only runs out of {0}, and LLVM is allowed to change how much it needs"
     )]
     Exhausts(&'static str),
+    #[error(
+        "the compiled program meets an illegal instruction, so this processor may lack a feature of \
+         its target; try --run with an emulator"
+    )]
+    IllegalInstruction,
 }
 
 impl Unbuilt {
@@ -84,7 +91,7 @@ impl Unbuilt {
         match self {
             Self::Fails { .. } => NoBug::Refused(format!("cannot build {build}: {self}")),
             Self::Confined => NoBug::Refused(self.to_string()),
-            Self::Unread(_) | Self::Exhausts(_) => NoBug::Unproved(self.to_string()),
+            _ => NoBug::Unproved(self.to_string()),
         }
     }
 }
@@ -217,6 +224,21 @@ impl Build {
         };
         let stage = |test: &Option<Test>| test.as_ref().map(|it| fast(it).unwrap_or(it.clone()));
         Self { opt: stage(&self.opt), llc: stage(&self.llc), forks: true, ..self.clone() }
+    }
+
+    /// opt gives a module that has no datalayout that of its target, and the interpreter must agree.
+    pub fn with_layout(&self, module: Bytes) -> Result<Bytes> {
+        let layout = |text: &[u8]| {
+            let mut lines = text.lines_with_terminator();
+            lines
+                .find(|it| it.trim_ascii_start().starts_with(b"target datalayout"))
+                .map(<[u8]>::to_vec)
+        };
+        if layout(&module).is_some() {
+            return Ok(module);
+        }
+        let added = self.optimise(&module)?.ok().and_then(|it| layout(&it));
+        Ok(added.map_or(module.clone(), |line| [&line, &module[..]].concat().into()))
     }
 
     pub fn optimise(&self, module: &[u8]) -> Made<Vec<u8>> {

@@ -4,8 +4,8 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use interestingness::{Cancel, Command, Format, Test, Toolchain};
-use interpreter::{Promise, unproved};
-use ir::{Bytes, Module};
+use interpreter::unproved;
+use ir::Module;
 
 use super::build::{Build, Runner, Unbuilt, stages_of};
 use super::expected::Expected;
@@ -20,21 +20,14 @@ struct ProgramCheck {
     build: Build,
     takes_test: bool,
     expected: Expected,
-    /// If it has unproved promises: the first, and the program without any if there is such a one.
-    plain: Option<(Promise, Option<(Bytes, Reference)>)>,
+
     /// Whether an unoptimised build was seen to behave, so that linking and running can be trusted.
     has_control: AtomicBool,
 }
 
 pub fn of(program: &Miscompile) -> Box<dyn Check> {
     let Miscompile { build, expected, .. } = program.clone();
-    Box::new(ProgramCheck {
-        build,
-        takes_test: false,
-        expected,
-        plain: None,
-        has_control: true.into(),
-    })
+    Box::new(ProgramCheck { build, takes_test: false, expected, has_control: true.into() })
 }
 
 pub fn of_any_build(
@@ -59,10 +52,10 @@ pub fn of_any_build(
     };
     let any =
         test.toolchain().or_else(|| Toolchain::each_installed().next()).context("found no LLVM")?;
-    let plain = unproved(&module, &run).pop().map(|promise| (promise, plain(&module)));
+
     let has_control = (runner == Runner::Interpreter).into();
     let build = Build::new(cx, test, any, runner)?.linking(&module)?;
-    Ok(Ok(Box::new(ProgramCheck { build, takes_test: true, expected, plain, has_control })))
+    Ok(Ok(Box::new(ProgramCheck { build, takes_test: true, expected, has_control })))
 }
 
 impl Check for ProgramCheck {
@@ -97,7 +90,7 @@ impl Check for ProgramCheck {
             Ok(Some((_, failure))) => failure,
             Ok(None) => return Ok(Some(TestResult::Passes.into())),
             Err(unbuilt @ Unbuilt::Confined) => return Err(unbuilt.into()),
-            Err(doubt @ (Unbuilt::Unread(_) | Unbuilt::Exhausts(_))) => {
+            Err(doubt) if !matches!(doubt, Unbuilt::Fails { .. }) => {
                 return Ok(Some(TestResult::Unproved(doubt.to_string()).into()));
             }
             Err(unbuilt) => {
@@ -106,17 +99,10 @@ impl Check for ProgramCheck {
                 );
             }
         };
-        if let Some((promise, plain)) = &self.plain {
-            let shows = plain.as_ref().map(|(module, reference)| {
-                Expected::Proved(reference.clone()).mismatch(&build, module)
-            });
-            if !matches!(shows.transpose()?, Some(Ok(Some(_)))) {
-                let reason = format!(
-                    "differs, but only with promises such as {promise}: {}",
-                    promise.reason()
-                );
-                return Ok(Some(TestResult::Unproved(reason).into()));
-            }
+        if self.takes_test
+            && let Some(doubt) = doubt_about(&build, module)?
+        {
+            return Ok(Some(TestResult::Unproved(format!("differs, but {doubt}")).into()));
         }
         if !self.has_control.load(Relaxed) {
             let unoptimised = Build { cancel: None, ..build.unoptimised() };
@@ -130,4 +116,19 @@ impl Check for ProgramCheck {
         }
         Ok(Some(TestResult::Shows(failure).into()))
     }
+}
+
+/// Why it is no proof that `module` misbehaves under `build`.
+fn doubt_about(build: &Build, module: &[u8]) -> Result<Option<String>> {
+    let module = Module::read(build.with_layout(module.to_vec().into())?)?;
+    if let Some((text, reference)) = plain(&module) {
+        let expected = Expected::Proved(reference);
+        if let Ok(Some(_)) = expected.mismatch(build, &text)? {
+            return expected.needed_flags(build, &text);
+        }
+    }
+    Ok(Some(match unproved(&module, &interpret(&module, MOST_STEPS)).pop() {
+        Some(promise) => format!("only with promises such as {promise}: {}", promise.reason()),
+        None => "not with its target's datalayout, or not every time".into(),
+    }))
 }

@@ -114,6 +114,9 @@ impl Judge {
                 return Ok(Ok(Answer::No));
             }
         }
+        if Expected::Proved(reference.clone()).needed_flags(build, text)?.is_some() {
+            return Ok(Ok(Answer::No));
+        }
         let is_wrong_value =
             self.is_in_optimiser && reference.read(&optimised) == Interpreted::Different;
         self.needs_wrong_value.fetch_or(is_wrong_value, Relaxed);

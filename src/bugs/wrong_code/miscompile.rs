@@ -1,14 +1,15 @@
 //! Finds out whether a program is miscompiled, is at fault itself, or is neither.
 
-use interestingness::{Ending, Failure, Run};
+use interestingness::{Behaviour, Ending, Failure, Run};
 use interpreter::Outcome;
 use ir::{Bytes, Module};
 
-use super::build::{Build, Runner};
+use super::build::{Build, Runner, Unbuilt};
 use super::code::global;
 use super::expected::Expected;
 use super::reference::{MOST_STEPS, Reference, interpret, obstacle, plain, undefined};
 use super::replay::self_contained;
+use super::untried::untried;
 use crate::case::Established;
 use crate::trouble::{Explain, Result, check_interrupt};
 
@@ -28,6 +29,7 @@ pub struct Miscompile {
 
 impl Miscompile {
     pub fn establish(build: Build, text: Bytes) -> Established<Self> {
+        let text = build.with_layout(text)?;
         let module = Module::read(text.clone())?;
         let has_main = module.function(global("main")).is_some_and(|it| !it.blocks.is_empty());
         ensure!(has_main, "--wrong-code needs a whole program, and this module defines no @main");
@@ -45,16 +47,22 @@ impl Miscompile {
         let (actual, failure) = match expected.mismatch(&build, &text)? {
             Ok(Some(seen)) => seen,
             Ok(None) => {
-                let (ending, bytes) =
-                    (&expected.behaviour().ending, expected.behaviour().stdout.len());
-                answer!(
-                    DoesNotFail,
-                    "the program does not fail: compiled, it does what it should ({ending}, and \
-                     {bytes} bytes on stdout)"
-                )
+                let Behaviour { ending, stdout } = expected.behaviour();
+                let behaves = format!(
+                    "compiled and run with no arguments, it does what it should ({ending}, and {} \
+                     bytes on stdout)",
+                    stdout.len()
+                );
+                match untried(&build, &module, &expected)? {
+                    Ok(Some(doubt)) => answer!(Unproved, "{behaves}, but {doubt}"),
+                    Err(unbuilt @ Unbuilt::Confined) => return Ok(Err(unbuilt.answer("it"))),
+                    // A program may well link only once it is optimised.
+                    _ => answer!(DoesNotFail, "the program does not fail: {behaves}"),
+                }
             }
             Err(unbuilt) => return Ok(Err(unbuilt.answer("the program"))),
         };
+
         let is_seen = |it: &Outcome| {
             Ending::Exit(it.status.into()) == actual.ending && it.output == actual.stdout
         };
@@ -64,6 +72,9 @@ impl Miscompile {
                 "the program does not fail: LLVM is allowed to choose among its results, as it is {}",
                 run.ending
             );
+        }
+        if let Some(flags) = expected.needed_flags(&build, &text)? {
+            answer!(Unproved, "the optimised build differs ({}), but {flags}", failure.summary());
         }
         let control = match &expected {
             Expected::Proved(_) if build.runner == Runner::Interpreter => None,
@@ -100,7 +111,8 @@ impl Miscompile {
             return Ok(None);
         };
         let doubt = control.as_ref().map(|it| expected.mismatch(it, &text)).transpose()?;
-        let is_sure = doubt.is_none_or(|it| matches!(it, Ok(None)));
+        let is_sure = doubt.is_none_or(|it| matches!(it, Ok(None)))
+            && expected.needed_flags(&build, &text)?.is_none();
         let is_proved = false;
         Ok(is_sure.then_some(Self {
             build,

@@ -14,6 +14,7 @@ mod code;
 mod difference;
 mod evidence;
 mod expected;
+mod flags;
 mod guided;
 mod judge;
 mod miscompile;
@@ -28,6 +29,7 @@ mod search;
 mod source;
 mod typed;
 mod undef;
+mod untried;
 
 use std::path::PathBuf;
 

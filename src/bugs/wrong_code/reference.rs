@@ -5,6 +5,7 @@ use std::time::Duration;
 use interestingness::{Behaviour, Ending, Run};
 use interpreter::{Limit, Limits, Stop, unproved, without};
 use ir::{Bytes, Module};
+use signal_hook::consts::SIGILL;
 
 use super::build::{Build, Made, Runner, Unbuilt};
 use crate::case::{NoBug, Undefined};
@@ -13,6 +14,10 @@ use crate::case::{NoBug, Undefined};
 pub const MOST_STEPS: u64 = 200_000_000;
 /// The steps that any run may take, beyond its share of an earlier run's.
 const SPARE_STEPS: u64 = 20_000;
+/// Where no native run can tell, an output must outlast this many times the patience to be endless.
+/// After a long run, that cannot be waited for.
+const MOST_GROWTH: u64 = 250;
+const LONG_RUN: u64 = MOST_STEPS / 16;
 /// Starting a process, and then far more than a compiled instruction ever takes.
 const START_TIME: Duration = Duration::from_millis(300);
 const STEP_TIME: Duration = Duration::from_nanos(100);
@@ -123,7 +128,10 @@ impl Reference {
         slack: u32,
     ) -> Made<Option<Run>> {
         if build.runner == Runner::Interpreter {
-            return Ok(self.interpreted_mismatch(optimised));
+            // One instruction may become a loop, as a wide division does.
+            let grown = (self.steps * if slack > 1 { MOST_GROWTH } else { 1 }).min(LONG_RUN);
+            let steps = self.steps.max(grown);
+            return Ok(Self { steps, ..self.clone() }.interpreted_mismatch(optimised));
         }
         // What never ends in the interpreter is not merely slow on a busy machine.
         let slack =
@@ -133,6 +141,11 @@ impl Reference {
         for _ in 0..times {
             let seen = established!(build.mismatch(&program.command, &self.behaviour, limit));
             let Some(run) = seen else { return Ok(Ok(None)) };
+            let is_ir_sound =
+                || matches!(self.read(optimised), Interpreted::Right | Interpreted::Unknown);
+            if run.ending.shell_status() == Some(128 + SIGILL) && is_ir_sound() {
+                return Ok(Err(Unbuilt::IllegalInstruction));
+            }
             if last.insert(run).ending == Ending::TimedOut {
                 break;
             }
@@ -147,8 +160,8 @@ impl Reference {
         let ending = match (self.judge(&run), Self::of(&run)) {
             (Interpreted::Right, _) => return Ok(None),
             (Interpreted::Different, Some(seen)) => seen.behaviour.ending,
-            (Interpreted::Endless, _) => Ending::TimedOut,
-            (Interpreted::Undefined, _) => Ending::Signal(signal_hook::consts::SIGILL),
+            (Interpreted::Endless, _) if self.steps < LONG_RUN => Ending::TimedOut,
+            (Interpreted::Undefined, _) => Ending::Signal(SIGILL),
             _ => return Err(Unbuilt::Unread(obstacle(&run))),
         };
         Ok(Some(Run {

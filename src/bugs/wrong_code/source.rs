@@ -3,13 +3,15 @@
 use std::mem::discriminant;
 
 use interestingness::{Behaviour, Invocation, Options, Test, Tool, triple_of};
+use interpreter::Ending;
 use ir::Module;
 
 use super::WrongCodeKind;
 use super::bug::WrongCode;
-use super::build::{Build, Runner, made};
+use super::build::{Build, Made, Runner, made};
 use super::miscompile::Miscompile;
-use crate::case::{Bug, Capture, Context, Established, Found, NoBug, Place, Translation};
+use super::reference::{MOST_STEPS, interpret, undefined};
+use crate::case::{Bug, Capture, Established, Found, NoBug, Place, Translation};
 use crate::report::Phase;
 use crate::trouble::{Explain, Result};
 
@@ -21,7 +23,7 @@ pub fn find(kind: &WrongCodeKind, command: &Invocation, capture: &Capture) -> Es
     capture.cx.note("compiling");
     with_line(|has_lines| {
         let translation = capture.frontend(command).translate(command, has_lines, capture.cx)?;
-        let bug = WrongCode::of(established!(miscompile(kind, &translation, capture.cx)))?;
+        let bug = WrongCode::of(established!(miscompile(kind, &translation, capture)))?;
         let origin =
             translation.origin(command.lossy_words(), Phase::Optimiser, &bug.subject().failure);
         Ok(Ok(Found { sources: translation.sources, ..Found::new(bug, Some(origin)) }))
@@ -59,9 +61,9 @@ fn may_lack_line(answer: &NoBug) -> bool {
 fn miscompile(
     kind: &WrongCodeKind,
     translation: &Translation,
-    cx: &Context,
+    capture: &Capture,
 ) -> Established<Miscompile> {
-    let Translation { module, command, libraries, .. } = translation;
+    let (Translation { module, command, libraries, .. }, cx) = (translation, capture.cx);
     let (runner, mut behaves) = (Runner::new(kind.run.as_deref(), triple_of(module)), None);
     for opt in &translation.opts {
         let build = Build {
@@ -76,26 +78,51 @@ fn miscompile(
         }
     }
     let (sound, build) = behaves.context("the compile has no pipeline")?;
-    if runner == Runner::Native {
-        let (build, folder) = (build.linking(&Module::read(module.clone())?)?, cx.temp_folder()?);
-        let program = folder.path().join("program");
-        let own = command
-            .without(&["o", "c", "S", "emit", "out-dir"])
-            .and(["-o".as_ref(), program.as_os_str()]);
-        made(
-            "the compile",
-            cx.exec(&own.command(), &Options::timeout(cx.timeout().max(Test::COMPILER_TIMEOUT)))?,
-        )??;
-        let behaviour =
-            |program: &_| -> Result<_> { Ok(Behaviour::of(&build.run(program, cx.timeout())??)) };
-        if behaviour(&build.native(&program)?)? != behaviour(&build.build(module)??.command)? {
-            answer!(
-                Unproved,
-                "the program misbehaves when `{}` builds it, but not when opt and llc do; try \
-                 `bisect-pass --run` with the compiler's own IR",
-                command.plain_name()
-            );
+    match runner {
+        Runner::Native => {}
+        Runner::Shell(_) => return Ok(Err(sound)),
+        Runner::Interpreter => answer!(
+            Unproved,
+            "what the optimiser makes is right, but this machine cannot run what the backend makes \
+             of it; try `llc` on the optimised IR, with --run"
+        ),
+    }
+    let (build, name) = (build.linking(&Module::read(module.clone())?)?, command.plain_name());
+    let real = behaviour_under(command, &build)??;
+    if real != Behaviour::of(&build.run(&build.build(module)??.command, cx.timeout())??) {
+        answer!(
+            Unproved,
+            "the program misbehaves when `{name}` builds it, but not when opt and llc do; try \
+             `bisect-pass --run` with the compiler's own IR"
+        );
+    }
+    // A front end optimises too, and may have made use of the program's fault already.
+    let level: &[_] = match command.tool {
+        Some(Tool::Rustc) => &["-Copt-level=0", "-Cdebug-assertions=off"],
+        _ => &["-O0"],
+    };
+    let unoptimised = command.without(&["O", "Copt-level", "Cdebug-assertions"]).and(level);
+    if behaviour_under(&unoptimised, &build)?.is_ok_and(|it| it != real) {
+        let module = capture.frontend(command).translate(&unoptimised, true, cx)?.module;
+        if let Ending::Undefined(stop) = interpret(&Module::read(module)?, MOST_STEPS).ending {
+            return Ok(Err(undefined(&stop)));
         }
+        answer!(
+            Unproved,
+            "the program does something else when `{name}` optimises it, but that comes from the \
+             front end: LLVM's passes change nothing"
+        );
     }
     Ok(Err(sound))
+}
+
+/// Of the program that the compiler itself builds.
+fn behaviour_under(compile: &Invocation, build: &Build) -> Made<Behaviour> {
+    let (cx, folder) = (&build.cx, build.cx.temp_folder()?);
+    let program = folder.path().join("program");
+    let compile = compile.without(&["o", "c", "S", "emit", "out-dir"]);
+    let compile = compile.and(["-o".as_ref(), program.as_os_str()]).command();
+    let limit = Options::timeout(cx.timeout().max(Test::COMPILER_TIMEOUT));
+    established!(made("the compile", cx.exec(&compile, &limit)?));
+    Ok(build.run(&build.native(&program)?, cx.timeout())?.map(|run| Behaviour::of(&run)))
 }

@@ -82,7 +82,7 @@ fn find(args: &Args, path: Option<&Path>, capture: &Capture) -> Established<Foun
             crash_script::failing_case(capture, path, &input.bytes)
         }
     });
-    found.origin.iter().for_each(|it| {
+    found.origin.iter().filter(|_| found.bug.iter().all(|it| it.is_proved())).for_each(|it| {
         capture.cx.note(format_args!("the {} fails: {}", it.phase.name(), it.failure))
     });
     Ok(Ok(found))
