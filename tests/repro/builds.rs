@@ -188,3 +188,14 @@ fn a_split_unit_is_reduced_as_one_and_its_archive_is_refused_for_what_it_is() {
     folder.line("llvm-ar-22 rc s.a s.o").exits(0);
     folder.line("reduce --test test.sh s.a").says(1, "it is an archive");
 }
+
+#[test]
+fn a_reader_that_goes_away_does_not_stop_the_build() {
+    let folder = project();
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let mut repro = folder.line("repro -o bug --max-time 1ms -- sh -c");
+    repro.arg("echo compiling && clang-22 -O2 -c src/bad.c").stderr(writer);
+    assert!(repro.output().unwrap().status.success());
+    assert_eq!(folder.moved().json["origin"]["source"], "bad.c");
+}

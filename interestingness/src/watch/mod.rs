@@ -9,9 +9,14 @@ mod ptrace;
 mod tests;
 mod tracer;
 
+use std::fs::File;
+use std::io::{self, Read, Write};
 use std::ops::ControlFlow;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::FileTypeExt;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
+use std::thread::Scope;
 use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
@@ -59,15 +64,34 @@ impl Watcher<'_> {
     ) -> Result<ControlFlow<B, Ending>> {
         let tracees = Mutex::new(Tracees::default());
         let (sender, ended) = mpsc::channel();
-        let is_shown = self.is_shown;
         std::thread::scope(|scope| {
-            let trace = || tracer::trace(command, is_shown, &tracees, sender);
+            let output = self.is_shown.then(|| shown_output(scope)).transpose();
+            let output = output.map_err(Error::io("pass on the command's output"))?;
+            let trace = || tracer::trace(command, output, &tracees, sender);
             let tracer = std::thread::Builder::new().spawn_scoped(scope, trace);
             let tracer = tracer.map_err(Error::io("start a thread"))?;
             let flow = Build { tracees: &tracees, ended, held: None }.follow(self, on_seen);
             tracer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map(|()| flow)
         })
     }
+}
+
+/// Leads to our stderr. A reader that goes away must not kill the build, so a pipe is relayed.
+fn shown_output<'a>(scope: &'a Scope<'a, '_>) -> io::Result<[OwnedFd; 2]> {
+    let own = File::from(io::stderr().as_fd().try_clone_to_owned()?);
+    let kind = own.metadata()?.file_type();
+    if !kind.is_fifo() && !kind.is_socket() {
+        return Ok([own.try_clone()?.into(), own.into()]);
+    }
+    let (mut reader, writer) = io::pipe()?;
+    let relay = move || {
+        let mut buffer = [0; 4096];
+        while let Ok(length @ 1..) = reader.read(&mut buffer) {
+            let _ = (&own).write_all(&buffer[..length]);
+        }
+    };
+    std::thread::Builder::new().spawn_scoped(scope, relay)?;
+    Ok([writer.try_clone()?.into(), writer.into()])
 }
 
 /// Dropping it stops the build.

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::fs::File;
-use std::io;
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileExt;
 use std::process::Stdio;
 use std::sync::mpsc::{self, Sender};
@@ -46,11 +46,11 @@ pub(super) fn lock(tracees: &Mutex<Tracees>) -> MutexGuard<'_, Tracees> {
 /// Returns when no process is left.
 pub(super) fn trace(
     command: &Command,
-    is_shown: bool,
+    output: Option<[OwnedFd; 2]>,
     tracees: &Mutex<Tracees>,
     ended: Sender<Held>,
 ) -> Result<()> {
-    let mut first = Some(start(command, is_shown)?);
+    let mut first = Some(start(command, output)?);
     while let Some((thread, event)) = ptrace::next_event() {
         let mut table = lock(tracees);
         let is_first = first == Some(thread);
@@ -92,15 +92,15 @@ pub(super) fn trace(
     Ok(())
 }
 
-fn start(command: &Command, is_shown: bool) -> Result<Pid> {
-    let output = || if is_shown { io::stderr().into() } else { Stdio::null() };
+fn start(command: &Command, output: Option<[OwnedFd; 2]>) -> Result<Pid> {
+    let [stdout, stderr] = output.map_or([Stdio::null(), Stdio::null()], |it| it.map(Stdio::from));
     // LeakSanitizer traces its own process at exit, and fails it if another tracer is there.
     let mut leaks = std::env::var_os("LSAN_OPTIONS").unwrap_or_default();
     leaks.push(":detect_leaks=0");
     let mut first = std::process::Command::new(command.program());
     first.args(command.argv.iter().skip(1)).env("LSAN_OPTIONS", leaks).envs(command.env.clone());
     first.current_dir(command.cwd.as_deref().unwrap_or(".".as_ref()));
-    ptrace::prepare(first.stdin(Stdio::null()).stdout(output()).stderr(output()));
+    ptrace::prepare(first.stdin(Stdio::null()).stdout(stdout).stderr(stderr));
     let child = first.spawn().map_err(|error| {
         let reason = match error.raw_os_error() {
             Some(libc::EPERM | libc::ENOSYS) => {
