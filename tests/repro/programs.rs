@@ -124,3 +124,33 @@ int a(int count) { void (*volatile call)(void) = climb; call(); return count; }
     let bug = folder.report(repro.current_dir(folder.path("../build")));
     assert_contains(&bug.json["notes"], "signed integer overflow");
 }
+
+#[test]
+fn optimised_code_that_was_not_swapped_is_named() {
+    let folder = project("int a(int count) { return count; }\n", SOUND);
+    let rules = "app: main.o part.o libb.so\n\t$(CC) main.o part.o -L. -lb '-Wl,-rpath,$$ORIGIN' -o $@\n\
+                 part.o: a.o\n\tld -r $^ -o $@\nlibb.so: b.o\n\t$(CC) -shared $^ -o $@\n";
+    folder.write("Makefile", format!("CC = clang-19\nCFLAGS = -O2 -fPIC\n{rules}"));
+    let (answer, _) = answer(&folder, 1);
+    assert_contains(&answer["reason"], "code of a.c, b.c was not tried");
+    folder.line("rm main.o a.o").exits(0);
+    folder.line(REPRO).says(1, "libb.so was not compiled");
+}
+
+#[test]
+fn output_that_changes_after_the_first_runs_gets_no_file_named() {
+    let folder = project("int a(int count) { return count; }\n", SOUND);
+    let test = "{}; echo >> runs; echo took $(($(wc -l < runs) > 3))s";
+    let mut repro = folder.line("repro --wrong-code --program app --run");
+    repro
+        .args([test, "--", "make"])
+        .says(1, "unoptimised program differ: line 2 of stdout is \"took 1s\"");
+}
+
+#[test]
+fn an_allocation_that_fails_is_not_undefined() {
+    let a = "#include <stdlib.h>\nint a(int n) { void *p = malloc((size_t)n << 59); n = !p; free(p); return n; }";
+    let (report, _) = answer(&project(a, SOUND), 1);
+    assert_eq!(report["conclusion"], "unproved");
+    assert_contains(&report["notes"], "An allocation fails");
+}

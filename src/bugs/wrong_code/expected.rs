@@ -33,6 +33,16 @@ impl Expected {
         }
     }
 
+    /// A program that is only observed may print whatever it has read, so that is never quoted.
+    pub fn failure_in(&self, run: &Run) -> Option<Failure> {
+        let mut failure = Oracle::Behaviour(self.behaviour().clone()).failure_in(run)?;
+        let quoting = failure.message.as_deref().and_then(|it| it.split_once(" of stdout is "));
+        if let (Self::Observed { .. }, Some((line, _))) = (self, quoting) {
+            failure.message = Some(format!("{line} of stdout differs"));
+        }
+        Some(failure)
+    }
+
     /// How `module` misbehaves once `build` has compiled it, if it does.
     pub fn mismatch(&self, build: &Build, module: &[u8]) -> Made<Option<(Run, Failure)>> {
         let optimised = established!(build.optimise(module));
@@ -45,7 +55,7 @@ impl Expected {
             }
         };
         let Some(run) = run else { return Ok(Ok(None)) };
-        let mut failure = Oracle::Behaviour(self.behaviour().clone()).failure_in(&run);
+        let mut failure = self.failure_in(&run);
         // The interpreter has no signals. It says why it stopped.
         if let (Some(failure), Runner::Interpreter, Ending::Signal(_)) =
             (&mut failure, &build.runner, &run.ending)

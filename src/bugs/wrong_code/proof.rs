@@ -55,11 +55,15 @@ impl Miscompile {
             }
             (_, Expected::Observed { obstacle, .. }, no_replay) => (obstacle, no_replay),
         };
-        let more = match more {
-            NoReplay::Undefined(it) => format!(" One replay ended thus: {}.", it.stop),
-            NoReplay::Unrecorded(why) => format!(" Its run cannot be recorded: {why}."),
-            _ => String::new(),
+        // The details may quote what the program read, and the reason goes into a report.
+        let (more, details) = match more {
+            NoReplay::Undefined(it) => {
+                (" One replay has undefined behaviour.", Some(it.stop.to_string()))
+            }
+            NoReplay::Unrecorded(why) => (" Its run cannot be recorded.", Some(why)),
+            _ => ("", None),
         };
+        details.inspect(|it| self.build.cx.note(format_args!("{} {it}", more.trim_start())));
         answer!(
             Unproved,
             "{differs}, but that may be the program's own fault: the interpreter cannot run it \
@@ -100,6 +104,7 @@ impl Miscompile {
             Ok(replays) => replays,
             Err(unbuilt) => return Ok(Err(NoReplay::Unrecorded(unbuilt.to_string()))),
         };
+        replays.is_private = matches!(self.expected, Expected::Observed { .. });
         let quick = Build { libraries: Vec::new(), host: None, ..self.build.in_process() };
         // If the optimiser's output for the whole program is right, only native runs can tell.
         let is_in_backend = match &self.expected {
@@ -126,7 +131,18 @@ impl Miscompile {
         };
         for _ in 0..rounds {
             match replays.round(test)? {
-                Some(found) => return Ok(Ok(found)),
+                Some(found) => {
+                    if let (count @ 1.., bytes) =
+                        (replays.needed.len(), replays.needed.escape_ascii())
+                    {
+                        self.build.cx.warn(format_args!(
+                            "the bug needs {count} of the bytes that were recorded from the run, so \
+                             the reproducer may hold them: \"{:.200}\"",
+                            bytes.to_string()
+                        ));
+                    }
+                    return Ok(Ok(found));
+                }
                 None if replays.is_exhausted() => break,
                 None => {}
             }

@@ -3,6 +3,8 @@
 mod link;
 mod unit;
 
+use std::collections::BTreeSet;
+
 pub use link::{Link, Part, Piece, Substitutes};
 pub use unit::{Unit, relative};
 
@@ -10,6 +12,8 @@ pub struct Built {
     pub units: Vec<Unit>,
     /// The link that makes the program.
     pub link: Link,
+    /// The units whose objects that link does not read, as in a shared library or a plugin.
+    pub unlinked: BTreeSet<usize>,
 }
 
 pub fn how_to_rebuild(builder: &str) -> &'static str {

@@ -38,6 +38,8 @@ struct Observer<'a> {
     objects: HashMap<Hash, usize>,
     /// With what each wrote, and where.
     links: Vec<(Link, Hash, PathBuf)>,
+    /// What went into a shared library or a partial link, and is older than the build.
+    stale: Vec<PathBuf>,
 }
 
 /// Runs the build as it was given. Forcing it, as `make -B` does, would remake files that the user
@@ -50,17 +52,23 @@ pub fn build(cx: &Context, command: &Command, program: &Path) -> Result<Built> {
         units: Vec::new(),
         objects: HashMap::new(),
         links: Vec::new(),
+        stale: Vec::new(),
     };
     watch(cx, command, |seen| observer.note(&seen.exec))?;
     ensure!(program.is_file(), "the build has not made {}", program.display());
-    let (made, Observer { units, links, .. }) = (blake3::hash(&read(program)?), observer);
+    let (made, Observer { units, links, objects, stale, .. }) =
+        (blake3::hash(&read(program)?), observer);
     let link =
         links.into_iter().rfind(|(_, hash, path)| *hash == made || is_same_file(path, program));
-    link.map(|(link, ..)| Built { units, link }).with_context(|| {
+    let (mut link, ..) = link.with_context(|| {
         let advice = how_to_rebuild(&Invocation::parse(command).plain_name());
         let (line, program) = (quote(&command.argv), program.display());
         format!("`{line}` did not link {program}. If it is up to date, {advice}")
-    })
+    })?;
+    link.stale.extend(stale);
+    let linked = link.units();
+    let unlinked = objects.into_values().filter(|it| !linked.contains(it)).collect();
+    Ok(Built { units, link, unlinked })
 }
 
 /// Runs the build, and gives each compile that it made with the CPU time that it took.
@@ -148,8 +156,7 @@ impl Observer<'_> {
     fn note_link(&mut self, exec: &Exec) -> Result<()> {
         let typed = Invocation::read_as(Tool::Linker, &exec.command());
         let output = exec.cwd.join(typed.output().unwrap_or("a.out".as_ref()));
-        let is_program = !["shared", "r", "relocatable"].iter().any(|flag| typed.has(flag));
-        let Some(made) = read_regular(&output).filter(|_| is_program) else { return Ok(()) };
+        let Some(made) = read_regular(&output) else { return Ok(()) };
         let linker = typed.link_alone();
         // rustc links a program before it ends.
         let rustc = exec.lineage().find(|it| it.tool() == Some(Tool::Rustc));
@@ -160,6 +167,8 @@ impl Observer<'_> {
             self.add_crate(unit, files);
         }
         let (mut pieces, mut stale) = (Vec::new(), Vec::new());
+        let is_old = |path: &PathBuf| may_be_the_projects(path) && !self.is_fresh(path);
+        stale.extend(shared_libraries(&linker).into_iter().filter(is_old));
         for argument in &linker.arguments {
             let path = exec.cwd.join(argument.value().unwrap_or_default());
             let is_input = argument.is_file() && path.is_file();
@@ -171,7 +180,11 @@ impl Observer<'_> {
             let piece = if is_fresh { self.piece(&path, &mut stale)? } else { None };
             pieces.push(piece.unwrap_or_else(|| Piece::Word(self.anchored(argument))));
         }
-        self.links.push((Link { linker, pieces, stale }, blake3::hash(&made), output));
+        if ["shared", "r", "relocatable"].iter().any(|flag| typed.has(flag)) {
+            self.stale.extend(stale);
+        } else {
+            self.links.push((Link { linker, pieces, stale }, blake3::hash(&made), output));
+        }
         Ok(())
     }
 
@@ -227,6 +240,22 @@ impl Observer<'_> {
     fn is_fresh(&self, path: &Path) -> bool {
         path.metadata().and_then(|it| it.modified()).is_ok_and(|time| time >= self.started)
     }
+}
+
+/// Those that a link names, or may find by `-l`.
+fn shared_libraries(linker: &Invocation) -> Vec<PathBuf> {
+    let words = linker.lossy_words();
+    let after = |flag| {
+        let values = words.iter().zip(&words[1..]);
+        values.filter_map(
+            move |(last, it)| if last == flag { Some(&**it) } else { it.strip_prefix(flag) },
+        )
+    };
+    let searched =
+        after("-L").flat_map(|it| after("-l").map(move |name| format!("{it}/lib{name}.so")));
+    let named = linker.inputs().filter(|it| it.to_string_lossy().split('.').any(|it| it == "so"));
+    let paths = searched.map(PathBuf::from).chain(named.map(Into::into));
+    paths.filter_map(|it| linker.folder().join(it).canonicalize().ok()).collect()
 }
 
 /// A build folder may lie anywhere, so only what belongs to the system or a compiler is ruled out.

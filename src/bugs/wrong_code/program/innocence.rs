@@ -21,6 +21,10 @@ const LENIENT_FLAGS: [(&str, &str); 2] = [
     ("-fwrapv", "overflows a signed integer"),
 ];
 const SANITIZERS: &str = "-fsanitize=address,undefined";
+/// Parts of AddressSanitizer's names for undefined behaviour. It also reports a lack of memory.
+const MISUSES: &str =
+    "buffer- container- use-after free overlap mismatch negative-size unknown-crash";
+const NO_MEMORY: [&str; 3] = ["failed to allocate", "allocation-size-too-big", "out-of-memory"];
 const SANITIZER_SLOWDOWN: u32 = 5;
 
 /// A sentence for each lenient flag with which the program behaves.
@@ -55,13 +59,14 @@ pub fn sanitize(
 ) -> Established<String> {
     let cx = &bad.relinker.cx;
     cx.note("running it under the sanitizers");
-    let reports = match reports(bad, toolchain)? {
-        Ok(reports) => reports,
+    let log = match run_sanitized(bad, toolchain)? {
+        Ok(log) => log,
         Err(unbuilt) => {
             cx.warn(format_args!("cannot use the sanitizers: {unbuilt}"));
             return Ok(Ok("The program could not be built with the sanitizers.".into()));
         }
     };
+    let reports = read_reports(&log);
     let is_cleared = |function: &String| {
         cleared.into_iter().flatten().any(|own| own == function || demangle(own) == *function)
     };
@@ -72,8 +77,21 @@ pub fn sanitize(
         (None, Some(other)) => {
             // The report is public, and a path with a space in it is not known for one.
             let line = other.source_line.as_deref().and_then(|it| it.rsplit('/').next());
-            let other = SanitizerReport { source_line: line.map(Into::into), ..other.clone() };
+            // Nor may it quote the program's data.
+            let words = other.what.split(':').next().unwrap_or_default().split(' ');
+            let what = Vec::from_iter(words.filter(|it| !it.contains(char::is_numeric))).join(" ");
+            let other =
+                SanitizerReport { source_line: line.map(Into::into), what, ..other.clone() };
             Ok(format!("The sanitizers object only to code that need not be optimised: {other}."))
+        }
+        (None, None) if NO_MEMORY.iter().any(|it| log.contains(it)) => {
+            let note = "An allocation fails in the unoptimised program. LLVM may remove one whose \
+                        memory is not needed, and it then seems to succeed.";
+            cx.note(note);
+            Ok(note.into())
+        }
+        (None, None) if log.contains("ERROR: ") => {
+            Ok("The sanitizers could not finish the run.".into())
         }
         (None, None) => Ok("The address and undefined-behaviour sanitizers find nothing.".into()),
     })
@@ -102,11 +120,11 @@ impl SanitizerReport {
     }
 }
 
-/// What the sanitizers find in one run: bad uses of memory anywhere, and other undefined behaviour
+/// What the sanitizers say of one run: bad uses of memory anywhere, and other undefined behaviour
 /// in the guilty files, since only there has an optimiser made use of it.
-fn reports(bad: &BadObjects, toolchain: &Toolchain) -> Made<Vec<SanitizerReport>> {
+fn run_sanitized(bad: &BadObjects, toolchain: &Toolchain) -> Made<String> {
     let relinker = &bad.relinker;
-    let Some(&first) = clang_units(bad, &bad.units).first() else { return Ok(Ok(Vec::new())) };
+    let Some(&first) = clang_units(bad, &bad.units).first() else { return Ok(Ok(String::new())) };
     let all = clang_units(bad, &Vec::from_iter(relinker.built.link.units()));
     let flags = |unit: usize| -> Vec<String> {
         let checks = if bad.units.contains(&unit) { SANITIZERS } else { "-fsanitize=address" };
@@ -123,17 +141,17 @@ fn reports(bad: &BadObjects, toolchain: &Toolchain) -> Made<Vec<SanitizerReport>
     });
     let options = format!(
         "log_path='{}/log' {symbolizer} print_stacktrace=1 detect_leaks=0 detect_odr_violation=0 \
-         handle_segv=0 demangle=0 stack_trace_format='frame %f at %s:%l'",
+         allocator_may_return_null=1 handle_segv=0 demangle=0 stack_trace_format='frame %f at %s:%l'",
         logs.path().display()
     );
     program.command =
         program.command.with_env("ASAN_OPTIONS", &options).with_env("UBSAN_OPTIONS", &options);
     relinker.test(&program.command, bad.expected_time() * SANITIZER_SLOWDOWN)?;
-    let mut reports = Vec::new();
+    let mut said = String::new();
     for log in logs.path().read_dir()? {
-        reports.extend(read_reports(&String::from_utf8_lossy(&fs::read(log?.path())?)));
+        said += &String::from_utf8_lossy(&fs::read(log?.path())?);
     }
-    Ok(Ok(reports))
+    Ok(Ok(said))
 }
 
 fn clang_units(bad: &BadObjects, units: &[usize]) -> Vec<usize> {
@@ -166,7 +184,7 @@ fn runtime(bad: &BadObjects, unit: usize) -> Result<Vec<OsString>> {
 
 fn read_reports(log: &str) -> Vec<SanitizerReport> {
     static START: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r"(?m)^(.+): runtime error: (.+)|ERROR: AddressSanitizer: (\S+).*(?:\n((?:READ|WRITE) of size \d+))?";
+        let pattern = r"(?m)^(.+): runtime error: (.+)|ERROR: AddressSanitizer: (?:attempting )?(\S+).*(?:\n((?:READ|WRITE) of size \d+))?";
         Regex::new(pattern).expect("the pattern is valid")
     });
     let report = |start: regex::Captures| {
@@ -187,7 +205,10 @@ fn read_reports(log: &str) -> Vec<SanitizerReport> {
             is_of_memory: text(3).is_some(),
         }
     };
-    START.captures_iter(log).map(report).collect()
+    let is_undefined = |it: &SanitizerReport| {
+        !it.is_of_memory || MISUSES.split(' ').any(|part| it.what.contains(part))
+    };
+    START.captures_iter(log).map(report).filter(is_undefined).collect()
 }
 
 #[cfg(test)]

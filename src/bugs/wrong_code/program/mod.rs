@@ -73,6 +73,7 @@ fn in_unit(
     let translation = capture.frontend(&own.compile).translate(&own.compile, has_lines, cx)?;
     cx.note(format_args!("bisecting the functions of {}", own.name()));
     let (suspect, mut notes) = (Suspect::isolate(bad, unit, &translation)?, Vec::new());
+    established!(bad.require_same_reference());
     if let Some(list) =
         suspect.as_ref().filter(|it| !it.functions.is_empty()).map(Suspect::function_list)
     {

@@ -10,12 +10,14 @@ use crate::bisection::{Mark, range};
 use crate::bugs::wrong_code::build::{Executable, Made, Runner};
 use crate::bugs::wrong_code::expected::Expected;
 use crate::case::{
-    Established, NoReference, Substitutes, how_to_rebuild, reference_run, relative, shell_command,
+    Built, Established, NoBug, NoReference, Substitutes, Unit, how_to_rebuild, reference_run,
+    relative, shell_command,
 };
 use crate::trouble::{Explain, Result};
 
 /// Beyond this many files that only fail together, chance is the likelier cause.
 const MOST_UNITS: usize = 4;
+const MOST_NAMES: usize = 8;
 /// How often each side must do the same.
 const REPEATS: usize = 3;
 
@@ -36,17 +38,11 @@ impl BadObjects {
         let (built, program) = (&relinker.built, relinker.program.display());
         let units: Vec<_> =
             built.link.units().into_iter().filter(|it| built.units[*it].is_optimised()).collect();
-        let unseen = built.link.stale.first().map(|path| {
-            format!(
-                "{} was not compiled in this build; {}",
-                relative(path).display(),
-                how_to_rebuild(builder)
-            )
-        });
+        let unseen = untried(built, builder);
         if units.is_empty() {
-            let reason =
-                unseen.unwrap_or("set CC and CXX to clang, and build with -O1 or more".into());
-            bail!("clang and rustc optimised no part of {program}: {reason}");
+            let advice = "set CC and CXX to clang, and build with -O1 or more";
+            let reason = unseen.as_deref().unwrap_or(advice);
+            answer!(Unproved, "no object of {program} is optimised by clang or rustc: {reason}");
         }
         cx.note(format_args!("compiling {} files again without optimisation", units.len()));
         let unoptimised = relinker.recompile(&units, |unit| built.units[unit].unoptimising())?;
@@ -71,10 +67,11 @@ impl BadObjects {
                 format!("{program} behaves the same with and without optimisation ({ending})");
             match unseen {
                 Some(unseen) => answer!(Unproved, "{same}, but {unseen}"),
-                None => answer!(DoesNotFail, "{same}. Its shared libraries were left as they are"),
+                None => answer!(DoesNotFail, "{same}"),
             }
         };
         cx.note(failure.summary());
+        let failure = expected.failure_in(&actual).unwrap_or(failure);
         let mut bad = Self { relinker, units, expected, actual, failure, unoptimised };
         established!(bad.require_steady());
         let judge = |units: &[usize]| bad.mark_with(&bad.substitutes(units));
@@ -85,8 +82,17 @@ impl BadObjects {
         Ok(Ok(bad))
     }
 
+    /// Output that has changed since the first runs, as a time may, makes every build look bad.
+    pub fn require_same_reference(&self) -> Established<()> {
+        let program = self.relinker.link(&self.unoptimised, &[])??;
+        let run = self.relinker.test(&program.command, self.expected_time())?;
+        let failure = Oracle::Behaviour(self.expected.behaviour().clone()).failure_in(&run);
+        Ok(failure.map_or(Ok(()), |it| Err(varies(&it.message.unwrap_or_default()))))
+    }
+
     fn require_steady(&self) -> Established<()> {
         for _ in 1..REPEATS {
+            established!(self.require_same_reference());
             if self.mark_with(&self.substitutes(&self.units))? != Mark::Bad {
                 answer!(
                     Unproved,
@@ -123,6 +129,33 @@ impl BadObjects {
     }
 }
 
+/// Names the optimised code that no unoptimised object stands in for, if there is any.
+fn untried(built: &Built, builder: &str) -> Option<String> {
+    let apart = built.unlinked.iter().map(|it| &built.units[*it]).filter(|it| it.is_optimised());
+    let names: Vec<_> = apart.map(Unit::name).collect();
+    if let Some(path) = built.link.stale.first() {
+        let (path, advice) = (relative(path).display(), how_to_rebuild(builder));
+        return Some(format!("{path} was not compiled in this build; {advice}"));
+    }
+    let more = names.len().saturating_sub(MOST_NAMES);
+    let more = if more > 0 { format!(" and {more} more") } else { String::new() };
+    (!names.is_empty()).then(|| {
+        format!(
+            "the optimised code of {}{more} was not tried, as the program's own link does not read \
+             it. If it is in a shared library, a plugin or a partial link, link its objects into \
+             the program. If the test does not use it, build only the program",
+            names[..names.len().min(MOST_NAMES)].join(", ")
+        )
+    })
+}
+
+fn varies(how: &str) -> NoBug {
+    NoBug::Unproved(format!(
+        "two runs of the same unoptimised program differ: {how}. Have --run filter out times, \
+         addresses and whatever else changes"
+    ))
+}
+
 fn reference(relinker: &Relinker, unoptimised: &Substitutes) -> Established<Expected> {
     let program = relinker
         .link(unoptimised, &[])?
@@ -132,10 +165,6 @@ fn reference(relinker: &Relinker, unoptimised: &Substitutes) -> Established<Expe
         Err(NoReference::Flawed(flaw)) => {
             answer!(Unproved, "there is no reference, since without optimisation the test {flaw}")
         }
-        Err(NoReference::Varies(how)) => answer!(
-            Unproved,
-            "two runs of the same unoptimised program differ: {how}. Have --run filter out times, \
-             addresses and whatever else changes"
-        ),
+        Err(NoReference::Varies(how)) => Ok(Err(varies(&how))),
     }
 }

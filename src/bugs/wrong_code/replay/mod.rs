@@ -6,6 +6,7 @@
 
 mod instrument;
 mod library;
+mod neutral;
 mod outside;
 mod program;
 mod trace;
@@ -44,6 +45,10 @@ pub struct Replays<'a> {
     pending: Vec<(Symbol, usize)>,
     /// The first undefined behaviour that a replay met in the program's own code.
     pub undefined: Option<Suspicion>,
+    /// Whether the run may have read its environment or a file.
+    pub is_private: bool,
+    /// The recorded bytes of a private run that the last replay found cannot do without.
+    pub needed: Vec<u8>,
 }
 
 pub struct Suspicion {
@@ -104,6 +109,8 @@ impl<'a> Replays<'a> {
             recording: Recording { module, trace, unmodelled },
             pending,
             undefined: None,
+            is_private: true,
+            needed: Vec::new(),
         }))
     }
 
@@ -149,9 +156,17 @@ impl<'a> Replays<'a> {
                     Err(suspicion) => Ok((None, suspicion)),
                 }
             });
-            for (found, suspicion) in tried.collect::<Result<Vec<_>>>()? {
-                if found.is_some() {
-                    return Ok(found);
+            let tried = tried.collect::<Result<Vec<_>>>()?;
+            for ((found, suspicion), ((root, window), arguments)) in tried.into_iter().zip(batch) {
+                if let Some(mut found) = found {
+                    let test = |window: &_| {
+                        let replay = repaired(self.recording.program(root, window, *arguments));
+                        replay.map_or(Ok(None), |(module, reference)| test(module, reference))
+                    };
+                    if self.is_private {
+                        (found, self.needed) = neutral::overwrite(window.clone(), found, test)?;
+                    }
+                    return Ok(Some(found));
                 }
                 let is_surer = |new: &Suspicion| {
                     self.undefined

@@ -18,7 +18,7 @@ const MOST_EVENTS: usize = 100_000;
 /// When one external call could print more values, it prints a sample.
 const MOST_PRINTS: usize = 512;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct CallWindow {
     /// The first is the start of `main`.
     pub externals: Vec<ExternalCall>,
@@ -35,7 +35,7 @@ pub struct CallWindow {
 }
 
 /// The outside has control: it prints, stores and goes on.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct ExternalCall {
     /// The call that it stands in for, or `None` in `main`.
     pub call: Option<(Symbol, InstructionId)>,
@@ -45,7 +45,7 @@ pub struct ExternalCall {
     pub next: Next,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub enum Next {
     Call(Vec<Data>),
     Return(Option<Data>),
