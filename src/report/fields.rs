@@ -2,6 +2,7 @@
 //!
 //! A part that is also used for the user's own eyes is generic over its text.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use interestingness::{Failure, Kind};
@@ -10,6 +11,7 @@ use serde::Serialize;
 
 use super::output::Printed;
 use super::scrub::{Scrubbed, ScrubbedFields, Scrubber};
+use super::settings::without_values;
 
 pub const SCHEMA: u32 = 1;
 
@@ -40,6 +42,8 @@ pub struct Report {
     pub notes: Vec<Scrubbed>,
     pub missing: Vec<Missing>,
     pub files: Vec<String>,
+    /// Of each file, so that a later run can tell whether it was edited.
+    pub hashes: BTreeMap<String, String>,
 }
 
 /// How the bug shows.
@@ -222,6 +226,7 @@ impl Report {
             notes: Vec::new(),
             missing: Vec::new(),
             files: Vec::new(),
+            hashes: BTreeMap::new(),
         }
     }
 }
@@ -254,7 +259,7 @@ impl Origin {
     fn scrubbed(&self, scrubber: &Scrubber) -> Origin<Scrubbed> {
         Origin {
             compiler: scrubber.text(&self.compiler),
-            command: self.command.iter().map(|word| scrubber.word(word)).collect(),
+            command: without_values(&self.command).map(|word| scrubber.word(&word)).collect(),
             source: self.source.as_deref().map(|path| scrubber.file_name(path)),
             target: self.target.as_deref().map(|target| scrubber.text(target)),
             phase: self.phase,

@@ -10,6 +10,7 @@ mod output;
 mod run_script;
 mod scrub;
 mod scrub_module;
+mod settings;
 mod title;
 
 use std::path::PathBuf;

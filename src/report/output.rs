@@ -13,8 +13,9 @@ const MOST_LINES: usize = 60;
 const MOST_FRAMES: usize = 30;
 const WIDTH: usize = 240;
 
-/// Lines that are the same for every crash, or that repeat the command.
-const BOILERPLATE: [&str; 6] = [
+/// Lines that are the same for every crash, or that repeat the command or its macros.
+const BOILERPLATE: [&str; 7] = [
+    "#define ",
     "PLEASE submit a bug report",
     "PLEASE ATTACH",
     "Program arguments: ",

@@ -1,4 +1,4 @@
-//! Takes home folders, user names and source paths out of text that will be published.
+//! Takes home folders, user names, source paths and the values of macros out of text that will be published.
 
 use std::env;
 use std::path::Path;
@@ -7,11 +7,17 @@ use std::sync::LazyLock;
 use regex::bytes::{Captures, Regex};
 use serde_json::Value;
 
+use super::settings::Settings;
+
 /// Stands for a private folder between two steps of [`Scrubber::bytes`].
 const MARK: &str = "/_/_";
 /// Accounts that name no person, and that LLVM's own words are full of.
 const ANONYMOUS: [&str; 9] =
     ["root", "user", "admin", "ubuntu", "build", "runner", "test", "llvm", "clang"];
+/// Words of IR and MIR that someone may be called, and that LLVM's help may lack.
+const KEYWORDS: &str = "phi ret ptr nsw nuw nsz nnan ninf afn arcp shl ashr lshr srem urem eq ult ule ugt uge \
+    slt sle sgt sge olt ole ogt oge oeq ord uno une ueq zext sext sret nand umax umin smax smin fma \
+    nest rip rax eax kill";
 const SHORTEST_NAME: usize = 3;
 const SOURCE_ENDINGS: &str = "c cc cpp cxx cppm h hh hpp hxx inc def i ii m mm cu cuh hip cl rs swift zig jl f90 ll bc mir s S";
 
@@ -66,6 +72,9 @@ pub struct Scrubber {
     /// Longest first. These are known by heart because they may hold spaces.
     folders: Vec<String>,
     names: Vec<String>,
+    /// The names that are also words of LLVM's, such as `max`. They tell only in a path or in data.
+    common: Vec<String>,
+    pub settings: Settings,
 }
 
 impl Scrubber {
@@ -110,6 +119,16 @@ impl Scrubber {
         }
     }
 
+    /// Whatever `public` says outside a path is no secret. This comes after all that is learnt.
+    pub fn allow(&mut self, public: &str) {
+        let words = public.split_whitespace().chain(KEYWORDS.split(' '));
+        let public = Vec::from_iter(words.filter(|it| !it.contains('/'))).join(" ");
+        let is_used =
+            |name: &&String| public.split(|c: char| !c.is_alphanumeric()).any(|it| it == *name);
+        self.common = self.names.iter().filter(is_used).cloned().collect();
+        self.settings.forget_those_in(&public);
+    }
+
     fn hide_name(&mut self, name: &str) {
         let is_telling = name.len() >= SHORTEST_NAME && !ANONYMOUS.contains(&name);
         if is_telling && !self.names.iter().any(|known| known == name) {
@@ -149,23 +168,30 @@ impl Scrubber {
         if !text.contains(&b'/') && !text.contains(&b'\\') {
             return self.without_names(text);
         }
-        let mut marked = text.to_vec();
+        let mut marked = self.settings.hide(text, false);
         for folder in &self.folders {
-            marked = replace_whole(&marked, folder, MARK.as_bytes(), is_in_file_name);
+            marked = replace_folder(&marked, folder, MARK);
         }
-        let marked = HOME.replace_all(&marked, MARK.as_bytes());
+        let marked = self.without_names(&HOME.replace_all(&marked, MARK.as_bytes()));
         let shortened = PATH.replace_all(&marked, |found: &Captures| {
             let start = found.get(1).map_or(&[][..], |it| it.as_bytes());
             let flag = if start.starts_with(b"-") { start } else { &[] };
             let path = &found[0][flag.len()..];
             if is_private(path) { [flag, last_part(path)].concat() } else { found[0].to_vec() }
         });
-        self.without_names(&shortened)
+        shortened.into_owned()
     }
 
     /// For a string that is one path, whatever it holds.
     pub(super) fn path(&self, path: &[u8]) -> Vec<u8> {
-        self.without_names(last_part(path))
+        last_part(&self.data(path)).to_vec()
+    }
+
+    /// For bytes that are the user's own, in which no word is LLVM's. Keeps the length.
+    pub(super) fn data(&self, text: &[u8]) -> Vec<u8> {
+        self.names.iter().fold(self.settings.hide(text, false), |text, name| {
+            replace_whole(&text, name, &"x".repeat(name.len()), is_letter, |_| true)
+        })
     }
 
     /// A word of a command, in which anything with a slash is a path.
@@ -176,11 +202,11 @@ impl Scrubber {
         let shortened = PATH.replace_all(word.as_bytes(), |found: &Captures| {
             let flag = found.get(1).map_or(&[][..], |it| it.as_bytes());
             let kept = match &found[2] {
-                path if path.starts_with(b"/dev/") => path,
-                folder if self.bytes(folder) == b"." => b".",
-                path => last_part(path),
+                path if path.starts_with(b"/dev/") => path.to_vec(),
+                folder if self.bytes(folder) == b"." => b".".to_vec(),
+                path => self.path(path),
             };
-            [flag, kept].concat()
+            [flag, &kept].concat()
         });
         Scrubbed(String::from_utf8_lossy(&self.without_names(&shortened)).into_owned())
     }
@@ -205,10 +231,10 @@ impl Scrubber {
         let spelled =
             |name| format!("{quote}${{{name}}}{}", String::from_iter(quote.chars().rev()));
         if let Some(home) = self.home.as_ref().filter(|home| !home.is_empty()) {
-            text = replace_whole(&text, home, spelled("HOME").as_bytes(), is_in_file_name);
+            text = replace_folder(&text, home, &spelled("HOME"));
         }
         if let Some(user) = self.user.as_ref().filter(|user| self.names.contains(user)) {
-            text = replace_whole(&text, user, spelled("USER").as_bytes(), u8::is_ascii_alphabetic);
+            text = self.replace_name(&text, user, &spelled("USER"));
         }
         String::from_utf8_lossy(&self.without_names(&text)).into_owned()
     }
@@ -222,8 +248,17 @@ impl Scrubber {
 
     /// Keeps the length, and so the structure of a mangled name.
     pub(super) fn without_names(&self, text: &[u8]) -> Vec<u8> {
-        self.names.iter().fold(text.to_vec(), |text, name| {
-            replace_whole(&text, name, &vec![b'x'; name.len()], u8::is_ascii_alphabetic)
+        self.names.iter().fold(self.settings.hide(text, false), |text, name| {
+            self.replace_name(&text, name, &"x".repeat(name.len()))
+        })
+    }
+
+    fn replace_name(&self, text: &[u8], name: &String, new: &str) -> Vec<u8> {
+        static LLVMS: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"^(--?[a-z][a-z0-9-]*|[@!]?llvm\.[\w.]*)$"));
+        replace_whole(text, name, new, is_letter, |word| match self.common.contains(name) {
+            true => word.contains(&b'/') || word[1..].contains(&b'@') || is_private(word),
+            false => !LLVMS.is_match(word),
         })
     }
 }
@@ -232,8 +267,12 @@ fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is a constant")
 }
 
-fn is_in_file_name(byte: &u8) -> bool {
-    byte.is_ascii_alphanumeric() || b"_-".contains(byte)
+fn is_letter(byte: &u8) -> bool {
+    byte.is_ascii_alphabetic()
+}
+
+fn replace_folder(text: &[u8], old: &str, new: &str) -> Vec<u8> {
+    replace_whole(text, old, new, |it| it.is_ascii_alphanumeric() || b"_-".contains(it), |_| true)
 }
 
 fn is_private(path: &[u8]) -> bool {
@@ -256,14 +295,26 @@ fn last_part(path: &[u8]) -> &[u8] {
     }
 }
 
-/// Replaces `old` where it is not part of a longer word. A folder may follow a flag, as in `-I/a`.
-fn replace_whole(text: &[u8], old: &str, new: &[u8], is_in_word: fn(&u8) -> bool) -> Vec<u8> {
+/// Replaces `old` where it is not part of a longer word, and the flag, symbol or path around it
+/// `is_telling`. A folder may follow a flag, as in `-I/a`.
+fn replace_whole(
+    text: &[u8],
+    old: &str,
+    new: &str,
+    is_in_word: fn(&u8) -> bool,
+    is_telling: impl Fn(&[u8]) -> bool,
+) -> Vec<u8> {
+    const REACH: usize = 256;
+    let is_joined = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_-./@!".contains(byte);
     let (mut result, mut copied) = (Vec::new(), 0);
     for at in memchr::memmem::find_iter(text, old) {
         let end = at + old.len();
         let before = text[..at].last().filter(|_| !old.starts_with('/'));
-        if !before.is_some_and(is_in_word) && !text.get(end).is_some_and(is_in_word) {
-            result.extend([&text[copied..at], new].concat());
+        let left = text[..at].iter().rev().take(REACH).take_while(is_joined).count();
+        let right = text[end..].iter().take(REACH).take_while(is_joined).count();
+        let is_whole = !before.is_some_and(is_in_word) && !text.get(end).is_some_and(is_in_word);
+        if is_whole && is_telling(&text[at - left..end + right]) {
+            result.extend([&text[copied..at], new.as_bytes()].concat());
             copied = end;
         }
     }
@@ -293,6 +344,20 @@ pub(super) mod tests {
         }
         let harmless = "a/b -o /dev/null https://llvm.org/docs/x.h 1 / 2 and/or";
         assert_eq!(&*scrubber().text(harmless), harmless);
+    }
+
+    #[test]
+    fn a_name_that_is_a_word_of_llvm_goes_only_from_paths_and_data() {
+        let mut scrubber = Scrubber::new(None, Some("max".into()));
+        scrubber.learn(b"/home/phi /home/sink /home/jdoe");
+        scrubber.allow("-a-max sink /src/jdoe");
+        let llvms = "-bits-max=4 -jdoe-mode -passes=sink %a = phi @llvm.jdoe.f32 \"max-size\"";
+        assert_eq!(&*scrubber.text(llvms), llvms);
+        assert_eq!(
+            &*scrubber.text("/srv/max max.c max@host jdoe-pc"),
+            "xxx xxx.c xxx@host xxxx-pc"
+        );
+        assert_eq!(scrubber.data(b"by max"), b"by xxx");
     }
 
     #[test]

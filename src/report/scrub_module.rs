@@ -1,5 +1,6 @@
 //! Scrubs IR and MIR text, and keeps it valid.
 
+use bstr::ByteSlice;
 use interestingness::Format;
 use ir::lexer::{Kind, tokens};
 
@@ -9,6 +10,8 @@ use super::Scrubber;
 const FILE_FIELDS: [&[u8]; 4] =
     [b"source_filename", b"filename:", b"splitDebugFilename:", b"includePath:"];
 const FOLDER_FIELDS: [&[u8]; 2] = [b"directory:", b"sysroot:"];
+/// Before a whole source file, a command line, or the value of a macro.
+const BLANKED_FIELDS: [&[u8]; 4] = [b"source:", b"flags:", b"value:", b"configMacros:"];
 const TARGET_FIELDS: [&[u8]; 2] = [b"triple", b"datalayout"];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -25,10 +28,14 @@ impl Scrubber {
             return self.mir(text, lengths);
         }
         let (mut result, mut end, mut field) = (Vec::with_capacity(text.len()), 0, &b""[..]);
+        let (command_lines, mut line_start) = (command_lines(text), &b""[..]);
         for token in tokens(text) {
             push_gap(&mut result, &text[end..token.span.start as usize]);
             end = token.span.end as usize;
             let spelling = token.span.of(text);
+            if result.last().is_none_or(|it| *it == b'\n') {
+                line_start = spelling;
+            }
             let is_name = matches!(token.kind, Kind::Local | Kind::Global | Kind::Comdat)
                 || token.kind == Kind::Label && result.last().is_none_or(|it| *it == b'\n');
             let quotes = memchr::memchr(b'"', spelling).zip(memchr::memrchr(b'"', spelling));
@@ -38,7 +45,12 @@ impl Scrubber {
                     // Names must stay distinct, and an array's type says how long it is.
                     let is_fixed = is_name || field == b"c" || spelling.starts_with(b"c");
                     let lengths = if is_fixed { Lengths::Kept } else { lengths };
-                    let field = if is_name { &[][..] } else { field };
+                    let field = match field {
+                        _ if is_name => &[][..],
+                        _ if command_lines.contains(&line_start) => b"flags:",
+                        _ if spelling.starts_with(b"c") => b"c",
+                        field => field,
+                    };
                     result.extend(&spelling[..=open]);
                     result.extend(self.string(&spelling[open + 1..close], field, lengths));
                     result.extend(&spelling[close..]);
@@ -58,9 +70,10 @@ impl Scrubber {
             _ if TARGET_FIELDS.contains(&field) || old.is_empty() => return escaped.to_vec(),
             _ if FILE_FIELDS.contains(&field) => self.path(&old),
             _ if FOLDER_FIELDS.contains(&field) => b".".to_vec(),
-            // With `-gembed-source`, this is the whole source file.
-            b"source:" => b" ".to_vec(),
-            _ => self.bytes(&old),
+            _ if BLANKED_FIELDS.contains(&field) => b" ".to_vec(),
+            b"c" => self.data(&self.bytes(&self.settings.hide(&old, true))),
+            b"" => self.bytes(&old),
+            _ => self.bytes(&self.settings.hide(&old, true)),
         };
         if new == old {
             return escaped.to_vec();
@@ -89,6 +102,13 @@ impl Scrubber {
         }
         result
     }
+}
+
+/// The items in which clang records its own command.
+fn command_lines(text: &[u8]) -> Vec<&[u8]> {
+    let list = text.lines().find_map(|it| it.trim_ascii().strip_prefix(b"!llvm.commandline"));
+    let nodes = list.unwrap_or_default().split(|it| b" ,{}".contains(it));
+    nodes.filter(|it| it.len() > 1).chain([&b"@llvm.cmdline"[..]]).collect()
 }
 
 /// Keeps the indentation and up to one blank line of what lies between two tokens.

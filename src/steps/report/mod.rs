@@ -4,6 +4,7 @@ mod commit;
 mod confirm;
 mod draft;
 mod lit;
+mod privacy;
 mod scrubbed_case;
 mod versions;
 
@@ -41,7 +42,7 @@ impl Reporting<'_> {
     /// The report's conclusion says whether `run.sh` shows the bug.
     pub fn run(mut self, found: Found) -> Established<Report> {
         let cx = self.capture.cx;
-        self.learn_names(&found);
+        privacy::learn(&mut self.scrubber, &found, cx);
         let original = match &found.bug {
             Ok(bug) => bug.clone(),
             Err(Unreproduced { run, module }) => {
@@ -83,7 +84,9 @@ impl Reporting<'_> {
             Err(other) => return Ok(Err(other)),
         };
         let source = found.compile.as_ref().map(|it| Source::new(it, self.capture));
-        let mut draft = Draft::new(&self, found, &original, proved.as_ref().unwrap_or(&original))?;
+        let bug = proved.as_ref().unwrap_or(&original);
+        let bug = privacy::with_needed_settings(bug, &mut self.scrubber, cx)?;
+        let mut draft = Draft::new(&self, found, &original, &bug)?;
         draft.publish()?;
         self.stages(&mut draft, &original, proved.is_some(), source.as_ref())?;
         Ok(Ok(draft.into_report()))
@@ -147,19 +150,6 @@ impl Reporting<'_> {
             })?;
         }
         Ok(())
-    }
-
-    /// The input may come from another machine, with its user's name in it.
-    fn learn_names(&mut self, found: &Found) {
-        let scrubber = &mut self.scrubber;
-        found.compile.iter().flat_map(|it| &it.start.cwd).for_each(|it| scrubber.hide_folder(it));
-        found.origin.iter().for_each(|it| scrubber.learn(it.command.join(" ").as_bytes()));
-        match &found.bug {
-            Ok(bug) => scrubber.learn(&bug.subject().case.input.bytes),
-            Err(Unreproduced { run, module }) => {
-                scrubber.learn(module.as_ref().unwrap_or(&run.stderr))
-            }
-        }
     }
 
     /// Writes what was seen, and the IR if there is any. A reproducer is missing for this `reason`.
