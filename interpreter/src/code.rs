@@ -80,6 +80,7 @@ pub(crate) enum Extension {
 impl Signature {
     /// Whether it is a C prototype such as `i:pz.`, which is `int (void *, size_t, ...)`.
     /// The other letters are `v`oid, `q` for 64 bits, `f`loat, `d`ouble and `x` for long double.
+    /// A `b`ool has 1 bit, a `c`har 8 and a `s`hort 16, and a `t`uple has two members.
     pub fn is(&self, prototype: &str, pointer_width: u32) -> bool {
         let letter = |shape: &Shape| match shape.form {
             Form::Scalar(Scalar { class: Class::Pointer, .. }) => 'p',
@@ -88,7 +89,11 @@ impl Signature {
             Form::Scalar(Scalar { class: Class::Float(_), width: 32 }) => 'f',
             Form::Scalar(Scalar { class: Class::Float(_), width: 64 }) => 'd',
             Form::Scalar(Scalar { class: Class::Float(_), width: 65.. }) => 'x',
+            Form::Scalar(Scalar { class: Class::Integer, width: 1 }) => 'b',
+            Form::Scalar(Scalar { class: Class::Integer, width: 8 }) => 'c',
+            Form::Scalar(Scalar { class: Class::Integer, width: 16 }) => 's',
             _ if shape.cells == 0 => 'v',
+            _ if shape.cells == 2 && shape.lanes().is_err() => 't',
             _ => '?',
         };
         let parameters = self.parameters.iter().map(|shape| letter(shape));

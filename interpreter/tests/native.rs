@@ -45,13 +45,18 @@ fn differences(folder: &Path, native: &Output, version: u32) -> Vec<String> {
 }
 
 fn check_program(name: &str) {
+    assert_eq!(all_differences(name), [""; 0]);
+}
+
+fn all_differences(name: &str) -> Vec<String> {
     let folder = tempfile::tempdir().unwrap();
     std::fs::copy(Path::new("tests/programs").join(name), folder.path().join(name)).unwrap();
-    for version in VERSIONS {
+    let with = |version| {
         let native = build(folder.path(), name, version).expect("the program ends");
         assert!(native.stdout.len() > 100);
-        assert_eq!(differences(folder.path(), &native, version), [""; 0]);
-    }
+        differences(folder.path(), &native, version)
+    };
+    VERSIONS.into_iter().flat_map(with).collect()
 }
 
 #[test]
@@ -77,6 +82,36 @@ fn variadic_arguments() {
 #[test]
 fn exceptions() {
     check_program("exceptions.cpp");
+}
+
+#[test]
+fn libstdcxx() {
+    let mut found = all_differences("library.cpp");
+    // Its headers mention more than ever runs.
+    found.retain(|it| !it.ends_with("as not modelled"));
+    assert_eq!(found, [""; 0]);
+}
+
+/// Runs the IR that the optimiser would be given.
+fn check_rust(name: &str, level: u32) {
+    let (folder, flags) =
+        (tempfile::tempdir().unwrap(), "-Cno-prepopulate-passes -Ccodegen-units=1 -Cdebuginfo=1");
+    let (out, source) = (folder.path().display(), format!("tests/programs/{name}.rs"));
+    // In the crate's folder, rustup picks the project's toolchain.
+    let rustc =
+        format!("rustc {flags} -Copt-level={level} -Cdebug-assertions=no --emit=llvm-ir,link");
+    must(Path::new("."), &format!("{rustc} {source} --out-dir '{out}'"));
+    let native = call(folder.path(), &format!("./{name}"));
+    let text = std::fs::read(folder.path().join(format!("{name}.ll"))).unwrap();
+    let run = run(&ir::Module::read(text).unwrap(), &Options::default());
+    assert_eq!(run.ending, Ending::Finished(native.status.code().unwrap() as u8));
+    assert_eq!(String::from_utf8(run.output), String::from_utf8(native.stdout));
+}
+
+#[test]
+fn the_library_of_rust() {
+    check_rust("library", 2);
+    check_rust("growth", 0);
 }
 
 /// `$LLWHITTLE_CSMITH` is how many programs to compare. Those that never end do not count.

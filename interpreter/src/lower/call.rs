@@ -84,7 +84,9 @@ impl Lowering<'_, '_> {
         unwind: Option<BlockIndex>,
     ) -> Step {
         let (module, callee) = (self.state.module, call.callee().ok_or_else(invalid)?);
-        ensure(callee.value != Value::Assembly, || unsupported("inline assembly"))?;
+        if callee.value == Value::Assembly {
+            return self.empty_assembly(call, call.at(callee.span), to);
+        }
         // Since LLVM 19 an intrinsic needs no declaration.
         let is_external = |it| module.item(it).is_none_or(|it| it.kind == ItemKind::Declaration);
         let name = call
@@ -151,6 +153,24 @@ impl Lowering<'_, '_> {
         self.keep_promises(&Attributes::of_metadata(module, call), to, "a result")?;
         self.keep_promises(&result, to, "a result")?;
         births.map_or(Ok(()), |births| self.track(Track::NoaliasResult(births), to.slot))
+    }
+
+    /// A barrier such as `black_box` has no instructions, and at most passes one register on.
+    fn empty_assembly(&mut self, call: &Instruction, text: &[u8], to: &Typed) -> Step {
+        let refusal = || unsupported("inline assembly");
+        let [_, b"", _, constraints, _] = Vec::from_iter(text.split(|it| *it == b'"'))[..] else {
+            return Err(refusal());
+        };
+        let operands = constraints.split(|it| *it == b',').filter(|it| !it.starts_with(b"~"));
+        let (operands, (arguments, _)) = (Vec::from_iter(operands), self.arguments(call)?);
+        ensure(!Attributes::of_function(self.state.module, call).has("noreturn"), refusal)?;
+        match (&operands[..], &arguments[..]) {
+            ([b"=r", b"0"], [passed]) if passed.value.shape.key == to.shape.key => {
+                self.copy(&passed.value, to)?;
+                self.keep_promises(&Attributes::of_result(call), to, "a result")
+            }
+            _ => ensure(to.shape.cells == 0 && !constraints.contains(&b'='), refusal),
+        }
     }
 
     /// An argument that its attributes may change is a copy.

@@ -15,6 +15,7 @@ use super::regions::Plan;
 use crate::code::{Action, Block, BlockIndex, Code, Note, OpKind, Slot, Typed};
 use crate::compute::Flags;
 use crate::halt::{NOWHERE, Step, invalid, unsupported};
+use crate::metadata::{is_system_function, is_users};
 use crate::state::State;
 use crate::track::Track;
 
@@ -37,6 +38,7 @@ pub(super) struct Body<'f> {
     reordered: FxHashSet<InstructionId>,
     pub is_watched: bool,
     is_recorded: bool,
+    is_system: bool,
 }
 
 /// Lowers a definition, a maths function, or a declaration that the library implements.
@@ -65,6 +67,7 @@ pub(crate) fn function<'a>(
         reordered: reordered(state.module, function, &mut state.context)?,
         is_watched,
         is_recorded: is_watched || is_defined && state.options.profile,
+        is_system: is_system_function(state.module, header),
     };
     let mut lowering = Lowering::new(state);
     lowering.flushes = body.attributes.flushes_denormals();
@@ -185,9 +188,13 @@ impl Lowering<'_, '_> {
             self.track(Track::NextIteration(region), body.first_region)?;
         }
         for instruction in block.instructions.iter().filter(|it| !it.is_debug_info()) {
-            self.site = self.state.sites.len() as u32;
+            self.site = NOWHERE;
+            // With no site, what it does is blamed on the user's call that led here.
+            if !body.is_system || is_users(self.state.module, instruction) {
+                self.site = self.state.sites.len() as u32;
+                self.state.sites.push((body.function.symbol, instruction.id));
+            }
             self.state.context.site = self.site;
-            self.state.sites.push((body.function.symbol, instruction.id));
             self.is_reordered = body.reordered.contains(&instruction.id);
             if body.regions.count() > 0 {
                 self.enter_regions(body, index, instruction)?;

@@ -7,11 +7,13 @@ use ir::{Bytes, Item, ItemKind, Span, Symbol, Type, Value};
 
 use super::Lowering;
 use super::attributes::alignment;
+use super::ostream::is_ostream;
 use crate::halt::{Halt, NOWHERE, Step, ensure, invalid, unsupported};
 use crate::lane::Cell;
 use crate::memory::{Declared, Kind, Place};
 use crate::shape::Shape;
 use crate::state::State;
+use crate::table::RustName;
 
 /// A global's name with no sigil and no quotes.
 pub(crate) fn plain_name(written: &[u8]) -> String {
@@ -21,6 +23,13 @@ pub(crate) fn plain_name(written: &[u8]) -> String {
 
 pub(crate) fn is_library_variable(name: &str) -> bool {
     matches!(name, "stdout" | "stderr" | "__libc_single_threaded")
+        || is_ostream(name)
+        || is_panic_count(name)
+}
+
+/// A `Mutex` of Rust's reads it. It stays zero, as a panic ends the run.
+fn is_panic_count(name: &str) -> bool {
+    RustName::of(name).is_some_and(|it| it.row() == "rust.panic_count.GLOBAL_PANIC_COUNT")
 }
 
 /// The cells of a variable's initialiser.
@@ -76,6 +85,12 @@ impl Lowering<'_, '_> {
             let address = self.allocate(Kind::Library, 1, 1)?;
             self.state.memory.fresh(address).write_bytes(0, &[1]);
             return Ok(address);
+        } else if statement.operands.is_empty() && is_panic_count(&name) {
+            let address = self.allocate(Kind::Library, 8, 8)?;
+            self.state.memory.fresh(address).write_bytes(0, &[0; 8]);
+            return Ok(address);
+        } else if statement.operands.is_empty() && is_ostream(&name) {
+            return self.ostream(symbol);
         } else if statement.operands.is_empty() && is_library_variable(&name) {
             let width = self.state.pointer_width();
             let stream = self.allocate(Kind::Stream { is_output: name == "stdout" }, 1, 8)?;

@@ -10,6 +10,7 @@ mod intrinsic;
 mod maths;
 mod memory;
 mod names;
+pub(crate) mod ostream;
 mod reductions;
 mod regions;
 mod terminator;

@@ -7,13 +7,14 @@ use ir::Symbol;
 use super::{Frame, Function, Height, Machine, Variadic, library};
 use crate::code::{Argument, CallSite, Signature, Slot};
 use crate::ending::Limit;
-use crate::halt::{Step, ensure, invalid, over, undefined, unsupported};
+use crate::halt::{NOWHERE, Step, ensure, invalid, over, undefined, unsupported};
 use crate::lane::Cell;
 use crate::lower;
 use crate::memory::{Allocator, Kind, Object};
+use crate::table::RustName;
 
 /// Each call from the library into the program does recurse on our own stack.
-const MOST_CALLBACKS: usize = 16;
+const MOST_CALLBACKS: usize = 40;
 const CELL_BYTES: u64 = size_of::<Cell>() as u64;
 
 impl Machine<'_> {
@@ -29,15 +30,21 @@ impl Machine<'_> {
         })?;
         let code = lower::function(&mut self.state, source, entry.is_some())?;
         let width = self.state.pointer_width();
-        ensure(entry.is_none_or(|(prototype, _)| code.signature.is(prototype, width)), || {
-            unsupported(format!("@{name} with a type that is not the library's"))
-        })?;
+        ensure(
+            entry.is_none_or(|(prototype, _)| {
+                prototype == library::ANY || code.signature.is(prototype, width)
+            }),
+            || unsupported(format!("@{name} with a type that is not the library's")),
+        )?;
         let reached = vec![false.into(); code.blocks.len()];
-        let function = Function { code, builtin: entry.map(|it| it.1), active: 0.into(), reached };
+        let subject =
+            entry.and_then(|_| RustName::of(&name)).map(|it| it.subject).unwrap_or_default();
+        let function =
+            Function { code, builtin: entry.map(|it| it.1), subject, active: 0.into(), reached };
         Ok(self.functions.entry(symbol).or_insert(Rc::new(function)).clone())
     }
 
-    fn function_at(&mut self, pointer: Cell) -> Step<Rc<Function>> {
+    pub(super) fn function_at(&mut self, pointer: Cell) -> Step<Rc<Function>> {
         let slot = self.state.memory.find(pointer, "a call", &mut self.state.context)?;
         match self.state.memory.objects[slot] {
             Object { kind: Kind::Function(symbol), address, .. } if address == pointer.bits => {
@@ -48,7 +55,16 @@ impl Machine<'_> {
     }
 
     pub(super) fn call(&mut self, site: &CallSite, result: Slot) -> Step {
-        let function = self.function_at(self.state.registers[site.callee])?;
+        let callee = self.state.registers[site.callee];
+        if !site.is_direct
+            && let Some((prototype, builtin)) = self.library.rust.method_at(callee)
+        {
+            let fits = site.signature.is(prototype, self.state.pointer_width());
+            ensure(fits, || unsupported("a method of a writer with a type that is not Rust's"))?;
+            let arguments = site.arguments.iter().map(|it| it.value.slot);
+            return self.run_builtin(builtin, &site.signature, arguments, result);
+        }
+        let function = self.function_at(callee)?;
         check_agreement(site, &function.code.signature)?;
         if site.builtin
             && function.builtin.is_none()
@@ -181,6 +197,7 @@ impl Machine<'_> {
         })?;
         self.state.context.spend(code.blocks[0].steps)?;
         active.set(active.get() + 1);
+        self.progress.enter(code.symbol);
         if code.signature.variadic && builtin.is_none() {
             frame.spilled = self.spill(frame.registers, &frame.variadic)?;
         }
@@ -222,6 +239,7 @@ impl Machine<'_> {
             self.recorder.leave(call, self.library.output.len());
         }
         self.frames.truncate(self.frames.len() - 1);
+        self.progress.leave(self.frames.len());
         if let Some(caller) = self.frames.last() {
             (state.registers.base, state.first_local) = (caller.base, caller.height.locals);
         }
@@ -235,6 +253,7 @@ impl Frame {
         Frame {
             function,
             next: 0,
+            site: NOWHERE,
             base,
             height,
             result,

@@ -4,6 +4,7 @@ mod call;
 mod exception;
 mod library;
 mod mixtures;
+mod progress;
 mod run;
 
 pub use mixtures::run;
@@ -16,7 +17,7 @@ use rustc_hash::FxHashMap;
 
 use crate::code::{BlockIndex, Code, OpKind, Slot};
 use crate::compute::Choices;
-use crate::halt::{Halt, NOWHERE, Step, invalid, undefined};
+use crate::halt::{Halt, NOWHERE, Site, Step, invalid, undefined};
 use crate::lane::{Cell, Lane};
 use crate::memory::Kind;
 use crate::options::Options;
@@ -34,11 +35,14 @@ struct Machine<'a> {
     recorder: Recorder,
     library: library::Library,
     exceptions: exception::Exceptions,
+    progress: progress::Progress,
 }
 
 struct Function {
     code: Code,
     builtin: Option<library::Builtin>,
+    /// The type or module that a function of Rust's library belongs to.
+    subject: String,
     /// How many frames it has.
     active: std::cell::Cell<usize>,
     /// Whether a branch or an exception has led to each block.
@@ -49,6 +53,8 @@ struct Frame {
     function: Rc<Function>,
     /// The operation to go on with, while it is not the running frame.
     next: usize,
+    /// The site of its latest call. Code from a system header has none of its own to go on with.
+    site: Site,
     base: usize,
     height: Height,
     /// Where the caller wants the result, and where it goes on if this frame throws.
@@ -88,6 +94,7 @@ impl<'a> Machine<'a> {
             recorder: Recorder::default(),
             library: library::Library::default(),
             exceptions: exception::Exceptions::default(),
+            progress: progress::Progress::new(options),
         }
     }
 
@@ -108,6 +115,9 @@ impl<'a> Machine<'a> {
         let depth = self.frames.len() - 1;
         let (function, mut next) = (self.frames[depth].function.clone(), self.frames[depth].next);
         let code = &function.code;
+        if next > 0 {
+            self.state.context.site = self.frames[depth].site;
+        }
         loop {
             let (op, state) = (&code.ops[next], &mut self.state);
             next += 1;
@@ -152,7 +162,7 @@ impl<'a> Machine<'a> {
                         .1
                 }
                 OpKind::Call(site) => {
-                    self.frames[depth].next = next;
+                    (self.frames[depth].next, self.frames[depth].site) = (next, state.context.site);
                     return self.call(site, op.to).map(|()| None);
                 }
                 OpKind::Return(value, cells) => return self.ret(*value, *cells, floor),
@@ -191,6 +201,9 @@ impl<'a> Machine<'a> {
             function.reached[target].set(true);
             let block = code.blocks[target];
             self.state.context.spend(block.steps)?;
+            if self.state.context.steps >= self.progress.due {
+                self.check_progress(target)?;
+            }
             next = block.first_op;
         }
     }

@@ -5,11 +5,11 @@ use ir::{ItemKind, Module, Space, Symbol};
 use super::{Machine, library};
 use crate::compute::Choices;
 use crate::ending::{Ending, Limit, Stop};
-use crate::halt::{Halt, Site, Step, ensure, invalid, undefined, unsupported};
+use crate::halt::{Halt, NOWHERE, Site, Step, ensure, invalid, undefined, unsupported};
 use crate::lane::Cell;
 use crate::lower;
 use crate::memory::Kind;
-use crate::metadata::locate;
+use crate::metadata::{inlined_from, locate};
 use crate::options::Options;
 use crate::profile::{Call, Profile};
 use crate::proof::Coverage;
@@ -38,6 +38,8 @@ pub struct Outcome {
     pub output: Vec<u8>,
 }
 
+/// How far into a function to look for its first line.
+const FIRST_OPS: usize = 64;
 const OUT_OF_MEMORY: &str =
     "an allocation is so large that it may fail, and LLVM is allowed to assume that it does not";
 const OUT_OF_STACK: &str =
@@ -89,7 +91,13 @@ pub(super) fn run_once(module: &Module, options: &Options, choices: Choices) -> 
     let ending = match result.map_err(|halt| *halt) {
         Ok(status) => Ending::Finished(status),
         Err(Halt::Over(limit)) => Ending::OverLimit(limit),
-        Err(Halt::Stop { ending, what, origin }) => {
+        Err(Halt::Stop { ending, mut what, origin }) => {
+            let cause = state.sites.get(if origin == NOWHERE { site } else { origin } as usize);
+            what.extend(
+                cause
+                    .and_then(|it| inlined_from(module, it.0, it.1))
+                    .map(|it| format!(" in `{it}`")),
+            );
             ending(Stop { what, at: place(site), origin: place(origin).filter(|_| origin != site) })
         }
         Err(Halt::Unwind) => Ending::Aborted(stop_at(site, "an exception is not caught")),
@@ -186,11 +194,33 @@ impl Machine<'_> {
         ensure(cells.len().is_multiple_of(3), invalid)?;
         let mut entries = cells.as_chunks::<3>().0.to_vec();
         entries.sort_by_key(|[priority, ..]| priority.bits);
-        Ok(entries
-            .into_iter()
-            .map(|[_, function, _]| function)
-            .take_while(|it| *it != Cell::ZERO)
-            .collect())
+        let mut ordered: Vec<(Cell, Cell)> = Vec::new();
+        for [priority, function, _] in entries.into_iter().take_while(|it| it[1] != Cell::ZERO) {
+            let mut at = ordered.len();
+            while at > 0 && ordered[at - 1].0 == priority && self.overtakes(function)? {
+                at -= 1;
+            }
+            ordered.insert(at, (priority, function));
+        }
+        Ok(ordered.into_iter().map(|(_, function)| function).collect())
+    }
+
+    /// Whether a function goes before the one that has its priority and is listed before it.
+    fn overtakes(&mut self, function: Cell) -> Step<bool> {
+        let function = self.function_at(function)?;
+        let State { module, sites, context, .. } = &mut self.state;
+        let has_line = |site: &Site| {
+            let place = sites.get(*site as usize).and_then(|it| locate(module, it.0, it.1));
+            place.is_some_and(|it| it.source.is_some())
+        };
+        let own = || function.code.ops.iter().map(|op| op.site).filter(|it| *it != NOWHERE);
+        context.site = own().take(FIRST_OPS).find(has_line).or(own().next()).unwrap_or(NOWHERE);
+        context.spend(FIRST_OPS as u64)?;
+        Ok(context.either(
+            "the order of constructors or destructors of equal priority",
+            false,
+            true,
+        ))
     }
 
     fn run_exit_handlers(&mut self) -> Step {

@@ -68,7 +68,7 @@ impl<'a> Context<'a> {
 
     fn is_on_checked_library(&self, found: &Use) -> bool {
         self.subject(found).filter(|it| it.kind == ItemKind::Declaration).is_some_and(|it| {
-            listed(LibraryFunction, library_name(&plain_name(it.name()))) == Some(Checked)
+            listed(LibraryFunction, &library_name(&plain_name(it.name()))) == Some(Checked)
         })
     }
 

@@ -117,11 +117,11 @@ impl<'a, F: Fn(&Use) -> bool> Scan<'a, F> {
     /// A declaration is a library function, and so is a definition with the name of one.
     fn function_name(&mut self, function: &Item, owner: &Item, instruction: Option<&Instruction>) {
         let (category, name) = (Category::LibraryFunction, plain_name(function.name()));
-        let found =
-            Use { category, name: library_name(&name), text: function.name(), owner, instruction };
+        let row = library_name(&name);
+        let found = Use { category, name: &row, text: function.name(), owner, instruction };
         match function.kind {
             ItemKind::Declaration => self.add(found, || Some(removal::nobuiltin(function))),
-            ItemKind::Definition if listed(category, &name).is_some() => {
+            ItemKind::Definition if is_known_to_llvm(&name) => {
                 self.add(found, || Some(Removal::Rename(function.symbol)))
             }
             _ => {}
@@ -176,6 +176,13 @@ impl<'a, F: Fn(&Use) -> bool> Scan<'a, F> {
             );
         }
     }
+}
+
+/// The table also has members of libstdc++, which its headers may define, and LLVM does not know.
+fn is_known_to_llvm(name: &str) -> bool {
+    let is_member =
+        name.starts_with("_ZN") || name.starts_with("_ZSt") && name != "_ZSt9terminatev";
+    !is_member && listed(Category::LibraryFunction, name).is_some()
 }
 
 fn group(statement: &Statement, part: &Part) -> Option<Symbol> {

@@ -83,6 +83,70 @@ pub(super) const ROWS: &[Rows] = &[
         strdup strlen strncasecmp strncat strncmp strncpy strndup strnlen strpbrk strrchr strspn
         strstr strtol strtoll strtoul strtoull tolower toupper vfprintf vprintf vsnprintf vsprintf
     "),
+    // libstdc++. Those that only throw need no row, as no run finishes after one.
+    (LibraryFunction, Checked, "
+        _ZNKSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE4findEPKcmm
+        _ZNKSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE4findEcm
+        _ZNKSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE7compareEPKc
+        _ZNKSt8__detail20_Prime_rehash_policy14_M_need_rehashEmmm _ZNSo3putEc _ZNSo5flushEv
+        _ZNSo5writeEPKcl _ZNSo9_M_insertIbEERSoT_ _ZNSo9_M_insertIdEERSoT_ _ZNSo9_M_insertIlEERSoT_
+        _ZNSo9_M_insertImEERSoT_ _ZNSo9_M_insertIxEERSoT_ _ZNSo9_M_insertIyEERSoT_ _ZNSolsEPFRSoS_E
+        _ZNSolsEb _ZNSolsEd _ZNSolsEf _ZNSolsEi _ZNSolsEj _ZNSolsEl _ZNSolsEm _ZNSolsEs _ZNSolsEt
+        _ZNSolsEx _ZNSolsEy _ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_disposeEv
+        _ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE10_M_replaceEmmPKcm
+        _ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE12_M_constructEmc
+        _ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE14_M_replace_auxEmmmc
+        _ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE6resizeEmc
+        _ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE7reserveEm
+        _ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE8_M_eraseEmm
+        _ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE9_M_appendEPKcm
+        _ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE9_M_assignERKS4_
+        _ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE9_M_createERmm
+        _ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE9_M_mutateEmmPKcm
+        _ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEED1Ev
+        _ZNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEED2Ev
+        _ZNSt8__detail15_List_node_base7_M_hookEPS0_ _ZNSt8__detail15_List_node_base9_M_unhookEv
+        _ZNSt8ios_base4InitC1Ev _ZNSt8ios_base4InitD1Ev
+        _ZSt16__ostream_insertIcSt11char_traitsIcEERSt13basic_ostreamIT_T0_ES6_PKS3_l
+        _ZSt18_Rb_tree_decrementPKSt18_Rb_tree_node_base
+        _ZSt18_Rb_tree_decrementPSt18_Rb_tree_node_base
+        _ZSt18_Rb_tree_incrementPKSt18_Rb_tree_node_base
+        _ZSt18_Rb_tree_incrementPSt18_Rb_tree_node_base _ZSt21__glibcxx_assert_failPKciS0_S0_
+        _ZSt28_Rb_tree_rebalance_for_erasePSt18_Rb_tree_node_baseRS_
+        _ZSt29_Rb_tree_insert_and_rebalancebPSt18_Rb_tree_node_baseS0_RS_
+        _ZSt4endlIcSt11char_traitsIcEERSt13basic_ostreamIT_T0_ES6_
+        _ZStlsISt11char_traitsIcEERSt13basic_ostreamIcT_ES5_PKc
+        _ZStlsISt11char_traitsIcEERSt13basic_ostreamIcT_ES5_c
+    "),
+    // Rust's library, by the names of `RustName`. Most panics have no row, for the same reason.
+    (LibraryFunction, Checked, "
+        rust.Arguments.Debug rust.Arguments.Display rust.DebugList.entry rust.DebugList.finish
+        rust.DebugMap.entry rust.DebugMap.finish rust.DebugSet.entry rust.DebugSet.finish
+        rust.DebugStruct.field rust.DebugStruct.finish rust.DebugTuple.field rust.DebugTuple.finish
+        rust.Formatter.debug_list rust.Formatter.debug_map rust.Formatter.debug_set
+        rust.Formatter.debug_struct rust.Formatter.debug_struct_field1_finish
+        rust.Formatter.debug_struct_field2_finish rust.Formatter.debug_struct_field3_finish
+        rust.Formatter.debug_struct_field4_finish rust.Formatter.debug_struct_field5_finish
+        rust.Formatter.debug_struct_fields_finish rust.Formatter.debug_tuple
+        rust.Formatter.debug_tuple_field1_finish rust.Formatter.debug_tuple_field2_finish
+        rust.Formatter.debug_tuple_field3_finish rust.Formatter.debug_tuple_field4_finish
+        rust.Formatter.debug_tuple_field5_finish rust.Formatter.pad rust.Formatter.write_char
+        rust.Formatter.write_str rust.RawVecInner.deallocate rust.RawVecInner.grow_amortized
+        rust.RawVec_u8.drop rust.RawVec_u8.grow_one rust.String.clone rust.Vec_u8.drop
+        rust.Vec_u8.reserve rust.bool.Display rust.char.Debug rust.char.Display
+        rust.converts.from_utf8 rust.copy_from_slice_impl.len_mismatch_fail
+        rust.count.char_count_general_case rust.count.do_count_chars rust.float.Debug
+        rust.float.Display rust.float.LowerExp rust.fmt.write rust.format.format_inner
+        rust.index.slice_index_fail rust.integer.Binary rust.integer.Display rust.integer.LowerHex
+        rust.integer.Octal rust.integer.UpperHex rust.memchr.memchr_aligned
+        rust.option.expect_failed rust.option.unwrap_failed rust.panicking.panic
+        rust.panicking.panic_fmt rust.panicking.panic_nounwind rust.panicking.panic_nounwind_fmt
+        rust.process.abort rust.process.exit rust.raw_vec.capacity_overflow
+        rust.raw_vec.handle_error rust.result.unwrap_failed rust.rt.lang_start_internal
+        rust.stdio._eprint rust.stdio._print rust.str.Debug rust.str.Display
+        rust.str.slice_error_fail rust.str_ref.Debug rust.str_ref.Display rust.u16._fmt
+        rust.u32._fmt rust.u64._fmt rust.u8._fmt rust.usize._fmt
+    "),
     // Maths with one right answer.
     (LibraryFunction, Checked, "
         ceil ceilf ceill copysign copysignf copysignl fabs fabsf fabsl floor floorf floorl fma fmaf

@@ -2,7 +2,11 @@
 
 mod functions;
 mod promises;
+mod rust_name;
 
+pub(crate) use rust_name::RustName;
+
+use std::borrow::Cow;
 use std::fmt::{self, Display, Formatter};
 use std::sync::LazyLock;
 
@@ -76,10 +80,15 @@ pub(crate) fn intrinsic_family(name: &str) -> Option<&str> {
 }
 
 /// A library function's name in the table, without what glibc's headers and rustc add to it.
-pub(crate) fn library_name(name: &str) -> &str {
+pub(crate) fn library_name(name: &str) -> Cow<'_, str> {
     match name.rfind("__rust_").filter(|_| name.starts_with("_R")) {
-        Some(at) => &name[at..],
-        None => name.strip_prefix("__isoc23_").filter(|it| it.starts_with("strto")).unwrap_or(name),
+        Some(at) => name[at..].into(),
+        None if let Some(rust) = RustName::of(name) => rust.row().into(),
+        None => name
+            .strip_prefix("__isoc23_")
+            .filter(|it| it.starts_with("strto"))
+            .unwrap_or(name)
+            .into(),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::{Entry, Machine};
 use crate::ending::Limit;
-use crate::halt::{Step, ensure, over, undefined};
+use crate::halt::{Step, ensure, over, undefined, unsupported};
 use crate::lane::Cell;
 use crate::memory::Allocator::{self, Malloc, New, NewArray, Rust};
 use crate::memory::{Access, Kind};
@@ -13,8 +13,12 @@ pub(super) fn find(name: &str) -> Option<Entry> {
         "calloc" => {
             ("p:zz", |m, a| m.allocate_zeroed(Malloc, a[0].bits.saturating_mul(a[1].bits), 0))
         }
-        "aligned_alloc" | "memalign" => ("p:zz", |m, a| m.allocate(Malloc, a[1].bits, a[0].bits)),
+        "aligned_alloc" | "memalign" => ("p:zz", |m, a| {
+            check_alignment(a[0].bits, 1)?;
+            m.allocate(Malloc, a[1].bits, a[0].bits)
+        }),
         "posix_memalign" => ("i:pzz", |m, a| {
+            check_alignment(a[1].bits, (m.state.pointer_width() / 8).into())?;
             let pointer = m.allocate(Malloc, a[2].bits, a[1].bits)?;
             m.state.write_word(a[0], m.state.pointer_width(), pointer).map(|()| Cell::ZERO)
         }),
@@ -49,6 +53,13 @@ pub(super) fn find(name: &str) -> Option<Entry> {
     })
 }
 
+/// C lets such a call fail, and libraries differ in whether it does.
+fn check_alignment(alignment: u64, least: u64) -> Step {
+    ensure(alignment.is_power_of_two() && alignment >= least, || {
+        unsupported("an alignment that the allocator may refuse")
+    })
+}
+
 impl Machine<'_> {
     /// An alignment of zero is that of `malloc`.
     pub(super) fn allocate(
@@ -76,7 +87,7 @@ impl Machine<'_> {
         Ok(pointer)
     }
 
-    fn reallocate(
+    pub(super) fn reallocate(
         &mut self,
         allocator: Allocator,
         old: Cell,

@@ -1,9 +1,12 @@
-//! The C library, as glibc behaves where the standard leaves no doubt. Nothing leaves the run.
+//! The C library, as glibc behaves where the standard leaves no doubt, and the parts of libstdc++
+//! and of Rust's library that small programs call. Nothing leaves the run.
 
+mod cxx;
 mod cxxabi;
 mod decimal;
 mod heap;
 mod printf;
+mod rust;
 mod save_area;
 mod stdio;
 mod stdlib;
@@ -16,6 +19,7 @@ use super::{Machine, exception};
 use crate::code::{Intrinsic, Signature, Slot};
 use crate::halt::{Step, unsupported};
 use crate::lane::Cell;
+use crate::memory::Access;
 use crate::shape::{Class, Form};
 use crate::table::{intrinsic_family, library_name};
 use crate::word::Word;
@@ -25,7 +29,9 @@ pub(super) type Builtin = fn(&mut Machine, &[Cell]) -> Step<Cell>;
 /// A prototype, as `Signature::is` reads it, and what the function does.
 pub(super) type Entry = (&'static str, Builtin);
 
-const MOST_PARAMETERS: usize = 5;
+/// The prototype of a function that never returns and reads no argument.
+pub(super) const ANY: &str = "*";
+const MOST_PARAMETERS: usize = 23;
 
 #[derive(Default)]
 pub(super) struct Library {
@@ -35,16 +41,28 @@ pub(super) struct Library {
     random: Vec<u32>,
     /// The pointers that `__ctype_b_loc` and its kin return.
     character_tables: [Option<Cell>; 3],
+    pub rust: rust::Writers,
+    /// The second member of a result that has two.
+    second: Option<Cell>,
 }
 
 pub(super) fn find(name: &str) -> Option<Entry> {
     let name = match intrinsic_family(name) {
-        Some(family) => &name[.."llvm.".len() + family.len()],
+        Some(family) => name[.."llvm.".len() + family.len()].into(),
         None => library_name(name),
     };
-    [stdio::find, string::find, heap::find, stdlib::find, variadic::find, cxxabi::find]
-        .iter()
-        .find_map(|find| find(name))
+    [
+        stdio::find,
+        string::find,
+        heap::find,
+        stdlib::find,
+        variadic::find,
+        cxxabi::find,
+        cxx::find,
+        rust::find,
+    ]
+    .iter()
+    .find_map(|find| find(&name))
 }
 
 /// Whether programs only pass this symbol's address about.
@@ -89,7 +107,38 @@ impl Machine<'_> {
         if let Ok((scalar, _)) = signature.result.lanes() {
             self.state.registers[to] =
                 Cell { bits: result.bits & u64::mask(scalar.width), ..result };
+        } else if let Some(second) = self.library.second.take() {
+            self.state.registers.put(to, [result, second]);
         }
+        Ok(())
+    }
+
+    /// The word so many words after `base`.
+    fn field(&mut self, base: Cell, index: u64) -> Step<Cell> {
+        let width = self.state.pointer_width();
+        self.state.read_word(base.plus(index.wrapping_mul((width / 8).into())), width)
+    }
+
+    fn set_field(&mut self, base: Cell, index: u64, value: Cell) -> Step {
+        let width = self.state.pointer_width();
+        self.state.write_word(base.plus(index * u64::from(width / 8)), width, value)
+    }
+
+    /// An integer in memory that decides what the library does.
+    fn number(&mut self, at: Cell, width: u32) -> Step<u64> {
+        let value = self.state.read_word(at, width)?;
+        self.state.context.observe(&value, "a call to the library")
+    }
+
+    fn bytes(&mut self, start: Cell, size: u64) -> Step<Vec<u8>> {
+        self.bytes_until(start, size, |_| false)
+    }
+
+    fn write_bytes(&mut self, to: Cell, bytes: &[u8]) -> Step {
+        let state = &mut self.state;
+        let place =
+            state.memory.reach(to, bytes.len() as u64, 1, Access::Write, &mut state.context)?;
+        state.memory.objects[place.slot].write_bytes(place.offset, bytes);
         Ok(())
     }
 }

@@ -1,8 +1,11 @@
 //! The conversions of `printf`. An argument that is missing or of the wrong type is undefined.
 
+use std::ops::Range;
+
 use bstr::ByteSlice;
 use ir::FloatKind;
 
+use super::string::string_span;
 use super::{Machine, decimal};
 use crate::compute::format::to_quad;
 use crate::ending::Limit;
@@ -39,14 +42,21 @@ fn skip(text: &mut &[u8], byte: u8) -> bool {
 }
 
 impl Machine<'_> {
-    pub(super) fn format(&mut self, format: Cell, mut arguments: Arguments) -> Step<Vec<u8>> {
-        let (format, mut text) = (self.string(format, u64::MAX)?, Vec::new());
+    /// The text, and the addresses of the strings that were read for it.
+    pub(super) fn format(
+        &mut self,
+        start: Cell,
+        mut arguments: Arguments,
+    ) -> Step<(Vec<u8>, Vec<Range<u64>>)> {
+        let (format, mut text) = (self.string(start, u64::MAX)?, Vec::new());
+        let mut sources = vec![string_span(start, &format, u64::MAX)];
         let mut rest = format.as_slice();
         while let Some((before, after)) = rest.split_once_str("%") {
             text.extend(before);
             rest = after;
             let conversion = self.conversion(&mut rest, &mut arguments)?;
-            let (prefix, body, takes_zeros) = self.convert(&conversion, &mut arguments)?;
+            let (prefix, body, takes_zeros) =
+                self.convert(&conversion, &mut arguments, &mut sources)?;
             let gap = conversion.width.saturating_sub(prefix.len() + body.len());
             let (spaces, zeros) = (b" ".repeat(gap), b"0".repeat(gap));
             text.extend(match conversion.is_left {
@@ -60,7 +70,7 @@ impl Machine<'_> {
             ensure(text.len() <= self.state.context.limits.output, || over(Limit::Output))?;
         }
         text.extend(rest);
-        Ok(text)
+        Ok((text, sources))
     }
 
     fn conversion<'f>(
@@ -102,6 +112,7 @@ impl Machine<'_> {
         &mut self,
         conversion: &Conversion,
         arguments: &mut Arguments,
+        sources: &mut Vec<Range<u64>>,
     ) -> Step<(String, Vec<u8>, bool)> {
         let Conversion { flags, precision, length, letter, .. } = *conversion;
         let (pointer_width, is_alternate) = (self.state.pointer_width(), flags.contains(&b'#'));
@@ -118,7 +129,10 @@ impl Machine<'_> {
             (b'c', b"") => plain(vec![self.integer(arguments, 8)? as u8]),
             (b's', b"") => {
                 let string = self.argument(arguments, pointer)?[0];
-                plain(self.string(string, precision.map_or(u64::MAX, |it| it as u64))?)
+                let most = precision.map_or(u64::MAX, |it| it as u64);
+                let text = self.string(string, most)?;
+                sources.push(string_span(string, &text, most));
+                plain(text)
             }
             (b'p', b"") => {
                 let address = self.argument(arguments, pointer)?[0];

@@ -1,11 +1,14 @@
 //! Writing to standard output and standard error. The latter is checked, and dropped.
 
 use super::printf::Arguments;
+use super::string::{keep_apart, span};
 use super::{Entry, Machine};
 use crate::ending::Limit;
-use crate::halt::{Step, ensure, over, undefined};
+use crate::halt::{Step, ensure, over, undefined, unsupported};
 use crate::lane::{Cell, Flaw};
 use crate::memory::Kind;
+
+const LAST_BUFFER_MODE: u64 = 2;
 
 pub(super) fn find(name: &str) -> Option<Entry> {
     use Arguments::{List, Passed};
@@ -33,14 +36,23 @@ pub(super) fn find(name: &str) -> Option<Entry> {
         "fflush" => ("i:p", |m, a| {
             m.print(Some(a[0]).filter(|it| *it != Cell::ZERO), b"").map(|()| Cell::ZERO)
         }),
-        "setbuf" => ("v:pp", |m, a| m.print(Some(a[0]), b"").map(|()| Cell::ZERO)),
-        "setvbuf" => ("i:ppiz", |m, a| m.print(Some(a[0]), b"").map(|()| Cell::ZERO)),
+        "setbuf" => ("v:pp", |m, a| m.set_buffer(a[0], a[1])),
+        "setvbuf" => ("i:ppiz", |m, a| {
+            ensure(a[2].bits <= LAST_BUFFER_MODE, || unsupported("this mode of `setvbuf`"))?;
+            m.set_buffer(a[0], a[1])
+        }),
         _ => return None,
     })
 }
 
 impl Machine<'_> {
-    fn print(&mut self, stream: Option<Cell>, bytes: &[u8]) -> Step {
+    /// What a stream writes into the program's buffer, and when, is up to the library.
+    fn set_buffer(&mut self, stream: Cell, buffer: Cell) -> Step<Cell> {
+        ensure(buffer == Cell::ZERO, || unsupported("a stream with a buffer of the program's"))?;
+        self.print(Some(stream), b"").map(|()| Cell::ZERO)
+    }
+
+    pub(super) fn print(&mut self, stream: Option<Cell>, bytes: &[u8]) -> Step {
         let (memory, context) = (&self.state.memory, &mut self.state.context);
         memory.guards.check_side_effect()?;
         if let Some(stream) = stream {
@@ -63,7 +75,7 @@ impl Machine<'_> {
         format: Cell,
         arguments: Arguments,
     ) -> Step<Cell> {
-        let text = self.format(format, arguments)?;
+        let (text, _) = self.format(format, arguments)?;
         self.print(stream, &text).map(|()| Cell::known(text.len() as u64))
     }
 
@@ -74,9 +86,11 @@ impl Machine<'_> {
         format: Cell,
         arguments: Arguments,
     ) -> Step<Cell> {
-        let text = self.format(format, arguments)?;
+        let (text, sources) = self.format(format, arguments)?;
         if size > 0 {
-            self.write_string(buffer, &text[..(text.len() as u64).min(size - 1) as usize])?;
+            let kept = (text.len() as u64).min(size - 1);
+            self.write_string(buffer, &text[..kept as usize])?;
+            sources.into_iter().try_for_each(|it| keep_apart(span(buffer, kept + 1), it))?;
         }
         Ok(Cell::known(text.len() as u64))
     }

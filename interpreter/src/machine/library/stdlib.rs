@@ -54,6 +54,7 @@ pub(super) fn find(name: &str) -> Option<Entry> {
         "strtoll" => ("q:ppi", |m, a| m.parse_integer(a, 64, true)),
         "strtoull" => ("q:ppi", |m, a| m.parse_integer(a, 64, false)),
         "srand" => ("v:i", |m, a| {
+            m.state.memory.guards.check_side_effect()?;
             m.library.random = seeded(a[0].bits as u32);
             m.state.context.spend(64).map(|()| Cell::ZERO)
         }),
@@ -86,6 +87,7 @@ fn next_random(terms: &mut [u32]) -> u32 {
 
 impl Machine<'_> {
     fn at_exit(&mut self, handler: Cell, argument: Option<Cell>) -> Step<Cell> {
+        self.state.memory.guards.check_side_effect()?;
         self.state.context.reserve(2 * size_of::<Cell>() as u64)?;
         self.library.at_exit.push((handler, argument));
         Ok(Cell::ZERO)

@@ -1,6 +1,7 @@
 //! `<string.h>` and `<ctype.h>`, in the C locale.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 
 use bstr::ByteSlice;
 
@@ -82,11 +83,11 @@ pub(super) fn find(name: &str) -> Option<Entry> {
         "strcpy" => ("p:pp", |m, a| m.copy_string(a[0], a[1]).map(|_| a[0])),
         "stpcpy" => ("p:pp", |m, a| m.copy_string(a[0], a[1])),
         "strncpy" => ("p:ppz", |m, a| {
-            let size = length(&m.string(a[1], a[2].bits)?);
+            let text = m.string(a[1], a[2].bits)?;
+            let size = length(&text);
             m.state.copy(a[0], a[1], size, false)?;
-            m.state
-                .fill(a[0].plus(size.bits), Cell::ZERO, Cell::known(a[2].bits - size.bits))
-                .map(|()| a[0])
+            m.state.fill(a[0].plus(size.bits), Cell::ZERO, Cell::known(a[2].bits - size.bits))?;
+            keep_apart(span(a[0], a[2].bits), string_span(a[1], &text, a[2].bits)).map(|()| a[0])
         }),
         "strcat" => ("p:pp", |m, a| {
             let end = a[0].plus(m.string(a[0], ALL)?.len() as u64);
@@ -95,7 +96,9 @@ pub(super) fn find(name: &str) -> Option<Entry> {
         "strncat" => ("p:ppz", |m, a| {
             let (end, added) =
                 (a[0].plus(m.string(a[0], ALL)?.len() as u64), m.string(a[1], a[2].bits)?);
-            m.write_string(end, &added).map(|()| a[0])
+            m.write_string(end, &added)?;
+            let written = span(end, added.len() as u64 + 1);
+            keep_apart(written, string_span(a[1], &added, a[2].bits)).map(|()| a[0])
         }),
         "strdup" => ("p:p", |m, a| m.duplicate(a[0], ALL)),
         "strndup" => ("p:pz", |m, a| m.duplicate(a[0], a[1].bits)),
@@ -124,6 +127,21 @@ pub(super) fn find(name: &str) -> Option<Entry> {
     })
 }
 
+pub(super) fn span(start: Cell, size: u64) -> Range<u64> {
+    start.bits..start.bits.saturating_add(size)
+}
+
+/// The addresses that were read for `text`, which has its zero unless `most` ended it.
+pub(super) fn string_span(start: Cell, text: &[u8], most: u64) -> Range<u64> {
+    span(start, most.min(text.len() as u64 + 1))
+}
+
+pub(super) fn keep_apart(written: Range<u64>, read: Range<u64>) -> Step {
+    ensure(written.start.max(read.start) >= written.end.min(read.end), || {
+        undefined("the library writes a string over one that it reads")
+    })
+}
+
 fn length(bytes: &[u8]) -> Cell {
     Cell::known(bytes.len() as u64)
 }
@@ -145,7 +163,7 @@ fn in_case(character: i32, change: fn(&u8) -> u8) -> u64 {
 }
 
 impl Machine<'_> {
-    fn byte(&mut self, pointer: Cell) -> Step<u8> {
+    pub(super) fn byte(&mut self, pointer: Cell) -> Step<u8> {
         let byte = self.state.read_word(pointer, 8)?;
         self.state.context.spend(1)?;
         Ok(self.state.context.observe(&byte, "a call to the library")? as u8)
@@ -177,11 +195,7 @@ impl Machine<'_> {
     }
 
     pub(super) fn write_string(&mut self, to: Cell, text: &[u8]) -> Step {
-        let state = &mut self.state;
-        let place =
-            state.memory.reach(to, text.len() as u64 + 1, 1, Access::Write, &mut state.context)?;
-        state.memory.objects[place.slot].write_bytes(place.offset, &[text, &[0]].concat());
-        Ok(())
+        self.write_bytes(to, &[text, &[0]].concat())
     }
 
     /// Gives the end of the copy.
@@ -220,7 +234,7 @@ impl Machine<'_> {
     }
 
     /// The library and LLVM's folding agree only on the sign of such a result.
-    fn nonzero(&self, value: i32) -> Cell {
+    pub(super) fn nonzero(&self, value: i32) -> Cell {
         self.state.context.arbitrary((value as u32).into(), i32::MAX as u64, Flaw::Magnitude)
     }
 
