@@ -47,7 +47,8 @@ fn check(name: &str, folder: &Folder, bad: &str, words: &str) {
 fn report(folder: &Folder, name: &str, bad: &str) -> String {
     let read = |file| folder.read(&format!("{name}/{file}"));
     let mut json: Value = read("report.json").parse().unwrap();
-    for pointer in ["/tests", "/seconds", "/backtrace", "/before/bytes", "/after/bytes"] {
+    for pointer in ["/tests", "/seconds", "/hashes", "/backtrace", "/before/bytes", "/after/bytes"]
+    {
         *json.pointer_mut(pointer).expect(pointer) = "[varies]".into();
     }
     let installed = Regex::new(&format!(r"^({bad}|{GOOD})\.[.\d]+$")).unwrap();
