@@ -50,7 +50,9 @@ pub struct Store {
 
 /// Keeps other runs out of the work folder until the file is dropped.
 pub fn lock(work_dir: &Path) -> Result<File> {
-    let lock = (fs::create_dir_all(work_dir).and_then(|()| File::create(work_dir.join("lock"))))
+    let open = |()| File::options().append(true).create(true).open(work_dir.join("lock"));
+    let lock = fs::create_dir_all(work_dir)
+        .and_then(open)
         .with_context(|| format!("cannot write in {}; try --work-dir", work_dir.display()))?;
     // Some cluster file systems have no locks, which is no reason to stop.
     if let Err(TryLockError::WouldBlock) = lock.try_lock() {
