@@ -95,6 +95,19 @@ pub fn refuse_diagnostic(failure: &Failure, run: &Run) -> Established<()> {
     Ok(Ok(()))
 }
 
+/// LLVM's passes report the source's mistakes too, such as bad inline assembly.
+pub fn doubt_diagnostic(failure: &Failure, run: &Run, cx: &Context) -> Established<()> {
+    if cx.request.pattern.is_none() && is_diagnostic(failure, run) {
+        answer!(
+            Unproved,
+            "LLVM reports an error, which may be the source's fault. If it is LLVM's, give a part \
+             of its text to --match:\n{}",
+            run.excerpt()
+        );
+    }
+    Ok(Ok(()))
+}
+
 pub fn recompiled(failure: Result<Option<Failure>, NoBug>) -> Recompiled {
     match failure {
         Ok(None) => Recompiled::Succeeds,

@@ -7,7 +7,7 @@ use interestingness::{Failure, Invocation, Tool, Toolchain, find_program};
 
 use super::alike::{Candidate, OnIr, Symptoms, found};
 use super::build;
-use super::runs::{is_diagnostic, recompiled, refuse_diagnostic};
+use super::runs::{doubt_diagnostic, is_diagnostic, recompiled, refuse_diagnostic};
 use crate::case::{Capture, Context, Established, Found, Frontend, Recompiled, Translation};
 use crate::files::read;
 use crate::report::{Origin, Phase};
@@ -83,6 +83,7 @@ fn in_command(capture: &Capture, typed: &Invocation) -> Established<Found> {
     capture.cx.note("compiling");
     let run = capture.cx.exec(&rustc.saving_temps_in(&folder).command(), &capture.cx.options())?;
     let Some(failure) = established!(capture.cx.failure_of(&run)) else {
+        ensure!(rustc.inputs().next().is_some(), "the rustc command names no source file");
         answer!(DoesNotFail, "the rustc command does not fail");
     };
     if run.printed().contains("error: linking with `") {
@@ -112,6 +113,7 @@ fn in_command(capture: &Capture, typed: &Invocation) -> Established<Found> {
     if outcome.is_err() {
         established!(refuse_diagnostic(&failure, &run));
     }
+    established!(doubt_diagnostic(&failure, &run, capture.cx));
     let origin = Origin {
         compiler,
         command: typed.lossy_words(),

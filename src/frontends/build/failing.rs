@@ -78,6 +78,20 @@ pub fn watch(
     }
 }
 
+/// A build also asks its compilers questions, and may link with a linker that has no LLVM in it.
+fn gives_llvm_work(tool: Tool, exec: &Exec) -> bool {
+    let command = Invocation::read_as(tool, &exec.command());
+    match tool {
+        Tool::Opt | Tool::Llc => !command.has("version"),
+        Tool::Linker => {
+            let is_llvms = |word: &str| word.ends_with("lld") || word.contains("LLVMgold");
+            is_llvms(&exec.exe.to_string_lossy())
+                || command.lossy_words().iter().any(|it| is_llvms(it))
+        }
+        _ => command.inputs().any(|it| exec.cwd.join(it).is_file()) || command.has("c"),
+    }
+}
+
 /// `typed` is how the user knows the command that was found to fail.
 fn stand_for(found: &mut Found, typed: &Invocation) {
     found.origin.iter_mut().for_each(|origin| origin.command = typed.lossy_words());
@@ -97,7 +111,7 @@ impl Observations {
         self.stderr.clone_from(&run.stderr);
         let says = |text| memchr::memmem::find(&run.stderr, str::as_bytes(text)).is_some();
         let tool = exec.tool().or(says("clang frontend command failed").then_some(Tool::Clang));
-        self.compilers += usize::from(tool.is_some());
+        self.compilers += usize::from(tool.is_some_and(|it| gives_llvm_work(it, &exec)));
         if tool.is_some() && run.ending == Ending::Signal(SIGKILL) {
             let advice = "If memory ran out, --memory-limit catches the compile before that";
             self.missed.get_or_insert(format!("`{}` was killed. {advice}", quote(&exec.argv)));

@@ -12,7 +12,7 @@ use interestingness::{
 
 use super::alike::{Candidate, OnIr, Symptoms, found, portable};
 use super::build;
-use super::runs::{recompiled, refuse_diagnostic};
+use super::runs::{doubt_diagnostic, recompiled, refuse_diagnostic};
 use crate::case::{Capture, Context, Established, Found, Frontend, NoBug, Recompiled, Translation};
 use crate::files::read;
 use crate::report::{Origin, Phase};
@@ -59,8 +59,9 @@ fn in_command(capture: &Capture, clang: &Invocation) -> Established<Found> {
         Some(found) => Ok(Ok(found)),
         None if goes_on => {
             capture.cx.note("no compile job fails, so the whole command is watched");
-            let mut whole =
-                found.without(&["o", "save-temps", "MD", "MMD", "MF", "MJ", "MT", "MQ"]);
+            let names_file = |name: &str| name.starts_with("Wp,-M") || name.contains(",-Map");
+            let whole = found.without(&["o", "save-temps", "MD", "MMD", "MF", "MJ", "MT", "MQ"]);
+            let mut whole = whole.retaining(|name| !names_file(name));
             // Several objects cannot have one name.
             if !whole.has("c") || whole.inputs().count() == 1 {
                 whole =
@@ -93,6 +94,7 @@ fn in_jobs(
             run = capture.cx.exec(&job.command(), &capture.cx.patient_options())?;
         }
     }
+    established!(doubt_diagnostic(&failure, &run, capture.cx));
     let source = job.value("main-file-name").map(str::to_owned);
     let origin = Origin {
         compiler,
