@@ -34,7 +34,7 @@ impl Unnamed {
         Ok(unnamed)
     }
 
-    /// Of RUN lines, only the first that is harmless or trusted.
+    /// Of RUN lines, only those that are harmless or trusted.
     pub fn permitted_tests(
         &self,
         input: &Input,
@@ -45,15 +45,15 @@ impl Unnamed {
         if !matches!(self, Self::RunLines(_)) {
             return Ok(Ok(tests));
         }
-        let mut doubt = None;
+        let (mut permitted, mut doubt) = (Vec::new(), None);
         for test in tests {
             let invocation = test.invocation().filter(|_| !cx.request.trusts_input);
             match invocation.map_or(Ok(None), |it| doubt_about(&cx.pool, &it, &input.path))? {
-                None => return Ok(Ok(vec![test])),
+                None => permitted.push(test),
                 found => doubt = doubt.or(found),
             }
         }
-        Ok(doubt.map_or(Ok(Vec::new()), Err))
+        Ok(doubt.filter(|_| permitted.is_empty()).map_or(Ok(permitted), Err))
     }
 
     /// Empty if `toolchain` lacks the means.
