@@ -25,10 +25,9 @@ pub trait BugKind: Sync {
     /// Makes the first runs. `reading` is what the case's toolchain is known to make of the input.
     fn establish(&self, case: Case, reading: Reading, cx: &Context) -> Established<AnyBug>;
 
-    /// The least that tells one file of a folder from another.
-    fn screen(&self, case: Case, cx: &Context) -> Established<Failure> {
-        let bug = established!(self.establish(case, Reading::Unchecked, cx));
-        Ok(Ok(bug.subject().failure.clone()))
+    /// Tells one file of a folder from another, if that takes less than [`Self::establish`].
+    fn screen(&self, _: Case, _: &Context) -> Option<Established<Failure>> {
+        None
     }
 
     /// Looks for it in a compile, a link or a build.
@@ -68,6 +67,11 @@ pub trait Bug: Send + Sync {
     /// Whether that is ruled out for this very form of it.
     fn is_proved(&self) -> bool {
         true
+    }
+
+    /// Without the `A=b` words of a shell line that it does not need, and the names of the others.
+    fn without_variables(&self) -> Result<(Option<AnyBug>, Vec<String>)> {
+        Ok((None, Vec::new()))
     }
 
     /// Under a plain command that a maintainer can run, if it has some other test.

@@ -33,7 +33,8 @@ pub use input::Input;
 pub use machine_fault::{is_sent, machine_fault};
 pub use naming::{Naming, locate};
 pub use reference_run::{
-    NoReference, WHOLE_OUTPUT, cannot_start, output_name, reference_run, shell_command,
+    NoReference, WHOLE_OUTPUT, cannot_start, lacks_program, output_name, reference_run,
+    shell_command,
 };
 pub use reproduce::as_command;
 pub use search::{Plan, SearchOptions, Searched, Searcher, Token};

@@ -51,6 +51,13 @@ pub fn cannot_start(run: &Run) -> bool {
     matches!(run.ending, Ending::Exit(126 | 127)) && !run.stderr.is_empty()
 }
 
+/// Whether a script's shell says that, of any command. In a pipe, the status does not tell.
+pub fn lacks_program(run: &Run) -> bool {
+    let is_lack =
+        |line: &[u8]| line.ends_with(b": not found") || line.ends_with(b": command not found");
+    cannot_start(run) || run.stderr.split(|byte| *byte == b'\n').any(is_lack)
+}
+
 fn flaw_of_reference(run: &Run) -> Option<String> {
     Some(match run.ending {
         Ending::TimedOut => "outlasts --timeout".into(),

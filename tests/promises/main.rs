@@ -9,3 +9,4 @@ mod layers;
 mod own_trouble;
 mod snapshots;
 mod time_limit;
+mod untried;

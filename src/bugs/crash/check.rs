@@ -1,8 +1,16 @@
 //! Runs the compile with another build of the compiler.
 
-use interestingness::{Ending, Failure, Kind, Options, Oracle, Sink, Strictness, Test, Verdict};
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use interestingness::{
+    Ending, Failure, Invocation, Kind, Options, Oracle, Run, Sink, Strictness, Test, Toolchain,
+    Verdict,
+};
 
 use crate::case::{Attempt, Check, Checked, Context, TestResult, is_sent, said_of_command};
+use crate::files::is_same_file;
 use crate::trouble::Result;
 
 pub struct CompileCheck {
@@ -20,6 +28,7 @@ impl Check for CompileCheck {
             // An older LLVM drops debug info that it does not know, and compiles the rest.
             allow_broken_debug_info: true,
             cancel: attempt.cancel.cloned(),
+            observe: attempt.toolchain.is_some() && test.tool().is_none(),
             ..oracle.options(attempt.timeout)
         };
         if let Some(log) = attempt.log {
@@ -37,6 +46,9 @@ impl Check for CompileCheck {
             Verdict::Cancelled => return Ok(None),
             _ if matches!(run.ending, Ending::Signal(signal) if is_sent(signal)) => {
                 TestResult::Killed
+            }
+            _ if let Some(other) = attempt.toolchain.and_then(|it| other_compiler(&run, it)) => {
+                TestResult::Untestable(format!("the test runs {other}, and not the one on PATH"))
             }
             _ if is_refusal()? => TestResult::refusing(&said_of_command(&run)),
             Verdict::Shows => {
@@ -58,4 +70,15 @@ impl Check for CompileCheck {
         };
         Ok(Some(Checked { result, run: Some(run) }))
     }
+}
+
+/// The compiler that a script was seen to run in place of the toolchain's own.
+fn other_compiler(run: &Run, toolchain: &Toolchain) -> Option<String> {
+    let seen = Invocation::parse(&run.observed_compiler()?);
+    let own = toolchain.tool(&seen.plain_name())?;
+    // A wrapper script may run any program.
+    let mut start = [0; 2];
+    File::open(&own).and_then(|mut it| it.read_exact(&mut start)).ok()?;
+    let has_run = run.observed.iter().any(|it| is_same_file(Path::new(&it.exe), &own));
+    (!has_run && start != *b"#!").then(|| seen.program().display().to_string())
 }

@@ -12,8 +12,8 @@ use super::Crash;
 use super::fast_test::verifies_input;
 use super::trial_run::TrialRun;
 use crate::case::{
-    Case, Context, Established, FirstRuns, Limits, NoBug, Reader, Reading, Subject,
-    said_of_command, suitable,
+    Case, Context, Established, FirstRuns, Limits, NoBug, Reader, Reading, Subject, is_sent,
+    lacks_program, said_of_command, suitable,
 };
 use crate::parallel::join;
 use crate::trouble::{Result, Trouble};
@@ -306,7 +306,14 @@ fn runs_verifier(case: &Case, judge: &Toolchain) -> bool {
 
 fn no_failure(case: &Case, oracle: &Oracle, run: &Run) -> NoBug {
     let (path, test) = (case.input.path.display(), case.describe());
-    let is_our_trouble = run.truncated || !case.test.is_script();
+    if lacks_program(run) {
+        return NoBug::Refused(format!(
+            "{test} cannot run one of its programs:\n{}",
+            run.excerpt()
+        ));
+    }
+    let is_killed = matches!(run.ending, Ending::Signal(signal) if is_sent(signal));
+    let is_our_trouble = run.truncated || is_killed || !case.test.is_script();
     if let (true, Verdict::Untestable(why)) =
         (is_our_trouble, oracle.judge(run, Strictness::SameBuild))
     {

@@ -20,6 +20,7 @@ use interestingness::{
 use crate::case::{
     AnyBug, Bug, BugKind, Capture, Case, Check, Context, Established, Finding, Found, Input, NoBug,
     PassSearch, Publishing, Reading, Reproducer, SearchOptions, Searched, Searcher, Subject,
+    lacks_program,
 };
 use crate::files::read;
 use crate::report::{Evidence, Scrubber};
@@ -47,20 +48,8 @@ impl BugKind for CrashKind {
         Ok(first_run(case, reading, cx)?.map(Crash::any))
     }
 
-    /// No more than the command alone would do: LLVM's tools verify their own input.
-    fn screen(&self, case: Case, cx: &Context) -> Established<Failure> {
-        let oracle = Oracle::new(&case.test, cx.request.pattern.clone());
-        let run =
-            cx.pool.run(&case.test, &case.input.bytes, &oracle.options(Some(cx.timeout())))?;
-        Ok(match oracle.judge(&run, Strictness::SameBuild) {
-            Verdict::Invalid(why) => Err(NoBug::InvalidInput(why.message)),
-            Verdict::Untestable(why) => Err(NoBug::Unproved(why)),
-            Verdict::Cancelled => return Err(Trouble::Interrupted),
-            _ if !case.test.is_script() && is_usage_error(&run) => {
-                Err(NoBug::Refused(run.excerpt().trim().into()))
-            }
-            _ => oracle.failure_in(&run).ok_or(NoBug::DoesNotFail("it does not fail".into())),
-        })
+    fn screen(&self, case: Case, cx: &Context) -> Option<Established<Failure>> {
+        Some(screen(&case, cx))
     }
 
     fn in_command(&self, command: &Invocation, capture: &Capture) -> Established<Found> {
@@ -71,6 +60,22 @@ impl BugKind for CrashKind {
         let oracle = Oracle::new(test, cx.request.pattern.clone());
         Ok(Ok(Box::new(CompileCheck { oracle, cx: cx.clone() })))
     }
+}
+
+/// No more than the command alone would do: LLVM's tools verify their own input.
+fn screen(case: &Case, cx: &Context) -> Established<Failure> {
+    let oracle = Oracle::new(&case.test, cx.request.pattern.clone());
+    let run = cx.pool.run(&case.test, &case.input.bytes, &oracle.options(Some(cx.timeout())))?;
+    Ok(match oracle.judge(&run, Strictness::SameBuild) {
+        Verdict::Invalid(why) => Err(NoBug::InvalidInput(why.message)),
+        Verdict::Untestable(why) => Err(NoBug::Unproved(why)),
+        Verdict::Cancelled => return Err(Trouble::Interrupted),
+        Verdict::Passes if lacks_program(&run) => Err(NoBug::Unproved(run.excerpt().trim().into())),
+        _ if !case.test.is_script() && is_usage_error(&run) => {
+            Err(NoBug::Refused(run.excerpt().trim().into()))
+        }
+        _ => oracle.failure_in(&run).ok_or(NoBug::DoesNotFail("it does not fail".into())),
+    })
 }
 
 impl Bug for Crash {

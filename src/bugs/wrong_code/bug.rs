@@ -2,12 +2,13 @@
 
 use std::ffi::OsString;
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use interestingness::{Invocation, Oracle, Tool};
 use ir::{Bytes, Module};
+use regex::Regex;
 
-use super::build::Build;
+use super::build::{Build, Runner};
 use super::miscompile::Miscompile;
 use super::{blame, check, evidence};
 use crate::case::{
@@ -97,6 +98,31 @@ impl Bug for WrongCode {
 
     fn is_proved(&self) -> bool {
         self.program.is_proved
+    }
+
+    fn without_variables(&self) -> Result<(Option<AnyBug>, Vec<String>)> {
+        static SETTING: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"(?:^|[\s(])((\w+)=(?:'[^']*'|"[^"]*"|[^\s'";&|])+)\s"#)
+                .expect("it is fixed")
+        });
+        let Runner::Shell(line) = &self.program.build.runner else { return Ok((None, Vec::new())) };
+        let (mut line, mut from, mut best, mut needed) = (line.clone(), 0, None, Vec::new());
+        while let Some(found) = SETTING.captures_at(&line, from) {
+            let (span, name) = (found.get(1).map_or(0..0, |it| it.range()), found[2].to_owned());
+            let (shorter, mut program) =
+                ([&line[..span.start], &line[span.end..]].concat(), self.program.clone());
+            let builds = program.control.iter_mut().chain([&mut program.build]);
+            builds.for_each(|it| it.runner = Runner::Shell(shorter.clone()));
+            match program.with_module(&Module::read(program.module.clone())?) {
+                Ok(Some(alike)) => (best, line) = (Some(Self::closed(alike)?), shorter),
+                Err(trouble) if !trouble.is_of_request() => return Err(trouble),
+                _ => {
+                    needed.push(name);
+                    from = span.end;
+                }
+            }
+        }
+        Ok((best, needed))
     }
 
     fn on(&self, module: &[u8], _: &Scrubber) -> Result<Option<AnyBug>> {

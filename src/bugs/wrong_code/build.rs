@@ -67,7 +67,7 @@ pub type Made<T> = Result<Result<T, Unbuilt>>;
 pub enum Unbuilt {
     #[error("{step} fails:\n{}", excerpt(.run))]
     Fails { step: &'static str, run: Box<Run> },
-    #[error("the interpreter cannot run what opt makes ({0}), and nor can this machine; try --run")]
+    #[error("neither this machine nor the interpreter can run what opt makes: {0}; try --run")]
     Unread(String),
     #[error(
         "the program makes a system call that it may not, such as to write a file, start another \

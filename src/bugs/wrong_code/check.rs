@@ -45,8 +45,7 @@ pub fn of_any_build(
         (None, interpreter::Ending::Undefined(stop)) => return Ok(Err(undefined(stop))),
         (None, _) => answer!(
             Unproved,
-            "the interpreter cannot run the program ({}); `reduce --wrong-code` makes one that it \
-             can",
+            "{}; `reduce --wrong-code` makes a program that has a reference",
             obstacle(&run)
         ),
     };

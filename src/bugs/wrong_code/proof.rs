@@ -66,9 +66,8 @@ impl Miscompile {
         details.inspect(|it| self.build.cx.note(format_args!("{} {it}", more.trim_start())));
         answer!(
             Unproved,
-            "{differs}, but that may be the program's own fault: the interpreter cannot run it \
-             ({obstacle}), and no function of it is miscompiled when its calls are replayed.{more} \
-             Try the source under sanitizers",
+            "{differs}, but that is no proof: {obstacle}. No function is miscompiled when its calls \
+             are replayed.{more} It may be the program's own fault, which sanitizers may find",
         )
     }
 

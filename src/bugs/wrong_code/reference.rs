@@ -172,15 +172,20 @@ impl Reference {
     }
 }
 
-/// Why a run is no reference.
+/// Why a run is no reference, as a clause.
 pub fn obstacle(run: &interpreter::Run) -> String {
-    match (&run.ending, &run.exhausted) {
-        (interpreter::Ending::Unsupported(stop), _) => {
-            format!("it does not know {:.100}", stop.what)
+    use interpreter::Ending::{NotDeterministic, Unsupported};
+    let clause = match (&run.ending, &run.exhausted) {
+        (Unsupported(Stop { what, at, .. }), _) => {
+            let at = at.as_ref().and_then(|it| it.source.as_ref());
+            let at = at.map(|it| format!(" ({it})")).unwrap_or_default();
+            format!("the interpreter does not know {what:.100}{at}")
         }
-        (_, Some(stop)) => format!("{:.600}", stop.to_string()),
-        (other, _) => format!("{:.600}", other.to_string()),
-    }
+        (ending @ NotDeterministic(_), _) => format!("LLVM may choose, as the program is {ending}"),
+        (_, Some(stop)) => stop.to_string(),
+        (other, _) => format!("the interpreter's run is {other}"),
+    };
+    format!("{clause:.600}")
 }
 
 /// The answer for a program that the interpreter stops.

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
-use interestingness::Failure;
+use interestingness::{Failure, Kind};
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
@@ -13,7 +13,8 @@ use super::Grouping;
 use super::index::{Index, Untried};
 use super::journal::{FileResult, Journal, Sample};
 use crate::case::{Capture, Case, Context, Established, Input, NoBug, Verbosity};
-use crate::trouble::{Explain, Result, check_interrupt};
+use crate::steps::isolate::isolate_quietly;
+use crate::trouble::{Explain, Result, Trouble, check_interrupt};
 
 /// The files that the inputs name or hold, the smallest first, and an index of all else in them.
 pub fn samples(grouping: &Grouping) -> Result<(Vec<Sample>, Index)> {
@@ -92,15 +93,28 @@ pub fn run(grouping: &Grouping, samples: &[Sample], journal: &mut Journal) -> Re
     let shared = Mutex::new((journal, cx.ticker(status(0)), 0));
     let once = cx.with(|it| (it.attempts, it.check_margin) = (1, false));
     let silent = &Context { verbosity: Verbosity::Quiet, ..once };
-    let failure_in = |path: &Path| match grouping.test.clone() {
-        Some(test) => kind
-            .screen(Case { input: Input::read(path)?, test, toolchain: cx.llvm.clone() }, silent),
-        None => Ok((grouping.find)(path, &Capture { cx: silent, ..*grouping.capture })?
-            .map(|it| it.failure)),
+    let failure_in = |path: &Path| {
+        let case = |test| {
+            Ok::<_, Trouble>(Case { input: Input::read(path)?, test, toolchain: cx.llvm.clone() })
+        };
+        let case = grouping.test.clone().map(case).transpose()?;
+        if let Some(screened) = case.and_then(|it| kind.screen(it, silent)) {
+            return Ok(screened?.map(|it| (it.signature(), it)));
+        }
+        let found =
+            established!((grouping.find)(path, &Capture { cx: silent, ..*grouping.capture }));
+        let mut signature = found.failure.signature();
+        // Nothing in a program's output says which bug it has met, or that it is not at fault.
+        if let (Kind::WrongCode, Ok(bug)) = (found.failure.kind, &found.bug) {
+            let proved = established!(bug.proved());
+            let finding = isolate_quietly(proved.as_deref().unwrap_or(&**bug), silent)?;
+            signature.extend(finding.culprit_name().map(|pass| format!(" | {pass}")));
+        }
+        Ok(Ok((signature, found.failure)))
     };
     let work = |sample: &&Sample| {
         let fails =
-            |it: Failure| FileResult::Fails { signature: it.signature(), summary: it.summary() };
+            |(signature, it): (_, Failure)| FileResult::Fails { signature, summary: it.summary() };
         let result = unless_trouble(failure_in(&sample.path))?.map_or_else(|other| other, fails);
         let (journal, ticker, done) = &mut *shared.lock().unwrap_or_else(PoisonError::into_inner);
         *done += 1;
@@ -126,7 +140,6 @@ pub fn unless_trouble<T>(tried: Established<T>) -> Result<Result<T, FileResult>>
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::trouble::Trouble;
 
     #[test]
     fn a_file_passes_only_if_it_was_tried_and_our_trouble_is_no_verdict() {

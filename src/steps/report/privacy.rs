@@ -97,7 +97,8 @@ pub fn with_needed_settings(bug: &AnyBug, scrubber: &mut Scrubber, cx: &Context)
 
 /// Drops each `A=b` of an `env` wrapper that can go, and names the others.
 fn without_variables(bug: &AnyBug) -> Result<(AnyBug, Vec<String>)> {
-    let (mut bug, mut needed) = (bug.clone(), Vec::new());
+    let (shorter, mut needed) = bug.without_variables()?;
+    let mut bug = shorter.unwrap_or(bug.clone());
     for (stage, compiler) in commands(&bug).iter().enumerate() {
         let (mut command, words) = (compiler.command(), compiler.lossy_words());
         let Some(env) = words.iter().position(|it| it == "env" || it.ends_with("/env")) else {

@@ -65,7 +65,10 @@ impl BadObjects {
             let ending = &expected.behaviour().ending;
             let same =
                 format!("{program} behaves the same with and without optimisation ({ending})");
-            match unseen {
+            let said = relinker.test(&relinker.link(&unoptimised, &[])??.command, limit)?.stderr;
+            let is_unread = said != actual.stderr || actual.stdout.is_empty() && !said.is_empty();
+            let unread = "what it prints on stderr was not compared; try --run '{} 2>&1'";
+            match unseen.or(is_unread.then(|| unread.into())) {
                 Some(unseen) => answer!(Unproved, "{same}, but {unseen}"),
                 None => answer!(DoesNotFail, "{same}"),
             }

@@ -84,7 +84,9 @@ impl Relinker {
         let mut run = self.cx.exec(command, options)?;
         // Each build has a path of its own, which a program may print.
         if let Some(path) = command.argv.last() {
-            run.stdout = run.stdout.replace(path.as_bytes(), self.program.as_os_str().as_bytes());
+            for stream in [&mut run.stdout, &mut run.stderr] {
+                *stream = stream.replace(path.as_bytes(), self.program.as_os_str().as_bytes());
+            }
         }
         Ok(run)
     }
