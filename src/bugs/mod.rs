@@ -2,4 +2,5 @@
 
 pub mod crash;
 pub mod slower;
+pub mod worse;
 pub mod wrong_code;

@@ -25,6 +25,16 @@ pub trait BugKind: Sync {
     /// Makes the first runs. `reading` is what the case's toolchain is known to make of the input.
     fn establish(&self, case: Case, reading: Reading, cx: &Context) -> Established<AnyBug>;
 
+    /// For a compile whose halves cannot be judged apart: `opt`'s case, with the `llc` after it.
+    fn establish_whole(
+        &self,
+        _opt: &Case,
+        _llc: &Invocation,
+        _: &Context,
+    ) -> Option<Established<AnyBug>> {
+        None
+    }
+
     /// Tells one file of a folder from another, if that takes less than [`Self::establish`].
     fn screen(&self, _: Case, _: &Context) -> Option<Established<Failure>> {
         None

@@ -125,6 +125,13 @@ impl TestResult {
         match self {
             Self::Passes => Mark::Good,
             Self::Shows(_) => Mark::Bad,
+            // Any build is worse than another in something, and that makes it no less good.
+            Self::Fails(failure)
+                if let Some(sought) = bug.and_then(|it| it.regressions.first()) =>
+            {
+                let recurs = failure.regressions.iter().any(|it| sought.recurs_as(it));
+                if recurs { Mark::Bad } else { Mark::Good }
+            }
             Self::Fails(failure) => {
                 let oracle = bug.cloned().map_or(Oracle::AnyFailure, Oracle::Signature);
                 Mark::of(&oracle.judge_failure(failure.clone(), Strictness::AcrossBuilds))
@@ -144,6 +151,7 @@ impl TestResult {
             Self::Untestable(reason) | Self::Refuses(reason) | Self::Unproved(reason) => {
                 reason.clone()
             }
+            Self::Fails(_) if self.verdict(bug) == Mark::Good => Self::Passes.reason(bug),
             Self::Fails(failure) if self.verdict(bug) == Mark::Skip => {
                 Self::failing_otherwise(failure).reason(bug)
             }

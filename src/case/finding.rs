@@ -25,6 +25,9 @@ pub trait PassSearch {
         input: &[u8],
         comparison: &Comparison,
     ) -> Result<Finding>;
+
+    /// For a bug with a search of its own: the files that hold its input, and the culprit's.
+    fn save(&self, input: &[u8], before: Option<&[u8]>) -> Result<(PathBuf, Option<PathBuf>)>;
 }
 
 pub struct Comparison<'a> {

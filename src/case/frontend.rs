@@ -184,7 +184,10 @@ impl Capture<'_> {
             let test = on(&flags.on_candidate_quietly(), &own.toolchain)?;
             let (input, toolchain) =
                 (Input::new("captured.ll", module.clone()), Some(own.toolchain.clone()));
-            match self.establish(Case { input, test, toolchain })? {
+            let case = Case { input, test, toolchain };
+            let whole = self.kind.establish_whole(&case, &own.llc, cx);
+            let is_whole = whole.is_some();
+            match whole.unwrap_or_else(|| self.establish(case))? {
                 Ok(bug) => {
                     let origin = own.origin(command.lossy_words(), phase, &bug.subject().failure);
                     return Ok(Ok(Found {
@@ -192,7 +195,7 @@ impl Capture<'_> {
                         ..Found::new(bug, Some(origin))
                     }));
                 }
-                Err(NoBug::DoesNotFail(reason)) => reasons.push(reason),
+                Err(NoBug::DoesNotFail(reason)) if !is_whole => reasons.push(reason),
                 Err(other) => return Ok(Err(other)),
             }
         }

@@ -7,6 +7,7 @@ mod bug;
 mod build;
 mod check;
 mod context;
+pub mod dumps;
 mod finding;
 mod frontend;
 mod growth;

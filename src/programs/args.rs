@@ -10,6 +10,7 @@ use clap::builder::RangedU64ValueParser;
 use interestingness::{Command, Emit, Pipeline, Pool, Settings, Toolchain, usable_memory};
 use regex::bytes::{Regex, RegexBuilder};
 
+use super::kinds::WorseCodeArgs;
 use super::launcher::LauncherArgs;
 use super::progress::Stderr;
 use super::words::{parse_duration, parse_size};
@@ -80,6 +81,8 @@ pub struct FailureArgs {
     /// The command that fails. The file replaces {}, or else the input's path, or else goes last
     #[arg(last = true, value_name = "COMMAND")]
     pub command: Vec<OsString>,
+    #[command(flatten)]
+    pub worse: WorseCodeArgs,
 }
 
 impl FailureArgs {

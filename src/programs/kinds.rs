@@ -1,10 +1,12 @@
 //! The lists of the kinds of bug and of the front ends.
 
+use std::ffi::OsString;
 use std::path::Path;
 
 use super::args::FailureArgs;
 use crate::bugs::crash::CrashKind;
 use crate::bugs::slower::SlowerKind;
+use crate::bugs::worse::{Measure, WorseKind};
 use crate::bugs::wrong_code::WrongCodeKind;
 use crate::case::{BugKind, Capture, Context};
 use crate::frontends::{Builds, Clang, Lld, OptOrLlc, Rustc};
@@ -23,6 +25,22 @@ pub struct WrongCodeArgs {
     pub run: Option<String>,
 }
 
+#[derive(clap::Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Worse code", about = None, long_about = None)]
+pub struct WorseCodeArgs {
+    /// The compile succeeds, but a function's code is worse than what this other LLVM makes
+    #[arg(long, value_name = "LLVM")]
+    #[arg(conflicts_with_all = ["test", "pattern", "slower_than", "wrong_code", "run"])]
+    pub worse_than: Option<OsString>,
+    /// What to count: instructions, loop-instructions, calls, loads, stores, spills, registers,
+    /// vector-instructions, more:REGEX or fewer:REGEX [default: the one that got worst]
+    #[arg(long, value_name = "MEASURE", requires = "worse_than")]
+    pub measure: Option<Measure>,
+    /// The function to compare [default: the one that got worst]
+    #[arg(long, value_name = "NAME", requires = "worse_than")]
+    pub function: Option<String>,
+}
+
 /// `program` is what a build makes.
 pub fn kind(
     failure: &FailureArgs,
@@ -34,7 +52,9 @@ pub fn kind(
         wrong.wrong_code || wrong.run.is_none(),
         "--run says how to run a program, so it needs --wrong-code"
     );
+    let WorseCodeArgs { worse_than, measure, function } = failure.worse.clone();
     Ok(match &failure.slower_than {
+        _ if let Some(llvm) = worse_than => Box::new(WorseKind::new(&llvm, measure, function)?),
         _ if wrong.wrong_code => {
             Box::new(WrongCodeKind { run: wrong.run.clone(), program: program.map(Into::into) })
         }

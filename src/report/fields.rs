@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use interestingness::{Failure, Kind};
+use interestingness::{Failure, Kind, Regression};
 use reducers::Counts;
 use serde::Serialize;
 
@@ -70,6 +70,8 @@ pub struct Summary<T = String> {
     /// Why the conclusion is not `found`.
     pub reason: Option<T>,
     pub failure: FailureSummary<T>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub regressions: Vec<Regression<T>>,
     pub oracle: &'static str,
     pub tests: u64,
     pub seconds: f64,
@@ -239,6 +241,7 @@ impl Summary {
             conclusion: Conclusion::Found,
             reason: None,
             failure: FailureSummary { kind, summary, signature },
+            regressions: failure.regressions.clone(),
             oracle,
             tests,
             seconds: elapsed.as_millis() as f64 / 1000.0,
@@ -246,12 +249,18 @@ impl Summary {
     }
 
     pub fn scrubbed(self, scrubber: &Scrubber) -> Summary<Scrubbed> {
-        let Self { schema, conclusion, reason, failure, oracle, tests, seconds } = self;
+        let Self { schema, conclusion, reason, failure, regressions, oracle, tests, seconds } =
+            self;
         let [summary, signature] =
             [failure.summary, failure.signature].map(|it| scrubber.text(&it));
         let failure = FailureSummary { kind: failure.kind, summary, signature };
         let reason = reason.map(|it| scrubber.text(&it));
-        Summary { schema, conclusion, reason, failure, oracle, tests, seconds }
+        let row = |Regression::<String> { function, measure, before, after }| {
+            let [function, measure] = [function, measure].map(|it| scrubber.text(&it));
+            Regression { function, measure, before, after }
+        };
+        let regressions = regressions.into_iter().map(row).collect();
+        Summary { schema, conclusion, reason, failure, regressions, oracle, tests, seconds }
     }
 }
 

@@ -185,7 +185,7 @@ fn longest_ticks(text: &str) -> usize {
 }
 
 /// A sentence. Each word that Markdown or GitHub would act on becomes a code span.
-fn prose(text: &str) -> String {
+pub fn prose(text: &str) -> String {
     let word = |word: &str| {
         let is_tag = word.strip_prefix('[').and_then(|it| it.strip_suffix(']'));
         let is_plain = |c: char| c.is_alphanumeric() || ".,:;'\"()/=?-".contains(c);

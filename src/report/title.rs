@@ -55,6 +55,7 @@ pub fn title(report: &Report, failure: &Failure, module: &[u8], scrubber: &Scrub
         Kind::OutOfMemory => "out of memory in",
         Kind::Error => "error in",
         Kind::Crash => "crash in",
+        Kind::WorseCode => "worse code from",
         Kind::WrongCode | Kind::Script => "wrong output from",
     };
     let is_front_end = report.origin.as_ref().is_some_and(|it| it.phase == Phase::FrontEnd);
@@ -66,7 +67,8 @@ pub fn title(report: &Report, failure: &Failure, module: &[u8], scrubber: &Scrub
     };
     // The normalised message has lost the addresses and value names.
     let message = failure.message.as_deref().map(without_places);
-    let message = message.filter(|it| !it.contains(['%', '\n']) && !it.contains("0x"));
+    let is_plain = |it: &String| !it.contains(['%', '\n']) && !it.contains("0x");
+    let message = message.filter(|it| failure.kind == Kind::WorseCode || is_plain(it));
     let message = message.or(failure.messages.first().cloned()).filter(|it| !it.is_empty());
     let message = message
         .map(|it| format!(": {}", clip(&scrubber.text(&it), MESSAGE_WIDTH)))

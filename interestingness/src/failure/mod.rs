@@ -10,7 +10,7 @@ mod verifier;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Ending, Run};
+use crate::{Ending, Regression, Run};
 use message::Complaint;
 pub(crate) use rejection::is_stripped_debug_info;
 pub use rejection::{Rejection, rejection};
@@ -31,6 +31,8 @@ pub enum Kind {
     Slow,
     OutOfMemory,
     WrongCode,
+    /// A function is compiled worse than by another LLVM.
+    WorseCode,
     Script,
 }
 
@@ -44,6 +46,7 @@ impl Kind {
             Self::Slow => "slow",
             Self::OutOfMemory => "out-of-memory",
             Self::WrongCode => "wrong-code",
+            Self::WorseCode => "worse-code",
             Self::Script => "script",
         }
     }
@@ -66,6 +69,9 @@ pub struct Failure {
     /// For a fault or a failed assertion.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub site: Option<Box<Site>>,
+    /// For worse code: all that got worse in the input, worst first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub regressions: Vec<Regression>,
 }
 
 impl Failure {
@@ -80,6 +86,7 @@ impl Failure {
             messages,
             frames,
             site: None,
+            regressions: Vec::new(),
         }
     }
 
@@ -147,6 +154,7 @@ impl Failure {
             Kind::BrokenIr => "broken IR",
             Kind::OutOfMemory => "out of memory",
             Kind::WrongCode => "wrong code",
+            Kind::WorseCode => "worse code",
             Kind::Script => "the test finds it interesting",
             kind => kind.name(),
         }
@@ -174,6 +182,7 @@ impl Failure {
         };
         match self.kind {
             Kind::Script | Kind::WrongCode | Kind::OutOfMemory | Kind::Slow => true,
+            Kind::WorseCode => self.messages == other.messages,
             Kind::Hang => same_pass,
             Kind::BrokenIr => same_pass && self.has_message_of(other),
             Kind::Crash | Kind::Error => {

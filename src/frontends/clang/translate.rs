@@ -20,6 +20,9 @@ pub fn translate(cx: &Context, driver: &Invocation, has_lines: bool) -> Result<T
     let (mut jobs, _) = listed.map_err(|it| Trouble::Unable(it.reason().into()))?;
     let folder = cx.new_folder()?;
     jobs.retain(Invocation::makes_code);
+    // One module has one target. In HIP and CUDA, a device's job comes first.
+    let target = jobs.first().map(Invocation::job_target);
+    jobs.retain(|job| Some(job.job_target()) == target);
     let Some(first) = jobs.first() else { bail!("this command compiles no source file") };
     let toolchain = cx.llvm.clone().or_else(|| Toolchain::of_program(first.program()));
     let toolchain = toolchain.context("cannot tell clang's LLVM; name it with --llvm")?;

@@ -11,7 +11,7 @@ mod reproducer;
 mod running;
 mod timeline;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
@@ -51,7 +51,7 @@ impl<'a> Isolation<'a> {
 
     pub fn isolate(self, bug: &dyn Bug) -> Result<Finding> {
         let finding = bug.isolate(&self)?;
-        Ok(Finding { tests: self.tests.into_inner(), ..finding })
+        Ok(Finding { tests: finding.tests + self.tests.into_inner(), ..finding })
     }
 
     /// The first pass that changes what the shell command `line` makes of the compiler's output.
@@ -125,6 +125,10 @@ impl PassSearch for Isolation<'_> {
             timeout: executor.timeout,
             ..finding
         })
+    }
+
+    fn save(&self, input: &[u8], before: Option<&[u8]>) -> Result<(PathBuf, Option<PathBuf>)> {
+        Ok((self.files.start(input)?, before.map(|it| self.files.before(it)).transpose()?))
     }
 
     fn first_bad(

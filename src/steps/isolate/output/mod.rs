@@ -1,5 +1,6 @@
 //! Reads what LLVM prints of its passes. Nothing here starts a process.
 
 pub mod change;
-pub mod dumps;
 pub mod trace;
+
+pub use crate::case::dumps;

@@ -16,11 +16,15 @@ pub struct Banner<'a> {
 
 /// `# *** IR Dump Before Machine code sinking (machine-sink) ***:`
 pub fn legacy_banners(log: &str) -> impl Iterator<Item = Banner<'_>> {
-    log.lines().filter_map(|line| {
-        let (lead, rest) = line.split_once(BANNER)?;
-        let (display_name, argument) = rest.split_once(") ***")?.0.rsplit_once(" (")?;
-        Some(Banner { display_name, argument, is_machine_pass: lead == "# " })
-    })
+    log.lines().filter_map(|line| legacy_banner(line, "Before"))
+}
+
+/// `when` is `Before` or `After`.
+pub fn legacy_banner<'a>(line: &'a str, when: &str) -> Option<Banner<'a>> {
+    let (lead, rest) = line.split_once("*** IR Dump ")?;
+    let rest = rest.strip_prefix(when)?.strip_prefix(' ')?;
+    let (display_name, argument) = rest.split_once(") ***")?.0.rsplit_once(" (")?;
+    Some(Banner { display_name, argument, is_machine_pass: lead == "# " })
 }
 
 /// The module printed before the `nth` execution of `pass`, under `-print-module-scope`.

@@ -1,0 +1,53 @@
+//! The step at which the versions part, as something to ask of a smaller module.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::timeline::{Method, Probe, Timeline};
+use crate::bugs::worse::pair::{Levels, Pair, gap};
+use crate::trouble::Result;
+
+#[derive(Clone)]
+pub struct Cause {
+    timeline: Arc<Timeline>,
+    /// The runs of the culprit that may do, as opt gets to simpler code in an earlier one.
+    steps: Vec<usize>,
+    /// The place among them of the one that held last.
+    likeliest: Arc<AtomicUsize>,
+}
+
+impl Cause {
+    pub fn new(timeline: Timeline, step: usize) -> Self {
+        let name = |step: usize| timeline.name(step).map(|it| &it.name);
+        let first = if matches!(timeline.method, Method::Optimiser(_)) { 1 } else { step };
+        let steps = (first..=step).rev().filter(|it| name(*it) == name(step)).collect();
+        Self { timeline: timeline.into(), steps, likeliest: Arc::default() }
+    }
+
+    /// Whether the culprit opens the least gap on `module`, which has `levels`.
+    pub fn holds(&self, pair: &Pair, module: &[u8], levels: Levels) -> Result<bool> {
+        let is_in_backend = !matches!(self.timeline.method, Method::Optimiser(_));
+        if is_in_backend && pair.compilers.iter().any(|it| it.stages.len() > 1) {
+            let Some((llc, module)) = pair.backend(module)? else { return Ok(false) };
+            return llc.levels_on(&module)?.map_or(Ok(false), |it| self.holds(&llc, &module, it));
+        }
+        let (probe, likeliest) = (Probe { pair, module, levels }, self.likeliest.load(Relaxed));
+        let opened = |step: usize| {
+            self.timeline.levels(probe, self.timeline.cuts[step]).map(|it| it.map(gap))
+        };
+        for at in [likeliest].into_iter().chain((0..self.steps.len()).filter(|at| *at != likeliest))
+        {
+            let step = self.steps[at];
+            let Some(after) = opened(step)?.filter(|it| *it >= pair.least_gap) else {
+                // What has not opened by the last run has not opened by an earlier one.
+                if at == 0 { break } else { continue }
+            };
+            if opened(step - 1)?.is_some_and(|before| after - before >= pair.least_gap) {
+                self.likeliest.store(at, Relaxed);
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}

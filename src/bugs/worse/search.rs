@@ -1,0 +1,179 @@
+//! The search for a small module that keeps the gap and its cause, and is still honest code.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use interestingness::{Ending, triple_of};
+use ir::{ItemKind, Module, PartKind, Space, Symbol};
+use reducers::{Answer, Care, Proof, Ruling};
+
+use super::bug::WorseCode;
+use super::compiler::{Runner, Way};
+use super::hazards::{Allowed, Hazard, hazards};
+use super::output::Output;
+use super::pair::{Pair, gap};
+use super::parting::Cause;
+use crate::case::{Plan, SearchOptions, Searched, Searcher, Token};
+use crate::trouble::{Result, Trouble};
+
+/// The first two would be refused each time. The others may leave an access out of bounds.
+const LEFT_OUT: [&str; 5] =
+    ["target-triple", "calling-conventions", "address-spaces", "memory-types", "members"];
+/// A candidate on which an LLVM hangs is given up after this, and some multiple of the first run.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+struct Judge {
+    pair: Pair,
+    quick: Pair,
+    cause: Option<Cause>,
+    symbol: Symbol,
+    target: Target,
+    allowed: Allowed,
+    allowed_in_outputs: BTreeSet<Hazard>,
+    tests: AtomicU64,
+}
+
+/// What the function is compiled for. Defaults change between versions, so none may take its place.
+#[derive(PartialEq)]
+struct Target {
+    triple: Option<String>,
+    has_layout: bool,
+    /// A kernel stays a kernel.
+    convention: Option<Vec<u8>>,
+    cpu: Option<Vec<u8>>,
+}
+
+pub fn search(bug: &WorseCode, options: &SearchOptions, searcher: Searcher) -> Result<Searched> {
+    let (case, mut pair) = (&bug.subject.case, bug.pair.clone());
+    pair.runner.timeout = pair.runner.timeout.min(PATIENCE + bug.subject.first.run.cpu * 20);
+    let text = options.cx.as_text(case, &case.input.bytes)?;
+    let quick =
+        if options.allows_fast_test() { pair.quickest(&text, bug.levels)? } else { pair.clone() };
+    let (module, symbol) =
+        (Module::read(text)?, Symbol::unquoted(Space::Global, pair.function.as_bytes()));
+    let judge = Judge {
+        cause: bug.cause(&quick)?,
+        target: Target::of(&module, symbol),
+        allowed: Allowed::of(&module, symbol),
+        allowed_in_outputs: found_by_optimisers(&bug.outputs, symbol),
+        tests: 0.into(),
+        pair,
+        quick,
+        symbol,
+    };
+    let outcome = searcher(Plan {
+        judge: &judge,
+        tests: &|| judge.tests.load(Relaxed),
+        start: None,
+        added: &[],
+        left_out: LEFT_OUT.into(),
+        waits_for: None,
+        pipeline: None,
+        mend: Some,
+        may_hang: false,
+        function: Some(judge.pair.function.clone()),
+        reads_text: false,
+    })?;
+    let result = match bug.with_module(&outcome.text) {
+        Err(Trouble::Interrupted) => None,
+        result => result?,
+    };
+    let way = judge.quick.runner.way;
+    Ok(Searched {
+        outcome,
+        tests: judge.tests.load(Relaxed),
+        oracle: if way == Way::Library { "in-process" } else { case.test.name() },
+        is_forked: way == Way::Fork,
+        growth: None,
+        inner_failure: None,
+        other_failures: Vec::new(),
+        result: result.map(WorseCode::any),
+    })
+}
+
+impl Judge {
+    /// `pair` measures the gap. The cause is always looked for in the quick way.
+    fn ruling(&self, pair: &Pair, text: &[u8], token: &Token) -> Result<Ruling> {
+        self.tests.fetch_add(1, Relaxed);
+        let cancellable = |pair: &Pair| Pair {
+            runner: Runner { cancel: Some(token.0.clone()), ..pair.runner.clone() },
+            ..pair.clone()
+        };
+        let answer = match self.answer(&cancellable(pair), &cancellable(&self.quick), text)? {
+            Answer::No if token.0.is_cancelled() => Answer::Cancelled,
+            answer => answer,
+        };
+        Ok(answer.into())
+    }
+
+    fn answer(&self, pair: &Pair, quick: &Pair, text: &[u8]) -> Result<Answer> {
+        let is_honest =
+            |it: Module| Target::of(&it, self.symbol) == self.target && self.allowed.covers(&it);
+        if !Module::read(text.to_vec()).is_ok_and(is_honest) {
+            return Ok(Answer::No);
+        }
+        let outputs = match pair.outputs(text)? {
+            Ok(outputs) => outputs,
+            Err(run) if matches!(run.ending, Ending::Invalid(_)) => return Ok(Answer::Invalid),
+            Err(_) => return Ok(Answer::No),
+        };
+        let Some(levels) = pair.levels(&outputs).filter(|it| gap(*it) >= pair.least_gap) else {
+            return Ok(Answer::No);
+        };
+        let holds = found_by_optimisers(&outputs, self.symbol).is_subset(&self.allowed_in_outputs)
+            && self.cause.as_ref().map_or(Ok(true), |it| it.holds(quick, text, levels))?;
+        Ok(match pair.runner.way {
+            _ if !holds => Answer::No,
+            Way::Program => Answer::Yes,
+            Way::Fork | Way::Library => Answer::Likely,
+        })
+    }
+}
+
+impl reducers::Judge for Judge {
+    type Error = Trouble;
+    type CancelToken = Token;
+
+    fn guess(&self, text: &[u8], _: Care, token: &Token) -> Result<Ruling> {
+        self.ruling(&self.quick, text, token)
+    }
+
+    fn confirm(&self, text: &[u8], _: Proof, token: &Token) -> Result<Ruling> {
+        self.ruling(&self.pair, text, token)
+    }
+}
+
+/// opt sees through memory and calls, as we do not.
+fn found_by_optimisers(outputs: &[Output; 2], function: Symbol) -> BTreeSet<Hazard> {
+    let found = |output: &Output| {
+        Some(hazards(Module::read(output.ir()?.to_vec()).ok()?.function(function)?))
+    };
+    outputs.iter().filter_map(found).flatten().filter(Hazard::is_optimisers_verdict).collect()
+}
+
+impl Target {
+    fn of(module: &Module, function: Symbol) -> Self {
+        const CPU: &[u8] = b"\"target-cpu\"=";
+        let (settings, item) = (|| module.items_of(ItemKind::Setting), module.item(function));
+        let header = item.map(|it| it.statement());
+        let groups = header
+            .iter()
+            .flat_map(|it| &it.references)
+            .filter(|it| it.1.space() == Space::AttributeGroup);
+        let attributes = groups.filter_map(|it| Some(module.item(it.1)?.statement())).chain(header);
+        let cpu = attributes.filter_map(|it| {
+            let at = memchr::memmem::find(&it.text, CPU)?;
+            Some(it.text[at + CPU.len()..].split(|byte| *byte == b'"').nth(1)?.to_vec())
+        });
+        Self {
+            triple: settings().find_map(|it| triple_of(&it.text)).map(Into::into),
+            has_layout: settings().any(|it| it.statement().keyword() == b"datalayout"),
+            convention: header.and_then(|it| {
+                Some(it.at(it.parts_of(PartKind::CallingConvention).next()?.span).into())
+            }),
+            cpu: cpu.into_iter().next(),
+        }
+    }
+}
