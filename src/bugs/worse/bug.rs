@@ -33,7 +33,7 @@ pub struct WorseCode {
     pub outputs: [Output; 2],
     pub levels: Levels,
     /// That of the case which this one comes from.
-    inherited: Option<Cause>,
+    inherited: Cause,
     parting: OnceLock<Parting>,
 }
 
@@ -60,21 +60,25 @@ impl WorseCode {
             },
             first: FirstRuns { run, outlasts_margin: false, observed: None, count: 1 },
         };
-        Some(Self { subject, pair, outputs, levels, inherited: None, parting: OnceLock::new() })
+        Some(Self {
+            subject,
+            pair,
+            outputs,
+            levels,
+            inherited: Cause::default(),
+            parting: OnceLock::new(),
+        })
     }
 
     pub fn any(self) -> AnyBug {
         Arc::new(self)
     }
 
-    /// What a reduction must keep, if one pass has enough of the gap.
-    pub fn cause(&self, quick: &Pair) -> Result<Option<Cause>> {
-        match &self.inherited {
-            Some(cause) if cause.holds(quick, &self.subject.case.input.bytes, self.levels)? => {
-                Ok(Some(cause.clone()))
-            }
-            _ => Ok(self.parting()?.cause.clone()),
-        }
+    /// What a reduction must keep.
+    pub fn cause(&self, quick: &Pair) -> Result<Cause> {
+        let (inherited, module) = (&self.inherited, &self.subject.case.input.bytes);
+        let is_known = !inherited.0.is_empty() && inherited.holds(quick, module, self.levels)?;
+        Ok(if is_known { inherited } else { &self.parting()?.cause }.clone())
     }
 
     pub fn with_module(&self, module: &[u8]) -> Result<Option<Self>> {
@@ -147,11 +151,10 @@ impl Bug for WorseCode {
         let (Subject { case, failure, limits, .. }, runs) = (&self.subject, &self.pair.runner.runs);
         let (earlier, parting) = (runs.load(Relaxed), self.parting()?);
         let symbol = &self.pair.function;
-        let culprit = parting.culprit.clone().map(|pass| Pass {
-            function: Some(demangle(symbol)),
-            symbol: Some(symbol.clone()),
-            ..pass
-        });
+        let on_function =
+            |pass| Pass { function: Some(demangle(symbol)), symbol: Some(symbol.clone()), ..pass };
+        let [culprit, trigger] =
+            [&parting.culprit, &parting.trigger].map(|it| it.clone().map(on_function));
         let (input, before) = passes.save(&case.input.bytes, parting.before.as_deref())?;
         // What one pass does worse matters only if the rest of the pipeline does not make up for it.
         let (command, test) = (self.command_for(&input), case.test.clone());
@@ -166,6 +169,7 @@ impl Bug for WorseCode {
         let conclusion = if culprit.is_some() { Conclusion::Found } else { Conclusion::Ambiguous };
         Ok(Finding {
             culprit,
+            trigger,
             before,
             half: Some(parting.half),
             reproducer: Some(whole),

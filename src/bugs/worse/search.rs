@@ -27,7 +27,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 struct Judge {
     pair: Pair,
     quick: Pair,
-    cause: Option<Cause>,
+    cause: Cause,
     symbol: Symbol,
     target: Target,
     allowed: Allowed,
@@ -123,7 +123,7 @@ impl Judge {
             return Ok(Answer::No);
         };
         let holds = found_by_optimisers(&outputs, self.symbol).is_subset(&self.allowed_in_outputs)
-            && self.cause.as_ref().map_or(Ok(true), |it| it.holds(quick, text, levels))?;
+            && self.cause.holds(quick, text, levels)?;
         Ok(match pair.runner.way {
             _ if !holds => Answer::No,
             Way::Program => Answer::Yes,

@@ -50,7 +50,8 @@ pub fn establish(
     };
     let Subject { case, failure, limits, .. } = bug.subject();
     cx.note(failure.summary());
-    case.toolchain.iter().for_each(|toolchain| cx.note(format_args!("using {toolchain}")));
+    let own = case.toolchain.iter().filter(|it| kind.other_reader() != Some(it));
+    own.for_each(|toolchain| cx.note(format_args!("using {toolchain}")));
     if !limits.verify && !cx.request.no_verify {
         cx.warn("found no LLVM to verify with, so the test may be given invalid IR; try --llvm");
     } else if limits.verify && limits.broken_debug_info {

@@ -4,31 +4,41 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::timeline::{Method, Probe, Timeline};
+use super::timeline::{Probe, Timeline};
 use crate::bugs::worse::pair::{Levels, Pair, gap};
 use crate::trouble::Result;
 
+/// The culprit's step, and the trigger's if there is one. It is empty if no pass has enough of the gap.
+#[derive(Clone, Default)]
+pub struct Cause(pub Vec<Opening>);
+
 #[derive(Clone)]
-pub struct Cause {
+pub struct Opening {
     timeline: Arc<Timeline>,
-    /// The runs of the culprit that may do, as opt gets to simpler code in an earlier one.
+    /// The runs of the pass that may do, as opt gets to simpler code in an earlier one.
     steps: Vec<usize>,
     /// The place among them of the one that held last.
     likeliest: Arc<AtomicUsize>,
 }
 
 impl Cause {
+    /// `module` has `levels`.
+    pub fn holds(&self, pair: &Pair, module: &[u8], levels: Levels) -> Result<bool> {
+        self.0.iter().try_fold(true, |all, it| Ok(all && it.holds(pair, module, levels)?))
+    }
+}
+
+impl Opening {
     pub fn new(timeline: Timeline, step: usize) -> Self {
         let name = |step: usize| timeline.name(step).map(|it| &it.name);
-        let first = if matches!(timeline.method, Method::Optimiser(_)) { 1 } else { step };
+        let first = if timeline.is_in_opt() { 1 } else { step };
         let steps = (first..=step).rev().filter(|it| name(*it) == name(step)).collect();
         Self { timeline: timeline.into(), steps, likeliest: Arc::default() }
     }
 
-    /// Whether the culprit opens the least gap on `module`, which has `levels`.
-    pub fn holds(&self, pair: &Pair, module: &[u8], levels: Levels) -> Result<bool> {
-        let is_in_backend = !matches!(self.timeline.method, Method::Optimiser(_));
-        if is_in_backend && pair.compilers.iter().any(|it| it.stages.len() > 1) {
+    /// Whether the pass opens the least gap.
+    fn holds(&self, pair: &Pair, module: &[u8], levels: Levels) -> Result<bool> {
+        if !self.timeline.is_in_opt() && pair.compilers.iter().any(|it| it.stages.len() > 1) {
             let Some((llc, module)) = pair.backend(module)? else { return Ok(false) };
             return llc.levels_on(&module)?.map_or(Ok(false), |it| self.holds(&llc, &module, it));
         }

@@ -38,8 +38,8 @@ impl<'a> Machine<'a> {
             return Ok(by_dumps(step));
         }
         let limits = Timeline { method: Method::Limits, ..self.timeline.clone() };
-        let (ends, first) = (limits.ends(probe)?, self.first_difference());
-        let step = if ends == [Mark::Good, Mark::Bad] { limits.bisect(probe)? } else { None };
+        let (ends, first) = (limits.ends(probe, 0)?, self.first_difference());
+        let step = if ends == [Mark::Good, Mark::Bad] { limits.bisect(probe, 0)? } else { None };
         Ok(match (step, measured, first) {
             (Some(step), _, Some(first)) if first <= step => Evidence::Opens(limits, step),
             (_, Some(step), _) => by_dumps(step),

@@ -6,6 +6,7 @@
 
 mod backend;
 mod cause;
+mod effect;
 mod machine;
 mod mir;
 mod optimiser;
@@ -13,21 +14,25 @@ mod timeline;
 
 use interestingness::Tool;
 
-use super::pair::{BETTER, Levels, Pair, WORSE, gap, names};
+use super::pair::{BETTER, Levels, Pair, WORSE, gap};
 use crate::bisection::Mark;
 use crate::case::Pass;
 use crate::trouble::Result;
 pub use cause::Cause;
+use cause::Opening;
+use effect::Effect;
 use machine::{Evidence, Machine};
-use timeline::{Method, Probe, Stop, Timeline};
+use timeline::{Method, Probe, Timeline};
 
 #[derive(Clone)]
 pub struct Parting {
     pub half: Tool,
     /// It opens at least half of the gap.
     pub culprit: Option<Pass>,
-    pub cause: Option<Cause>,
-    /// The older version's IR before the culprit.
+    /// An earlier pass of the worse version, without which the culprit does as well as before.
+    pub trigger: Option<Pass>,
+    pub cause: Cause,
+    /// The IR that the culprit is given.
     pub before: Option<Vec<u8>>,
     pub notes: Vec<String>,
 }
@@ -48,7 +53,7 @@ impl Parting {
             ));
         };
         let probe = Probe { pair, module, levels };
-        if timeline.ends(probe)? != [Mark::Good, Mark::Bad] {
+        if timeline.ends(probe, 0)? != [Mark::Good, Mark::Bad] {
             return Ok(Self::unknown(
                 Tool::Opt,
                 "the gap does not show when the pipelines are spelled out and handed over",
@@ -65,7 +70,7 @@ impl Parting {
         let dumps = [&better, &worse].map(|it| backend::dumps(it));
         let on_ir =
             Timeline::new(Method::BackendIr, dumps.each_ref().map(|it| backend::ir_passes(it)));
-        let ends = on_ir.ends(probe)?;
+        let ends = on_ir.ends(probe, 0)?;
         if ends == [Mark::Good, Mark::Bad] {
             return Self::by_bisection(on_ir, probe, Tool::Llc);
         }
@@ -73,15 +78,15 @@ impl Parting {
         let mut parting = match machine.search(probe)? {
             Evidence::Opens(timeline, step) => {
                 let earlier = machine.first_difference().filter(|it| *it < step);
-                let earlier = earlier.and_then(|it| timeline.name(it)).map(|it| pass(it).pass);
-                let mut parting = Self::at(timeline, step, probe, Tool::Llc)?;
+                let earlier = earlier.and_then(|it| timeline.name(it)).map(|it| it.pass().pass);
+                let mut parting = Self::at(&timeline, step, probe, Tool::Llc)?.0;
                 parting.notes.extend(earlier.filter(|_| parting.culprit.is_some()).map(|it| {
                     format!("The instructions differ from `{it}` on, so the cause may lie before the culprit.")
                 }));
                 parting
             }
             Evidence::Required(timeline, step) => Self {
-                culprit: timeline.name(step).map(pass),
+                culprit: timeline.name(step).map(|it| it.pass()),
                 notes: vec!["No optional pass opens the gap. This is the pass from which on the instructions differ.".into()],
                 ..Self::unknown(Tool::Llc, "")
             },
@@ -97,108 +102,65 @@ impl Parting {
     }
 
     fn by_bisection(timeline: Timeline, probe: Probe, half: Tool) -> Result<Self> {
-        match timeline.bisect(probe)? {
-            Some(step) => Self::at(timeline, step, probe, half),
-            None => Ok(Self::unknown(
+        let Some(step) = timeline.bisect(probe, 0)? else {
+            return Ok(Self::unknown(
                 half,
                 "the older version's IR does not carry over where the gap opens",
-            )),
+            ));
+        };
+        let (parting, effect) = Self::at(&timeline, step, probe, half)?;
+        // A pass that does harm, but leaves the measure alone, only keeps a later one from its work.
+        if let (Method::Optimiser(trees), Effect::Harm) = (&timeline.method, effect) {
+            let own = Timeline { method: Method::Prefixes(trees.clone()), ..timeline.clone() };
+            if own.ends(probe, step)? == [Mark::Good, Mark::Bad]
+                && let Some(later) = own.bisect(probe, step)?
+                && let (later @ Self { culprit: Some(_), .. }, _) =
+                    Self::at(&own, later, probe, half)?
+            {
+                return Ok(later.set_off_by(parting));
+            }
         }
+        Ok(parting)
+    }
+
+    fn set_off_by(mut self, trigger: Self) -> Self {
+        self.notes.push(
+            "The versions part earlier, at the trigger, so the change is likely to be there."
+                .into(),
+        );
+        self.notes.extend(trigger.notes);
+        self.cause.0.extend(trigger.cause.0);
+        Self { trigger: trigger.culprit, ..self }
     }
 
     fn unknown(half: Tool, why: &str) -> Self {
         let notes = vec![format!("The evidence points at no single pass: {why}.")];
-        Self { half, culprit: None, cause: None, before: None, notes }
+        Self { half, culprit: None, trigger: None, cause: Cause::default(), before: None, notes }
     }
 
-    fn at(timeline: Timeline, step: usize, probe: Probe, half: Tool) -> Result<Self> {
+    fn at(timeline: &Timeline, step: usize, probe: Probe, half: Tool) -> Result<(Self, Effect)> {
         let cuts = [timeline.cuts[step - 1], timeline.cuts[step]];
         let around = timeline.levels(probe, cuts[0])?.zip(timeline.levels(probe, cuts[1])?);
         let Some((stop, (before, after))) = timeline.name(step).zip(around) else {
-            return Ok(Self::unknown(
-                half,
-                "the pass at which the gap opens cannot be tried alone",
-            ));
+            let why = "the pass at which the gap opens cannot be tried alone";
+            return Ok((Self::unknown(half, why), Effect::Unknown));
         };
-        let (culprit, opened, whole) = (pass(stop), gap(after) - gap(before), gap(probe.levels));
-        let parting = if opened * 2 < whole {
+        let (culprit, opened, whole) = (stop.pass(), gap(after) - gap(before), gap(probe.levels));
+        let opening =
+            (opened >= probe.pair.least_gap).then(|| Opening::new(timeline.clone(), step));
+        let cause = Cause(Vec::from_iter(opening));
+        if opened * 2 < whole {
             let why = format!(
                 "the gap of {whole} opens bit by bit, and by {opened} in `{}`",
                 culprit.pass
             );
-            Self::unknown(half, &why)
-        } else {
-            let notes = vec![explained(&timeline, step, probe, [before, after])?];
-            Self {
-                half,
-                culprit: Some(culprit),
-                cause: None,
-                before: timeline.ir_at(probe, cuts[0])?,
-                notes,
-            }
-        };
-        Ok(Self {
-            cause: (opened >= probe.pair.least_gap).then(|| Cause::new(timeline, step)),
-            ..parting
-        })
+            return Ok((Self { cause, ..Self::unknown(half, &why) }, Effect::Unknown));
+        }
+        let (effect, note) = Effect::of(timeline, step, probe, [before, after])?;
+        let before = timeline.ir_at(probe, cuts[0])?;
+        Ok((
+            Self { half, culprit: Some(culprit), trigger: None, cause, before, notes: vec![note] },
+            effect,
+        ))
     }
-}
-
-fn pass(stop: &Stop) -> Pass {
-    let Stop { name, display_name, .. } = stop.clone();
-    // Up to LLVM 15 all selectors go by AMDGPU's name.
-    let name = match &*name {
-        "amdgpu-isel" if !display_name.contains("AMDGPU") => display_name.clone(),
-        "" => display_name.clone(),
-        _ => name,
-    };
-    let mut pass = Pass { pass: name, display_name, function: None, symbol: None, number: None };
-    pass.name_selector();
-    pass
-}
-
-/// Says whether the worse version's pass does harm, or fails to do good.
-fn explained(
-    timeline: &Timeline,
-    step: usize,
-    probe: Probe,
-    [before, after]: [Levels; 2],
-) -> Result<String> {
-    let (pair, older) = (probe.pair, probe.pair.older());
-    let (names, noun) = (names(pair.llvms()), pair.measure.noun());
-    let ([better, worse], [from, to]) = (&names, [before, after].map(|it| it.map(i64::abs)));
-    let does_harm = if timeline.hands_over() {
-        let mut skipping = timeline.cuts[step];
-        skipping[older] = timeline.cuts[step - 1][older];
-        timeline.levels(probe, skipping)?.map(|it| it[older] * 2 < before[older] + after[older])
-    } else {
-        Some(after[WORSE] - before[WORSE] > before[BETTER] - after[BETTER])
-    };
-    let lacks = if older == BETTER { "no longer does" } else { "does not do" };
-    let effect = match (timeline.pass(BETTER, step), timeline.pass(WORSE, step), does_harm) {
-        (None, ..) => format!("Only {worse} runs this pass here, and it does harm."),
-        (_, None, _) => format!("Only {better} runs this pass here, and it does good."),
-        (.., Some(true)) => format!("On {worse} this pass does harm."),
-        (.., Some(false)) => {
-            format!("On {worse} this pass {lacks} the good that it does on {better}.")
-        }
-        (.., None) => "The versions part at this pass.".into(),
-    };
-    let each = format!(
-        "from {} to {} on {better}, and from {} to {} on {worse}",
-        from[BETTER], to[BETTER], from[WORSE], to[WORSE]
-    );
-    Ok(match timeline.method {
-        Method::Dumps => format!("{effect} In MIR it takes the {noun} {each}."),
-        Method::Limits => {
-            format!("{effect} With later optional passes off, it takes the {noun} {each}.")
-        }
-        Method::Optimiser(_) | Method::BackendIr => format!(
-            "{effect} The {noun} come to {} if {} takes over from {} just before it, and to {} just after it.",
-            from[older],
-            names[1 - older],
-            names[older],
-            to[older]
-        ),
-    })
 }

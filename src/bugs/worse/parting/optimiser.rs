@@ -6,6 +6,7 @@ use interestingness::{PassTree, Tool, triple_of, without_parameters};
 
 use super::timeline::{Cut, Method, Stop, Timeline};
 use crate::bugs::worse::compiler::{Compiler, Way};
+use crate::bugs::worse::output::Output;
 use crate::bugs::worse::pair::{BETTER, Pair, WORSE};
 use crate::trouble::Result;
 
@@ -42,16 +43,17 @@ pub fn timeline(pair: &Pair, module: &[u8]) -> Result<Option<Timeline>> {
     Ok(Some(Timeline::new(Method::Optimiser(trees), passes)))
 }
 
-pub fn ir_at(
+/// What one version's opt has made of `module` by `cut`.
+pub fn prefix(
     timeline: &Timeline,
     trees: &[PassTree; 2],
     (pair, module): (&Pair, &[u8]),
+    side: usize,
     cut: Cut,
-) -> Result<Option<Vec<u8>>> {
-    let older = pair.older();
-    let mut start = running(timeline, trees, pair, older, 0..cut[older]);
+) -> Result<Option<Output>> {
+    let mut start = running(timeline, trees, pair, side, 0..cut[side]);
     start.stages.truncate(1);
-    Ok(without_forks(pair).runner.output(&start, module, &[])?.map(|it| it.text.into_bytes()))
+    without_forks(pair).runner.output(&start, module, &[])
 }
 
 pub fn hand_over(
@@ -60,10 +62,15 @@ pub fn hand_over(
     (pair, module): (&Pair, &[u8]),
     cut: Cut,
 ) -> Result<Option<i64>> {
-    let Some(ir) = ir_at(timeline, trees, (pair, module), cut)? else { return Ok(None) };
+    let Some(ir) = prefix(timeline, trees, (pair, module), pair.older(), cut)? else {
+        return Ok(None);
+    };
     let newer = 1 - pair.older();
     let rest = running(timeline, trees, pair, newer, cut[newer]..timeline.passes[newer].len());
-    Ok(without_forks(pair).runner.output(&rest, &ir, &[])?.and_then(|it| pair.level(&it)))
+    Ok(without_forks(pair)
+        .runner
+        .output(&rest, ir.text.as_bytes(), &[])?
+        .and_then(|it| pair.level(&it)))
 }
 
 /// One version's compiler, with only these of its passes in opt.

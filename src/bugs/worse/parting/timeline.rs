@@ -7,6 +7,7 @@ use super::{backend, optimiser};
 use crate::bisection::Mark;
 use crate::bisection::range::{Edge, first_bad};
 use crate::bugs::worse::pair::{BETTER, Levels, Pair, WORSE, gap};
+use crate::case::Pass;
 use crate::trouble::Result;
 
 /// How many of its passes each version has run.
@@ -24,7 +25,9 @@ pub struct Stop {
 pub enum Method {
     /// The older opt runs up to a cut, and the newer from there.
     Optimiser([PassTree; 2]),
-    /// The same with llc, while it works on IR.
+    /// The IR of each version's own opt is measured at the cut.
+    Prefixes([PassTree; 2]),
+    /// The older llc runs up to a cut, and the newer from there, while they work on IR.
     BackendIr,
     /// The MIR of each version is measured at the cut.
     Dumps,
@@ -48,6 +51,19 @@ pub struct Probe<'a> {
     pub levels: Levels,
 }
 
+impl Stop {
+    pub fn pass(&self) -> Pass {
+        let Self { name, display_name, .. } = self.clone();
+        // Up to LLVM 15 all selectors go by AMDGPU's name.
+        let is_borrowed = name == "amdgpu-isel" && !display_name.contains("AMDGPU");
+        let name = if is_borrowed || name.is_empty() { display_name.clone() } else { name };
+        let mut pass =
+            Pass { pass: name, display_name, function: None, symbol: None, number: None };
+        pass.name_selector();
+        pass
+    }
+}
+
 impl Timeline {
     pub fn new(method: Method, passes: [Vec<Stop>; 2]) -> Self {
         let cuts =
@@ -57,6 +73,10 @@ impl Timeline {
 
     pub fn hands_over(&self) -> bool {
         matches!(self.method, Method::Optimiser(_) | Method::BackendIr)
+    }
+
+    pub fn is_in_opt(&self) -> bool {
+        matches!(self.method, Method::Optimiser(_) | Method::Prefixes(_))
     }
 
     /// The last pass that a version has run at `cut`.
@@ -80,6 +100,10 @@ impl Timeline {
         for side in if self.hands_over() { older..=older } else { BETTER..=WORSE } {
             let level = match &self.method {
                 Method::Optimiser(trees) => optimiser::hand_over(self, trees, (pair, module), cut)?,
+                Method::Prefixes(trees) => {
+                    let ir = optimiser::prefix(self, trees, (pair, module), side, cut)?;
+                    ir.and_then(|it| pair.level(&it))
+                }
                 Method::BackendIr => backend::hand_over(self, (pair, module), cut)?,
                 Method::Dumps | Method::Limits => {
                     backend::level_at(self, (pair, module), side, cut)?
@@ -91,10 +115,17 @@ impl Timeline {
         Ok(Some(levels))
     }
 
-    /// The older version's IR at `cut`, where it is handed over.
+    /// What the pass after `cut` is given: the older version's IR, where that is handed over.
     pub fn ir_at(&self, Probe { pair, module, .. }: Probe, cut: Cut) -> Result<Option<Vec<u8>>> {
         match &self.method {
-            Method::Optimiser(trees) => optimiser::ir_at(self, trees, (pair, module), cut),
+            Method::Optimiser(trees) => {
+                let ir = optimiser::prefix(self, trees, (pair, module), pair.older(), cut)?;
+                Ok(ir.map(|it| it.text.into_bytes()))
+            }
+            Method::Prefixes(trees) => {
+                let ir = optimiser::prefix(self, trees, (pair, module), WORSE, cut)?;
+                Ok(ir.map(|it| it.text.into_bytes()))
+            }
             Method::BackendIr => backend::ir_at(self, (pair, module), cut),
             Method::Dumps | Method::Limits => Ok(None),
         }
@@ -109,16 +140,17 @@ impl Timeline {
         })
     }
 
-    /// The marks before the first step and after the last.
-    pub fn ends(&self, probe: Probe) -> Result<[Mark; 2]> {
-        Ok([self.mark(probe, 0)?, self.mark(probe, self.cuts.len() - 1)?])
+    /// The marks after step `from` and after the last.
+    pub fn ends(&self, probe: Probe, from: usize) -> Result<[Mark; 2]> {
+        Ok([self.mark(probe, from)?, self.mark(probe, self.cuts.len() - 1)?])
     }
 
     /// A step in which half of the gap is reached, given that the ends are good and bad.
-    pub fn bisect(&self, probe: Probe) -> Result<Option<usize>> {
+    pub fn bisect(&self, probe: Probe, from: usize) -> Result<Option<usize>> {
         // The gap may open and close again, and the answer should not depend on the number of jobs.
-        let edge = first_bad(1, self.cuts.len() - 1, true, |step| self.mark(probe, step))?;
-        Ok(if let Edge::At(step @ 1..) = edge { Some(step) } else { None })
+        let edge =
+            first_bad(1, self.cuts.len() - 1 - from, true, |at| self.mark(probe, from + at))?;
+        Ok(if let Edge::At(at @ 1..) = edge { Some(from + at) } else { None })
     }
 }
 
