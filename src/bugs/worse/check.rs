@@ -44,6 +44,10 @@ impl Check for Comparison {
                 Err(run) => {
                     return match (&run.ending, Failure::of(&run)) {
                         (Ending::Cancelled, _) => Ok(None),
+                        (Ending::Invalid(why), _) => {
+                            let message = why.message.lines().next().unwrap_or_default();
+                            untestable(format!("cannot read the input: {message}"))
+                        }
                         (Ending::Signal(signal), _) if is_sent(*signal) => {
                             Ok(Some(TestResult::Killed.into()))
                         }
@@ -58,7 +62,7 @@ impl Check for Comparison {
             return untestable(format!("does not do the same job: {said}"));
         }
         let table = self.question.table(&self.baseline, &output);
-        if table.compared == 0 {
+        if table.compared == 0 && !self.baseline.functions().is_empty() {
             return untestable("its output lacks the function or the measure".into());
         }
         let is_sought = |row: &&Regression| self.known.as_ref().is_none_or(|it| it.recurs_as(row));

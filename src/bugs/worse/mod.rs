@@ -14,6 +14,7 @@ mod output;
 mod pair;
 mod parting;
 mod search;
+mod start;
 mod table;
 #[cfg(test)]
 mod tests;

@@ -63,6 +63,8 @@ impl Output {
             }
             is_open &= is_assembly || !line.starts_with('}');
         }
+        // Only a name tells that two functions are the same.
+        functions.retain(|it| !it.name.bytes().all(|byte| byte.is_ascii_digit()));
         functions
     }
 

@@ -1,6 +1,7 @@
 //! One measure of one function, on the better LLVM and on the worse.
 
 use interestingness::{Tool, Toolchain};
+use ir::{Space, Symbol};
 
 use super::compiler::{Compiler, Made, Runner, Way};
 use super::measure::Measure;
@@ -52,6 +53,10 @@ pub fn names(llvms: [&Toolchain; 2]) -> [String; 2] {
 impl Pair {
     pub fn llvms(&self) -> [&Toolchain; 2] {
         self.compilers.each_ref().map(|it| &it.llvm)
+    }
+
+    pub fn symbol(&self) -> Symbol {
+        Symbol::unquoted(Space::Global, self.function.as_bytes())
     }
 
     pub fn older(&self) -> usize {

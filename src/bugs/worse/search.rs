@@ -15,6 +15,7 @@ use super::hazards::{Allowed, Hazard, hazards};
 use super::output::Output;
 use super::pair::{Pair, gap};
 use super::parting::Cause;
+use super::start::function_alone;
 use crate::case::{Plan, SearchOptions, Searched, Searcher, Token};
 use crate::trouble::{Result, Trouble};
 
@@ -51,13 +52,15 @@ pub fn search(bug: &WorseCode, options: &SearchOptions, searcher: Searcher) -> R
     let text = options.cx.as_text(case, &case.input.bytes)?;
     let quick =
         if options.allows_fast_test() { pair.quickest(&text, bug.levels)? } else { pair.clone() };
-    let (module, symbol) =
-        (Module::read(text)?, Symbol::unquoted(Space::Global, pair.function.as_bytes()));
+    let (cause, symbol) = (bug.cause(&quick)?, pair.symbol());
+    let alone = function_alone(bug, &text, &quick, &cause)?;
+    let start = alone.as_ref().map(|it| it.subject.case.input.bytes.clone());
+    let module = Module::read(start.clone().unwrap_or(text))?;
     let judge = Judge {
-        cause: bug.cause(&quick)?,
+        cause,
         target: Target::of(&module, symbol),
         allowed: Allowed::of(&module, symbol),
-        allowed_in_outputs: found_by_optimisers(&bug.outputs, symbol),
+        allowed_in_outputs: found_by_optimisers(&alone.as_ref().unwrap_or(bug).outputs, symbol),
         tests: 0.into(),
         pair,
         quick,
@@ -66,7 +69,7 @@ pub fn search(bug: &WorseCode, options: &SearchOptions, searcher: Searcher) -> R
     let outcome = searcher(Plan {
         judge: &judge,
         tests: &|| judge.tests.load(Relaxed),
-        start: None,
+        start,
         added: &[],
         left_out: LEFT_OUT.into(),
         waits_for: None,

@@ -94,6 +94,10 @@ table! {
         stem: "widths", tool: "llc -o /dev/null", clang: "-O2 -Xclang -disable-llvm-passes", flags: "--slower-than 22",
         bad: 19, good: 22, name: "slow", culprit: "x86-isel",
     },
+    worse: Kind {
+        stem: "extent", tool: "llc -O2", clang: "-O2", flags: "--worse-than 19",
+        bad: 22, good: 19, name: "worse-code", culprit: "x86-isel",
+    },
     wrong_from_opt: Kind {
         stem: "ramp", tool: "opt -O2", clang: "-O2", flags: "--wrong-code",
         bad: 19, good: 22, name: "wrong-code", culprit: "indvars",

@@ -22,6 +22,16 @@ pub struct Opening {
 }
 
 impl Cause {
+    /// What the older opt has made of `module` where the versions part, if they part in opt.
+    pub fn optimised_input(&self, pair: &Pair, module: &[u8]) -> Result<Option<Vec<u8>>> {
+        let Some(Opening { timeline, steps, .. }) =
+            self.0.last().filter(|it| it.timeline.is_in_opt())
+        else {
+            return Ok(None);
+        };
+        timeline.ir_at(pair, module, timeline.cuts[steps[0] - 1])
+    }
+
     /// `module` has `levels`.
     pub fn holds(&self, pair: &Pair, module: &[u8], levels: Levels) -> Result<bool> {
         self.0.iter().try_fold(true, |all, it| Ok(all && it.holds(pair, module, levels)?))

@@ -157,7 +157,7 @@ impl Parting {
             return Ok((Self { cause, ..Self::unknown(half, &why) }, Effect::Unknown));
         }
         let (effect, note) = Effect::of(timeline, step, probe, [before, after])?;
-        let before = timeline.ir_at(probe, cuts[0])?;
+        let before = timeline.ir_at(probe.pair, probe.module, cuts[0])?;
         Ok((
             Self { half, culprit: Some(culprit), trigger: None, cause, before, notes: vec![note] },
             effect,

@@ -116,7 +116,7 @@ impl Timeline {
     }
 
     /// What the pass after `cut` is given: the older version's IR, where that is handed over.
-    pub fn ir_at(&self, Probe { pair, module, .. }: Probe, cut: Cut) -> Result<Option<Vec<u8>>> {
+    pub fn ir_at(&self, pair: &Pair, module: &[u8], cut: Cut) -> Result<Option<Vec<u8>>> {
         match &self.method {
             Method::Optimiser(trees) => {
                 let ir = optimiser::prefix(self, trees, (pair, module), pair.older(), cut)?;
