@@ -78,7 +78,7 @@ fn the_lit_test_passes_on_the_better_llvm_and_fails_on_the_worse() {
 
 #[test]
 fn opt_goes_on_to_llc_for_a_measure_of_machine_code() {
-    let line = "bisect-commit --json --worse-than 16 --measure registers --toolchains 16 19 in.ll";
+    let line = "bisect-commit --json in.ll --worse-than 16 --measure registers --toolchains 16 19";
     let json = Folder::with_input(COPY).line(&format!("{line} -- opt -O2 -mcpu=gfx90a")).json();
     assert_eq!([0, 1].map(|at| &json["toolchains"][at]["verdict"]), ["good", "bad"]);
 }
@@ -93,7 +93,7 @@ fn what_was_not_compared_is_an_error() {
     says("--worse-than 19 --function absent -- llc-22", 1, "`absent` is not in the output");
     says("--worse-than 19 --measure registers -- llc-22", 1, "no number of registers");
     says("--worse-than 19 -- llc-22 -stop-after=x86-isel", 1, "no function of in.ll");
-    says("--worse-than 16 -- llc-22 -mcpu=znver5", 1, "do not do the same job");
+    says("--worse-than 16 -- llc-22 -mattr=+avx10.2", 1, "do not do the same job");
     folder.write("in.ll", EXTENT.replace("or i128", "or disjoint i128"));
     says("--worse-than 16 -- llc-22", 1, "Make the IR with `clang-16 -S -emit-llvm");
 }

@@ -91,7 +91,8 @@ impl WorseCode {
         }
         let Self { subject: Subject { case, .. }, pair, levels, .. } = self;
         let module = pair.runner.cx.as_text(case, &case.input.bytes)?;
-        let found = Parting::find(&pair.quickest(&module, *levels)?, &module, *levels)?;
+        let found =
+            Parting::find(&pair.quickest(&module, *levels)?, &module, *levels, &self.inherited)?;
         Ok(self.parting.get_or_init(|| found))
     }
 

@@ -18,6 +18,8 @@ pub enum Hazard {
     /// Other than after a call, which need not return.
     Unreachable,
     EndlessLoop,
+    /// A counter that meets its bound only by wrapping, long after any array has ended.
+    WrappingCounter,
     ConstantCondition,
     ConstantOperands,
 }
@@ -75,6 +77,7 @@ pub fn hazards(function: &Function) -> BTreeSet<Hazard> {
         found.extend(match it.opcode {
             Opcode::Unreachable if previous != Some(Opcode::Call) => Some(Hazard::Unreachable),
             Opcode::Alloca if is_only_read(function, it) => Some(Hazard::UnwrittenVariable),
+            Opcode::Compare if wraps(function, it) == Some(true) => Some(Hazard::WrappingCounter),
             Opcode::Binary | Opcode::Compare | Opcode::Cast
                 if it.operands.iter().all(is_constant) =>
             {
@@ -165,6 +168,23 @@ fn is_only_read(function: &Function, variable: &Instruction) -> bool {
         }
     }
     is_read
+}
+
+/// `None` unless it tests a counter with a constant start and step for a constant.
+fn wraps(function: &Function, test: &Instruction) -> Option<bool> {
+    let number = |user: &Instruction, it: &Operand| {
+        str::from_utf8(user.at(it.span)).ok()?.parse::<i64>().ok()
+    };
+    let definer = |it: &Operand| function.definer(it.local()?);
+    test.part("eq").or(test.part("ne"))?;
+    let next = definer(test.operands.first()?).filter(|it| it.keyword() == b"add")?;
+    let phi = definer(next.operands.first()?).filter(|it| it.opcode == Opcode::Phi)?;
+    phi.incoming().find(|it| it.0.local() == next.result)?;
+    let start = phi.incoming().find_map(|it| number(phi, it.0))?;
+    let (step, bound) =
+        (number(next, next.operands.get(1)?)?, number(test, test.operands.get(1)?)?);
+    let distance = bound.checked_sub(start)?;
+    Some(distance.signum() != step.signum() || distance.checked_rem(step)? != 0)
 }
 
 /// Whether control can get to a block from which it cannot leave the function.

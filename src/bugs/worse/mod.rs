@@ -26,9 +26,7 @@ use interestingness::{
 };
 use ir::Module;
 
-use crate::case::{
-    AnyBug, BugKind, Case, Check, Context, Established, Input, NoBug, Reader, Reading,
-};
+use crate::case::{AnyBug, BugKind, Case, Check, Context, Established, Input, Reader, Reading};
 use crate::trouble::{Explain, Result};
 use bug::WorseCode;
 use check::Comparison;
@@ -210,9 +208,9 @@ fn compile(
             why.message.lines().next().unwrap_or_default()
         );
     }
-    let ending = Failure::of(&run).filter(|_| run.ending != Ending::Exit(1));
-    let ending = ending.map_or(run.ending.to_string(), |it| it.summary());
-    let reason =
-        format!("cannot compare, as {llvm} does not compile {path}: {ending}\n{}", run.excerpt());
-    Ok(Err(NoBug::Refused(reason.trim_end().into())))
+    let ending = match Failure::of(&run).filter(|_| run.ending != Ending::Exit(1)) {
+        Some(failure) => failure.summary(),
+        None => format!("{}\n{}", run.ending, run.excerpt()),
+    };
+    answer!(Refused, "cannot compare, as {llvm} does not compile {path}: {}", ending.trim_end())
 }

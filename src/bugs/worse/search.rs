@@ -19,9 +19,18 @@ use super::start::function_alone;
 use crate::case::{Plan, SearchOptions, Searched, Searcher, Token};
 use crate::trouble::{Result, Trouble};
 
-/// The first two would be refused each time. The others may leave an access out of bounds.
-const LEFT_OUT: [&str; 5] =
-    ["target-triple", "calling-conventions", "address-spaces", "memory-types", "members"];
+const LEFT_OUT: [&str; 7] = [
+    // These would be refused each time.
+    "target-triple",
+    "calling-conventions",
+    // These may leave an access out of bounds.
+    "address-spaces",
+    "memory-types",
+    "members",
+    // Costs go by type, and nobody tunes them for a loop that sums `i1`.
+    "widths",
+    "type-kinds",
+];
 /// A candidate on which an LLVM hangs is given up after this, and some multiple of the first run.
 const PATIENCE: Duration = Duration::from_secs(5);
 

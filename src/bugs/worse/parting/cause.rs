@@ -22,6 +22,13 @@ pub struct Opening {
 }
 
 impl Cause {
+    /// The step at which the versions were last seen to part, if `timeline` has that pass there too.
+    pub fn likely_step(&self, timeline: &Timeline) -> Option<usize> {
+        let own = self.0.last().filter(|it| it.timeline.cuts == timeline.cuts)?;
+        let step = own.steps[own.likeliest.load(Relaxed)];
+        (own.timeline.name(step)?.name == timeline.name(step)?.name).then_some(step)
+    }
+
     /// What the older opt has made of `module` where the versions part, if they part in opt.
     pub fn optimised_input(&self, pair: &Pair, module: &[u8]) -> Result<Option<Vec<u8>>> {
         let Some(Opening { timeline, steps, .. }) =

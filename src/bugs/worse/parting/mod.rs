@@ -38,12 +38,13 @@ pub struct Parting {
 }
 
 impl Parting {
-    pub fn find(pair: &Pair, module: &[u8], levels: Levels) -> Result<Self> {
+    /// `earlier` is the cause in the case that this one comes from.
+    pub fn find(pair: &Pair, module: &[u8], levels: Levels, earlier: &Cause) -> Result<Self> {
         if let Some((llc, module)) = pair.backend(module)? {
             let has_opt = pair.compilers[WORSE].stage(Tool::Opt).is_some();
             let own = if has_opt { llc.levels_on(&module)? } else { Some(levels) };
             if let Some(levels) = own.filter(|it| gap(*it) * 2 > gap(levels)) {
-                return Self::in_backend(Probe { pair: &llc, module: &module, levels });
+                return Self::in_backend(Probe { pair: &llc, module: &module, levels }, earlier);
             }
         }
         let Some(timeline) = optimiser::timeline(pair, module)? else {
@@ -59,10 +60,10 @@ impl Parting {
                 "the gap does not show when the pipelines are spelled out and handed over",
             ));
         }
-        Self::by_bisection(timeline, probe, Tool::Opt)
+        Self::by_bisection(timeline, probe, earlier)
     }
 
-    fn in_backend(probe: Probe) -> Result<Self> {
+    fn in_backend(probe: Probe, earlier: &Cause) -> Result<Self> {
         let log = |side| backend::log((probe.pair, probe.module), side, "-print-after-all".into());
         let Some((better, worse)) = log(BETTER)?.zip(log(WORSE)?) else {
             return Ok(Self::unknown(Tool::Llc, "llc does not print the function after each pass"));
@@ -72,15 +73,15 @@ impl Parting {
             Timeline::new(Method::BackendIr, dumps.each_ref().map(|it| backend::ir_passes(it)));
         let ends = on_ir.ends(probe, 0)?;
         if ends == [Mark::Good, Mark::Bad] {
-            return Self::by_bisection(on_ir, probe, Tool::Llc);
+            return Self::by_bisection(on_ir, probe, earlier);
         }
         let machine = Machine::new(&dumps);
         let mut parting = match machine.search(probe)? {
             Evidence::Opens(timeline, step) => {
-                let earlier = machine.first_difference().filter(|it| *it < step);
-                let earlier = earlier.and_then(|it| timeline.name(it)).map(|it| it.pass().pass);
+                let first = machine.first_difference().filter(|it| *it < step);
+                let first = first.and_then(|it| timeline.name(it)).map(|it| it.pass().pass);
                 let mut parting = Self::at(&timeline, step, probe, Tool::Llc)?.0;
-                parting.notes.extend(earlier.filter(|_| parting.culprit.is_some()).map(|it| {
+                parting.notes.extend(first.filter(|_| parting.culprit.is_some()).map(|it| {
                     format!("The instructions differ from `{it}` on, so the cause may lie before the culprit.")
                 }));
                 parting
@@ -101,8 +102,19 @@ impl Parting {
         Ok(parting)
     }
 
-    fn by_bisection(timeline: Timeline, probe: Probe, half: Tool) -> Result<Self> {
-        let Some(step) = timeline.bisect(probe, 0)? else {
+    fn by_bisection(timeline: Timeline, probe: Probe, earlier: &Cause) -> Result<Self> {
+        let half = if timeline.is_in_opt() { Tool::Opt } else { Tool::Llc };
+        // The gap may open, close and open again. The pass that the reduction has kept comes first.
+        let step = match earlier.likely_step(&timeline) {
+            Some(it)
+                if timeline.mark(probe, it - 1)? == Mark::Good
+                    && timeline.mark(probe, it)? == Mark::Bad =>
+            {
+                Some(it)
+            }
+            _ => timeline.bisect(probe, 0)?,
+        };
+        let Some(step) = step else {
             return Ok(Self::unknown(
                 half,
                 "the older version's IR does not carry over where the gap opens",
