@@ -1,6 +1,7 @@
 //! The search for a small module that keeps the gap and its cause, and is still honest code.
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -34,7 +35,11 @@ const LEFT_OUT: [&str; 7] = [
 /// A candidate on which an LLVM hangs is given up after this, and some multiple of the first run.
 const PATIENCE: Duration = Duration::from_secs(5);
 
+/// A gap that grows by more than this factor is another effect, such as a loop that now unrolls.
+const MOST_GROWTH: i64 = 4;
+
 struct Judge {
+    gaps: RangeInclusive<i64>,
     pair: Pair,
     quick: Pair,
     cause: Cause,
@@ -65,11 +70,13 @@ pub fn search(bug: &WorseCode, options: &SearchOptions, searcher: Searcher) -> R
     let alone = function_alone(bug, &text, &quick, &cause)?;
     let start = alone.as_ref().map(|it| it.subject.case.input.bytes.clone());
     let module = Module::read(start.clone().unwrap_or(text))?;
+    let first = alone.as_ref().unwrap_or(bug);
     let judge = Judge {
+        gaps: pair.least_gap..=gap(first.levels) * MOST_GROWTH,
         cause,
         target: Target::of(&module, symbol),
         allowed: Allowed::of(&module, symbol),
-        allowed_in_outputs: found_by_optimisers(&alone.as_ref().unwrap_or(bug).outputs, symbol),
+        allowed_in_outputs: found_by_optimisers(&first.outputs, symbol),
         tests: 0.into(),
         pair,
         quick,
@@ -131,7 +138,7 @@ impl Judge {
             Err(run) if matches!(run.ending, Ending::Invalid(_)) => return Ok(Answer::Invalid),
             Err(_) => return Ok(Answer::No),
         };
-        let Some(levels) = pair.levels(&outputs).filter(|it| gap(*it) >= pair.least_gap) else {
+        let Some(levels) = pair.levels(&outputs).filter(|it| self.gaps.contains(&gap(*it))) else {
             return Ok(Answer::No);
         };
         let holds = found_by_optimisers(&outputs, self.symbol).is_subset(&self.allowed_in_outputs)

@@ -10,6 +10,9 @@ use crate::bugs::worse::output::Output;
 use crate::bugs::worse::pair::{BETTER, Pair, WORSE};
 use crate::trouble::Result;
 
+/// Spelled out, `internalize` has lost its list of what to keep, and would drop every kernel.
+const NO_STEPS: [&str; 3] = ["verify", "print", "internalize"];
+
 /// `None` if an opt cannot print its pipeline.
 pub fn timeline(pair: &Pair, module: &[u8]) -> Result<Option<Timeline>> {
     // A target adds passes of its own.
@@ -32,9 +35,7 @@ pub fn timeline(pair: &Pair, module: &[u8]) -> Result<Option<Timeline>> {
         let names = tree.passes().into_iter().map(without_parameters).enumerate();
         // Some releases print a class name for a pass that has no other, and cannot read it.
         let is_pass = |name: &str| {
-            !is_analysis(name)
-                && !["verify", "print"].contains(&name)
-                && !name.contains(char::is_uppercase)
+            !is_analysis(name) && !NO_STEPS.contains(&name) && !name.contains(char::is_uppercase)
         };
         let stop =
             |(at, name): (usize, &str)| Stop { name: name.into(), display_name: name.into(), at };
