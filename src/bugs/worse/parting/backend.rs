@@ -45,9 +45,18 @@ pub fn dumps(log: &str) -> Vec<Dump<'_>> {
             memchr::memmem::find(rest.as_bytes(), NUMBERED.as_bytes()).unwrap_or(rest.len()),
         );
         let Some(banner) = legacy_banner(line, "After") else { continue };
+        let allocator =
+            dumps.iter().rfind(|it| it.stop.display_name.contains("Register Allocator"));
+        let applies = allocator
+            .filter(|_| banner.argument == "virtregrewriter")
+            .map(|it| it.stop.clone().into());
         let at = dumps.iter().filter(|it| it.stop.name == banner.argument).count();
-        let stop =
-            Stop { name: banner.argument.into(), display_name: banner.display_name.into(), at };
+        let stop = Stop {
+            name: banner.argument.into(),
+            display_name: banner.display_name.into(),
+            at,
+            applies,
+        };
         dumps.push(Dump { stop, is_machine_code: banner.is_machine_pass, text, limit });
     }
     dumps

@@ -37,8 +37,12 @@ pub fn timeline(pair: &Pair, module: &[u8]) -> Result<Option<Timeline>> {
         let is_pass = |name: &str| {
             !is_analysis(name) && !NO_STEPS.contains(&name) && !name.contains(char::is_uppercase)
         };
-        let stop =
-            |(at, name): (usize, &str)| Stop { name: name.into(), display_name: name.into(), at };
+        let stop = |(at, name): (usize, &str)| Stop {
+            name: name.into(),
+            display_name: name.into(),
+            at,
+            applies: None,
+        };
         names.filter(|it| is_pass(it.1)).map(stop).collect()
     });
     Ok(Some(Timeline::new(Method::Optimiser(trees), passes)))

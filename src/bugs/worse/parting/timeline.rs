@@ -19,6 +19,8 @@ pub struct Stop {
     pub display_name: String,
     /// Its place in opt's pipeline, or among llc's passes of this name.
     pub at: usize,
+    /// An earlier pass whose work shows only after this one.
+    pub applies: Option<Box<Stop>>,
 }
 
 #[derive(Clone)]
@@ -53,7 +55,7 @@ pub struct Probe<'a> {
 
 impl Stop {
     pub fn pass(&self) -> Pass {
-        let Self { name, display_name, .. } = self.clone();
+        let Self { name, display_name, .. } = self.applies.as_deref().unwrap_or(self).clone();
         // Up to LLVM 15 all selectors go by AMDGPU's name.
         let is_borrowed = name == "amdgpu-isel" && !display_name.contains("AMDGPU");
         let name = if is_borrowed || name.is_empty() { display_name.clone() } else { name };
