@@ -177,14 +177,21 @@ fn wraps(function: &Function, test: &Instruction) -> Option<bool> {
     };
     let definer = |it: &Operand| function.definer(it.local()?);
     test.part("eq").or(test.part("ne"))?;
-    let next = definer(test.operands.first()?).filter(|it| it.keyword() == b"add")?;
-    let phi = definer(next.operands.first()?).filter(|it| it.opcode == Opcode::Phi)?;
-    phi.incoming().find(|it| it.0.local() == next.result)?;
+    let tested = test.operands.iter().find_map(definer)?;
+    let is_phi = |it: &&Instruction| it.opcode == Opcode::Phi;
+    let phi = Some(tested)
+        .filter(is_phi)
+        .or_else(|| tested.operands.iter().filter_map(definer).find(is_phi))?;
+    let next = phi.incoming().find_map(|it| definer(it.0)).filter(|it| it.keyword() == b"add")?;
+    (next.operands.iter().any(|it| it.local() == phi.result)
+        && [phi.id, next.id].contains(&tested.id))
+    .then_some(())?;
     let start = phi.incoming().find_map(|it| number(phi, it.0))?;
-    let (step, bound) =
-        (number(next, next.operands.get(1)?)?, number(test, test.operands.get(1)?)?);
-    let distance = bound.checked_sub(start)?;
-    Some(distance.signum() != step.signum() || distance.checked_rem(step)? != 0)
+    let constant = |user: &Instruction| user.operands.iter().find_map(|it| number(user, it));
+    let (step, bound) = (constant(next)?, constant(test)?);
+    let first = if is_phi(&tested) { start } else { start.checked_add(step)? };
+    let distance = bound.checked_sub(first)?;
+    Some(distance.signum() == -step.signum() || distance.checked_rem(step)? != 0)
 }
 
 /// Whether control can get to a block from which it cannot leave the function.

@@ -74,7 +74,9 @@ impl Output {
 
     /// What opt made, if it ran.
     pub fn ir(&self) -> Option<&[u8]> {
-        self.optimised.as_deref().or((self.language == Language::Ir).then(|| self.text.as_bytes()))
+        self.optimised
+            .as_deref()
+            .or((self.language == Language::Ir).then_some(self.text.as_bytes()))
     }
 }
 

@@ -195,6 +195,7 @@ fn a_candidate_may_have_only_the_hazards_of_the_input() {
         "%v = shl i32 %x, 32; ret i32 %v",
         "%v = add i32 1, 2; ret i32 %v",
         "ret i32 undef",
+        "e:; br label %l; l:; %i = phi i32 [ 1, %e ], [ %n, %l ]; %n = add i32 %i, 1; %d = icmp eq i32 0, %i; ret i32 0",
         "e:; br label %l; l:; %i = phi i32 [ 0, %e ], [ %n, %l ]; %n = add i32 %i, 1; %d = icmp eq i32 %n, 0; ret i32 0",
         "unreachable",
         "br label %l; l:; br label %l",
