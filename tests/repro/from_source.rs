@@ -81,7 +81,7 @@ fn what_only_clang_shows_is_reduced_under_clang() {
         "void g(char *); int h(int x) { return x * 3; } void f(void) { char b[4000]; g(b); }",
     );
     let mut repro = folder.repro();
-    repro.args(["--match", "stack frame size", "--"]).arg(llvm_tool(19, "clang"));
+    repro.args(["--match", "stack frame size.*-Wframe", "--"]).arg(llvm_tool(19, "clang"));
     let bug =
         folder.report(repro.args(["-O2", "-Werror", "-Wframe-larger-than=100", "-c", "big.c"]));
     assert_eq!(bug.json["command"][0], "clang");

@@ -22,8 +22,9 @@ fn an_optimiser_that_only_feeds_a_backend_bug_is_not_blamed() {
 
 #[test]
 fn a_reference_that_crashes_or_does_not_link_is_an_error() {
-    let crashing =
-        Folder::with_input("define i32 @main() {\n  %v = load i32, ptr null\n  ret i32 %v\n}\n");
+    let crashing = Folder::with_input(
+        "declare void @abort()\ndefine i32 @main() {\n  call void @abort()\n  ret i32 0\n}\n",
+    );
     crashing.line("bisect-pass in.ll --run 'lli-22 {}' -- opt-22 -O1").says(1, "dies of signal");
     let unlinked = Folder::with_input(
         "declare i32 @missing()\ndefine i32 @main() {\n  %v = call i32 @missing()\n  ret i32 %v\n}\n",
