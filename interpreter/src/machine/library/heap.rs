@@ -1,11 +1,15 @@
 //! `malloc`, C++'s `new` and Rust's allocator. No allocation fails: one too large ends the run.
 
+use ir::{ItemKind, Space, Symbol};
+
 use super::{Entry, Machine};
 use crate::ending::Limit;
 use crate::halt::{Step, ensure, over, undefined, unsupported};
 use crate::lane::Cell;
 use crate::memory::Allocator::{self, Malloc, New, NewArray, Rust};
 use crate::memory::{Access, Kind};
+
+const REPLACEABLE: [&str; 6] = ["_Znwm", "_Znwj", "_Znam", "_Znaj", "_ZdlPv", "_ZdaPv"];
 
 pub(super) fn find(name: &str) -> Option<Entry> {
     Some(match name {
@@ -68,12 +72,24 @@ impl Machine<'_> {
         size: u64,
         alignment: u64,
     ) -> Step<Cell> {
+        self.check_not_replaced(allocator)?;
         ensure(alignment == 0 || alignment.is_power_of_two(), || {
             undefined("an alignment is not a power of two")
         })?;
         ensure(alignment < self.state.context.limits.memory, || over(Limit::Memory))?;
         let alignment = alignment.max(u64::from(self.state.pointer_width() / 4));
         self.state.memory.allocate(Kind::Heap(allocator), size, alignment, &mut self.state.context)
+    }
+
+    /// The library's forms of `new` and `delete` call the plainer ones that a program may define.
+    fn check_not_replaced(&self, allocator: Allocator) -> Step {
+        let is_defined = |name: &&str| {
+            let item = self.state.module.item(Symbol::named(Space::Global, name.as_bytes()));
+            item.is_some_and(|it| it.kind == ItemKind::Definition)
+        };
+        ensure(!matches!(allocator, New | NewArray) || !REPLACEABLE.iter().any(is_defined), || {
+            unsupported("the library's `new` or `delete` beside the program's own")
+        })
     }
 
     fn allocate_zeroed(&mut self, allocator: Allocator, size: u64, alignment: u64) -> Step<Cell> {
@@ -113,6 +129,7 @@ impl Machine<'_> {
         if pointer == Cell::ZERO {
             return Ok(Cell::ZERO);
         }
+        self.check_not_replaced(allocator)?;
         let (memory, context) = (&mut self.state.memory, &mut self.state.context);
         let slot = memory.find(pointer, "freeing memory", context)?;
         let object = &memory.objects[slot];
