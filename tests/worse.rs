@@ -97,3 +97,26 @@ fn what_was_not_compared_is_an_error() {
     folder.write("in.ll", EXTENT.replace("or i128", "or disjoint i128"));
     says("--worse-than 16 -- llc-22", 1, "Make the IR with `clang-16 -S -emit-llvm");
 }
+
+#[test]
+fn what_is_not_the_fault_of_a_pass_gets_no_culprit() {
+    let folder = Folder::with_input(EXTENT);
+    let json = folder
+        .line("bisect-pass --json in.ll --worse-than 19 --measure fewer:0x90 -- llc-22")
+        .json();
+    assert!(json["culprit"].is_null(), "{json:#}");
+    let intel = "--measure stores -- llc-22 -x86-asm-syntax=intel";
+    folder.line(&format!("bisect-pass in.ll --worse-than 19 {intel}")).says(1, "cannot be counted");
+
+    folder.write(
+        "in.ll",
+        "target triple = \"x86_64-linux-gnu\"\ndefine void @f() {\n  ret void\n}\n",
+    );
+    folder.line("bisect-pass in.ll --worse-than 16 -- opt-22 -O2").says(1, "target datalayout");
+
+    // Only the newer clang zeroes the padding.
+    let source = "struct S { char c; long x; char d; long y; }; void use(struct S *);
+void f(char c, long x) { struct S s = {c, x, c, x}; use(&s); }";
+    folder.write("padded.c", source);
+    folder.line("repro --worse-than 19 -- clang-22 -O2 -c padded.c").says(1, "clang's front end");
+}

@@ -53,6 +53,11 @@ pub trait BugKind: Sync {
         cx: &Context,
     ) -> Established<Box<dyn Check>>;
 
+    /// Whether every program takes a source and its compile for it, and not only `repro`.
+    fn takes_source(&self) -> bool {
+        false
+    }
+
     /// Another LLVM that must be able to read each case.
     fn other_reader(&self) -> Option<&Toolchain> {
         None

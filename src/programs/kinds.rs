@@ -3,15 +3,17 @@
 use std::ffi::OsString;
 use std::path::Path;
 
+use interestingness::{Command, Invocation, Tool};
+
 use super::args::FailureArgs;
 use crate::bugs::crash::CrashKind;
 use crate::bugs::slower::SlowerKind;
 use crate::bugs::worse::{Measure, WorseKind};
 use crate::bugs::wrong_code::WrongCodeKind;
-use crate::case::{BugKind, Capture, Context};
+use crate::case::{AnyBug, BugKind, Capture, Context, Established, Input, Naming};
 use crate::frontends::{Builds, Clang, Lld, OptOrLlc, Rustc};
 use crate::steps::reduce::{Settings, reduce_to_file};
-use crate::trouble::Result;
+use crate::trouble::{Explain, Result};
 
 #[derive(clap::Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Wrong code", about = None, long_about = None)]
@@ -72,4 +74,29 @@ pub fn capture<'a>(kind: &'a dyn BugKind, cx: &'a Context) -> Capture<'a> {
         reduce: |bug, path, cx| reduce_to_file(bug, path, &Settings::default(), cx).map(drop),
         is_watching: false,
     }
+}
+
+/// The bug in `input`, with the number of tests before it. `None` unless that is a source which the
+/// kind takes.
+pub fn in_source(
+    kind: &dyn BugKind,
+    input: &Input,
+    naming: &Naming,
+    cx: &Context,
+) -> Option<Established<(AnyBug, u64)>> {
+    let Naming::Command(command) = naming else { return None };
+    let command = Invocation::read(command);
+    (kind.takes_source() && is_compiler(&command)).then(|| {
+        let found = established!(capture(kind, cx).find(&compile_of(&command, &input.path)));
+        Ok(Ok((found.bug.ok().context("nothing that reads IR shows it")?, found.misses)))
+    })
+}
+
+pub fn is_compiler(command: &Invocation) -> bool {
+    matches!(command.tool, Some(Tool::Clang | Tool::Cc1 | Tool::Rustc))
+}
+
+pub fn compile_of(compiler: &Invocation, source: &Path) -> Invocation {
+    let words = compiler.with_candidate_for(source).command().argv_for(source);
+    Invocation::parse(&Command::new(words))
 }

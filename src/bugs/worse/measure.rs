@@ -1,6 +1,7 @@
 //! The measures. Each is a pattern for lines, so that a report can count them with `grep -P`.
 
 use std::str::FromStr;
+use std::sync::LazyLock;
 
 use regex::bytes::{Regex, RegexBuilder};
 
@@ -121,6 +122,27 @@ impl Measure {
         }
     }
 
+    /// Vector instructions that are folded away are no loss. Those of a loop, or that have become
+    /// scalar ones, are.
+    pub fn is_loss(&self, [old, new]: [&Code; 2]) -> bool {
+        static ALL: LazyLock<Measure> =
+            LazyLock::new(|| "instructions".parse().expect("it is named"));
+        let scalar = |code| Some(ALL.of(code)?.saturating_sub(self.of(code)?));
+        let loops = |line: &&str| line.contains(" = phi ") || line.contains("Loop Header: ");
+        self.counted != Counted::Vectors || scalar(new) > scalar(old) || new.lines.iter().any(loops)
+    }
+
+    /// Whether its pattern says nothing of this kind of assembly.
+    pub fn is_blind_to(&self, assembly: &str) -> bool {
+        use Counted::*;
+        match self.counted {
+            Loads | Stores | Vectors => assembly.contains("\t.intel_syntax"),
+            // NVPTX and WebAssembly have as many registers as they need.
+            Spills => assembly.contains("\n.target sm_") || assembly.contains("\t.functype\t"),
+            _ => false,
+        }
+    }
+
     /// What it counts, for a sentence.
     pub fn noun(&self) -> String {
         match self.name.split_once(':') {
@@ -173,6 +195,11 @@ impl FromStr for Measure {
     fn from_str(text: &str) -> Result<Self, String> {
         let name = text.to_owned();
         if let Some((direction @ ("more" | "fewer"), pattern)) = text.split_once(':') {
+            let in_class =
+                pattern.contains('[') && ["&&", "--", "~~"].iter().any(|it| pattern.contains(it));
+            if in_class || [r"\<", r"\>", r"\b{"].iter().any(|it| pattern.contains(it)) {
+                return Err(r"a report counts with `grep -P`, which reads \<, \>, \b{} and operations on classes otherwise; use \b".into());
+            }
             let rule =
                 Rule { pattern: Regex::new(pattern).map_err(|it| it.to_string())?, except: None };
             let (counted, sign) = (Counted::Matches, if direction == "more" { 1 } else { -1 });

@@ -8,6 +8,7 @@ mod bug;
 mod check;
 mod compiler;
 mod evidence;
+mod front_end;
 mod hazards;
 mod measure;
 mod output;
@@ -21,12 +22,16 @@ mod tests;
 
 use std::ffi::{OsStr, OsString};
 
+use bstr::ByteSlice;
 use interestingness::{
     Ending, Failure, Format, Invocation, Run, Test, Tool, Toolchain, ignored_request,
 };
 use ir::Module;
 
-use crate::case::{AnyBug, BugKind, Case, Check, Context, Established, Input, Reader, Reading};
+use crate::case::{
+    AnyBug, BugKind, Capture, Case, Check, Context, Established, Found, Input, NoBug, Reader,
+    Reading,
+};
 use crate::trouble::{Explain, Result};
 use bug::WorseCode;
 use check::Comparison;
@@ -74,6 +79,18 @@ impl BugKind for WorseKind {
         established!(self.table(&baseline, &baseline, input));
         let question = self.question.clone();
         Ok(Ok(Box::new(Comparison { runner, reference, baseline, question, known: None })))
+    }
+
+    fn in_command(&self, command: &Invocation, capture: &Capture) -> Established<Found> {
+        let found = capture.frontend(command).first_case(command, capture)?;
+        if let Err(NoBug::DoesNotFail(_)) = found {
+            established!(self.compare_front_ends(command, capture.cx));
+        }
+        Ok(found)
+    }
+
+    fn takes_source(&self) -> bool {
+        true
     }
 
     fn other_reader(&self) -> Option<&Toolchain> {
@@ -150,9 +167,33 @@ impl WorseKind {
         let (table, path) = (self.question.table(better, worse), input.path.display());
         let has_code = || {
             input.format != Format::Text
-                || input.bytes.split(|it| *it == b'\n').any(|it| it.starts_with(b"define "))
+                || input
+                    .bytes
+                    .split(|it| *it == b'\n')
+                    .any(|it| it.trim_ascii_start().starts_with(b"define "))
         };
+        let layout = |it: &Output| {
+            Some(
+                it.ir()?
+                    .lines()
+                    .find(|it| it.starts_with(b"target datalayout"))?
+                    .to_str_lossy()
+                    .into_owned(),
+            )
+        };
+        if let [Some(line), None] | [None, Some(line)] = [better, worse].map(layout) {
+            answer!(
+                Refused,
+                "only one LLVM infers a datalayout, so they compile different programs; add this line to {path}:\n{line}"
+            );
+        }
         match &self.question {
+            Question { measures, .. } if measures.iter().all(|it| it.is_blind_to(&worse.text)) => {
+                answer!(
+                    Refused,
+                    "this measure cannot be counted in such assembly; use more: or fewer:"
+                )
+            }
             _ if table.compared > 0 => {}
             Question { function: Some(name), .. }
                 if better.function(name).zip(worse.function(name)).is_none() =>

@@ -3,6 +3,7 @@
 
 const BEGIN: &str = "-- Begin function ";
 const END: &str = "-- End function";
+const NUMBERED: [&str; 4] = ["OUTLINED_FUNCTION_", "outlined_ir_func_", ".cold.", ".specialized."];
 
 /// Each awk program prints the lines of the function in `$name`, and fails if there are none.
 const IR_AWK: &str = r#"/^define / { on = index($0, "@" ENVIRON["name"] "(") || index($0, "@\"" ENVIRON["name"] "\"(") }
@@ -63,8 +64,11 @@ impl Output {
             }
             is_open &= is_assembly || !line.starts_with('}');
         }
-        // Only a name tells that two functions are the same.
-        functions.retain(|it| !it.name.bytes().all(|byte| byte.is_ascii_digit()));
+        // Only a name tells that two functions are the same, and not one that LLVM has numbered.
+        functions.retain(|it| {
+            let stem = it.name.trim_end_matches(|it: char| it.is_ascii_digit());
+            !stem.is_empty() && !NUMBERED.iter().any(|end| stem.ends_with(end))
+        });
         functions
     }
 

@@ -57,7 +57,7 @@ struct Target {
     has_layout: bool,
     /// A kernel stays a kernel.
     convention: Option<Vec<u8>>,
-    cpu: Option<Vec<u8>>,
+    processor: [Option<Vec<u8>>; 2],
 }
 
 pub fn search(bug: &WorseCode, options: &SearchOptions, searcher: Searcher) -> Result<Searched> {
@@ -141,7 +141,9 @@ impl Judge {
         let Some(levels) = pair.levels(&outputs).filter(|it| self.gaps.contains(&gap(*it))) else {
             return Ok(Answer::No);
         };
-        let holds = found_by_optimisers(&outputs, self.symbol).is_subset(&self.allowed_in_outputs)
+        let codes = outputs[0].function(&pair.function).zip(outputs[1].function(&pair.function));
+        let holds = codes.is_some_and(|(old, new)| pair.measure.is_loss([&old, &new]))
+            && found_by_optimisers(&outputs, self.symbol).is_subset(&self.allowed_in_outputs)
             && self.cause.holds(quick, text, levels)?;
         Ok(match pair.runner.way {
             _ if !holds => Answer::No,
@@ -174,7 +176,6 @@ fn found_by_optimisers(outputs: &[Output; 2], function: Symbol) -> BTreeSet<Haza
 
 impl Target {
     fn of(module: &Module, function: Symbol) -> Self {
-        const CPU: &[u8] = b"\"target-cpu\"=";
         let (settings, item) = (|| module.items_of(ItemKind::Setting), module.item(function));
         let header = item.map(|it| it.statement());
         let groups = header
@@ -182,17 +183,19 @@ impl Target {
             .flat_map(|it| &it.references)
             .filter(|it| it.1.space() == Space::AttributeGroup);
         let attributes = groups.filter_map(|it| Some(module.item(it.1)?.statement())).chain(header);
-        let cpu = attributes.filter_map(|it| {
-            let at = memchr::memmem::find(&it.text, CPU)?;
-            Some(it.text[at + CPU.len()..].split(|byte| *byte == b'"').nth(1)?.to_vec())
-        });
+        let value = |key: &str| {
+            attributes.clone().find_map(|it| {
+                let at = memchr::memmem::find(&it.text, key.as_bytes())?;
+                Some(it.text[at + key.len()..].split(|byte| *byte == b'"').nth(1)?.to_vec())
+            })
+        };
         Self {
             triple: settings().find_map(|it| triple_of(&it.text)).map(Into::into),
             has_layout: settings().any(|it| it.statement().keyword() == b"datalayout"),
             convention: header.and_then(|it| {
                 Some(it.at(it.parts_of(PartKind::CallingConvention).next()?.span).into())
             }),
-            cpu: cpu.into_iter().next(),
+            processor: [r#""target-cpu"="#, r#""target-features"="#].map(value),
         }
     }
 }

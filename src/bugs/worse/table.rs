@@ -40,7 +40,10 @@ impl Question {
                 self.measures.iter().filter_map(|it| Some((it, counts(it)?))).collect();
             compared += usize::from(!measured.is_empty());
             for (measure, (before, after)) in measured {
-                if before != after && (after > before) == (measure.sign > 0) {
+                if before != after
+                    && (after > before) == (measure.sign > 0)
+                    && measure.is_loss([old, new])
+                {
                     let (function, name) = (new.name.into(), measure.name.clone());
                     let weight = weight(measure.counted, (before, after), other);
                     rows.push((weight, Regression { function, measure: name, before, after }));

@@ -205,3 +205,16 @@ fn a_candidate_may_have_only_the_hazards_of_the_input() {
         assert!(allowed(body).covers(&module(body)), "{body}");
     }
 }
+
+#[test]
+fn vectors_that_are_folded_away_and_functions_that_llvm_numbers_are_no_loss() {
+    let rows = |name: &str, new: &str| {
+        let function =
+            |code: &str| output(&format!("# -- Begin function {name}\n{code}# -- End function\n"));
+        let question =
+            Question { measures: vec!["vector-instructions".parse().unwrap()], function: None };
+        question.table(&function("\tpaddd\t%xmm0, %xmm1\n"), &function(new)).rows.len()
+    };
+    let scalar = "\taddl\t%eax, %ecx\n";
+    assert_eq!([rows("f", ""), rows("f", scalar), rows("OUTLINED_FUNCTION_2", scalar)], [0, 1, 0]);
+}

@@ -67,7 +67,7 @@ impl Miscompile {
         answer!(
             Unproved,
             "{differs}, but that is no proof: {obstacle}. No function is miscompiled when its calls \
-             are replayed.{more} It may be the program's own fault, which sanitizers may find",
+             are replayed.{more}",
         )
     }
 

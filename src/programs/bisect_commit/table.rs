@@ -3,15 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use interestingness::{Test, Toolchain};
+use interestingness::{Invocation, Test, Toolchain};
 use serde::Serialize;
 
 use super::Args;
 use super::commits::Change;
 use crate::bisection::Mark;
-use crate::case::{BugKind, Context, Established, Input, Naming, locate};
+use crate::case::{AnyBug, BugKind, Context, Established, Input, Naming, locate};
 use crate::programs::answer::Answer;
 use crate::programs::console::Console;
+use crate::programs::kinds;
 use crate::report::Summary;
 use crate::steps::commits::Goal;
 use crate::steps::establish::establish;
@@ -50,7 +51,16 @@ pub fn run(
 ) -> Established<Answer> {
     let started = Instant::now();
     let given: Vec<Toolchain> = args.toolchains.iter().map(|it| find(it)).collect::<Result<_>>()?;
-    let test = established!(test(args, kind, input, given.first(), cx));
+    let in_source = established!(in_source(args, kind, input, &given, cx));
+    let input = in_source.as_ref().map(|it| &it.subject().case.input).or(input);
+    let (test, check) = match &in_source {
+        Some(bug) => (bug.subject().case.test.clone(), bug.check()),
+        None => {
+            let test = established!(test(args, kind, input, given.first(), cx));
+            let check = established!(kind.check(&test, input, cx));
+            (test, check)
+        }
+    };
     let toolchains = if given.is_empty() { installed_for(&test) } else { given };
     ensure!(
         !toolchains.is_empty(),
@@ -60,7 +70,7 @@ pub fn run(
     cx.note(format!("trying {} toolchains", toolchains.len()));
 
     let sought = Sought {
-        check: &*established!(kind.check(&test, input, cx)),
+        check: &*check,
         test: &test,
         module: input.map(|it| &it.bytes[..]),
         named: cx.llvm.clone().map(|it| (it, None)),
@@ -93,6 +103,36 @@ fn find(folder: &Path) -> Result<Toolchain> {
             folder.display()
         )
     })
+}
+
+/// If `input` is a source: its bug under the newest compiler that has one.
+fn in_source(
+    args: &Args,
+    kind: &dyn BugKind,
+    input: Option<&Input>,
+    given: &[Toolchain],
+    cx: &Context,
+) -> Established<Option<AnyBug>> {
+    let naming = args.failure.naming()?;
+    let (Naming::Command(command), Some(input), true) = (&naming, input, kind.takes_source())
+    else {
+        return Ok(Ok(None));
+    };
+    let (command, mut answer) = (Invocation::read(command), None);
+    let all = if given.is_empty() {
+        installed_for(&Test::Command(command.command()))
+    } else {
+        given.to_vec()
+    };
+    for compiler in all.iter().rev().filter_map(|it| it.tool(&command.plain_name())) {
+        let naming = Naming::Command(command.with_program(compiler).command());
+        match kinds::in_source(kind, input, &naming, cx).transpose()? {
+            None => break,
+            Some(Ok((bug, _))) => return Ok(Ok(Some(bug))),
+            Some(Err(no_bug)) => answer = answer.or(Some(no_bug)),
+        }
+    }
+    Ok(answer.map_or(Ok(None), Err))
 }
 
 /// The test, for any toolchain. `any` stands in for the one that each run will get.

@@ -107,7 +107,9 @@ fn run(args: &Args, cx: &Context, console: Console) -> Established<Answer> {
         None,
         cx,
     )?;
-    let (bug, misses) = match (establish(&*kind, input.clone(), &naming, cx), run_alone) {
+    let found = kinds::in_source(&*kind, &input, &naming, cx)
+        .unwrap_or_else(|| establish(&*kind, input.clone(), &naming, cx));
+    let (bug, misses) = match (found, run_alone) {
         (Err(trouble), _) if !trouble.is_of_request() => return Err(trouble),
         (found @ (Ok(Ok(_)) | Ok(Err(NoBug::Undefined(_) | NoBug::Allowed(_)))), _)
         | (found, None) => {

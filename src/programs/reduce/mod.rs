@@ -186,6 +186,9 @@ fn find(
         (it.check_margin, it.wants_trial_run, it.attempts) = (true, wants_trial_run, args.repeat)
     });
     let naming = args.failure.naming()?;
+    if let Some(found) = kinds::in_source(kind, input, &naming, cx) {
+        return found;
+    }
     let on = |bytes: Bytes| establish(kind, Input::new(&input.path, bytes), &naming, cx);
     if args.failure.test.is_none() || input.format != Format::Text {
         return on(input.bytes.clone());

@@ -11,6 +11,7 @@ use interestingness::{Command, Invocation, Tool, quote};
 
 use super::answer::Answer;
 use super::console::Console;
+use super::kinds::is_compiler;
 use super::{exit, kinds};
 use crate::case::{Capture, Context, Established, Found, Input, Naming};
 use crate::frontends::clang::crash_script;
@@ -60,10 +61,7 @@ fn find(args: &Args, path: Option<&Path>, capture: &Capture) -> Established<Foun
     let found = established!(match path {
         None if command.is_opt_or_llc() => bail!("name the IR file before `--`"),
         None => capture.find(&command),
-        Some(path) if is_compiler(&command) => {
-            let words = command.with_candidate_for(path).command().argv_for(path);
-            capture.find(&Invocation::parse(&Command::new(words)))
-        }
+        Some(path) if is_compiler(&command) => capture.find(&kinds::compile_of(&command, path)),
         Some(path) => {
             let input = Input::read(path)?;
             if !crash_script::is_one(path, &input.bytes) {
@@ -114,10 +112,6 @@ fn module_in(command: &Invocation) -> Option<PathBuf> {
         Some(_) => false,
     };
     command.inputs().find(is_module).map(Path::to_owned)
-}
-
-fn is_compiler(command: &Invocation) -> bool {
-    matches!(command.tool, Some(Tool::Clang | Tool::Cc1 | Tool::Rustc))
 }
 
 fn announce(report: &Report, folder: &Path, console: Console) {

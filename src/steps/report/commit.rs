@@ -16,6 +16,10 @@ pub fn search(draft: &mut Draft, commits: &Commits, bin: &Path, capture: &Captur
     capture.cx.note("looking for the first bad commit");
     let (report, folder) = (draft.report(), std::path::absolute(&draft.folder.path)?);
     let (name, module) = draft.case.file();
+    ensure!(
+        report.summary.regressions.is_empty() || draft.bug().compilers().len() == 1,
+        "the measure needs both opt and llc, and a search of the commits runs one command"
+    );
     // The command will run in a checkout, away from the files beside the report.
     let beside = format!("={}/", folder.display());
     let moved = |word: &Scrubbed| {

@@ -27,7 +27,7 @@ struct Faults(Vec<String>);
 impl Cell {
     pub fn check(&self) {
         let mut faults = Faults::default();
-        match without_meaning(self.program, self.entry) {
+        match without_meaning(self.kind, self.program, self.entry) {
             Some(reason) => {
                 let (_folder, mut command) = self.command(&[self.kind.bad]);
                 faults.ends(&format!("refused, as {reason}"), &mut command, 1, "error");

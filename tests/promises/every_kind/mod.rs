@@ -39,9 +39,10 @@ enum Entry {
 }
 
 /// Why a cell has no meaning. Such a cell must be refused, and not answered.
-fn without_meaning(program: Program, entry: Entry) -> Option<&'static str> {
+fn without_meaning(kind: &Kind, program: Program, entry: Entry) -> Option<&'static str> {
     match (program, entry) {
         (Program::Repro, _) | (_, Entry::File) => None,
+        (_, Entry::Source) if kind.name == "worse-code" => None,
         (_, Entry::Folder) => Some("only repro groups files"),
         (_, Entry::Build) => Some("only repro watches a build"),
         (_, Entry::Source) => Some("only repro takes IR out of a compile"),

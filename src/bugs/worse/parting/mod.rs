@@ -14,6 +14,8 @@ mod timeline;
 
 use interestingness::Tool;
 
+use super::measure::Counted;
+use super::output::Output;
 use super::pair::{BETTER, Levels, Pair, WORSE, gap};
 use crate::bisection::Mark;
 use crate::case::Pass;
@@ -85,6 +87,9 @@ impl Parting {
                     format!("The instructions differ from `{it}` on, so the cause may lie before the culprit.")
                 }));
                 parting
+            }
+            Evidence::Required(..) if !is_in_instructions(probe)? => {
+                Self::unknown(Tool::Llc, "the gap is in directives or comments")
             }
             Evidence::Required(timeline, step) => Self {
                 culprit: timeline.name(step).map(|it| it.pass()),
@@ -175,4 +180,21 @@ impl Parting {
             effect,
         ))
     }
+}
+
+/// A pattern may also count lines that no pass has made.
+fn is_in_instructions(Probe { pair, module, levels }: Probe) -> Result<bool> {
+    if pair.measure.counted != Counted::Matches {
+        return Ok(true);
+    }
+    let count = |output: &Output| {
+        let mut code = output.function(&pair.function)?;
+        code.lines.retain(|it| {
+            it.starts_with('\t') && !it.trim_start().starts_with(['.', '#', ';', '/'])
+        });
+        Some(pair.measure.of(&code)? as i64 * pair.measure.sign)
+    };
+    let Ok(outputs) = pair.outputs(module)? else { return Ok(false) };
+    let counts = count(&outputs[BETTER]).zip(count(&outputs[WORSE]));
+    Ok(counts.is_some_and(|counts| gap(counts.into()) * 2 >= gap(levels)))
 }
