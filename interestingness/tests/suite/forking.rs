@@ -24,6 +24,9 @@ pub fn compile(name: &str, source: &str, flags: &[&str]) -> PathBuf {
     crate::time_limit::start();
     let product = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
     let (copy, draft) = (product.with_extension("cpp"), product.with_extension("draft.cpp"));
+    // Tests may be processes of their own.
+    let lock = std::fs::File::create(product.with_extension("lock")).unwrap();
+    lock.lock().unwrap();
     if !std::fs::read_to_string(&copy).is_ok_and(|built| built == source) {
         std::fs::write(&draft, source).unwrap();
         let mut clang = std::process::Command::new(llvm_tool(22, "clang++"));
@@ -227,13 +230,17 @@ fn servers_die_and_clean_up_after_their_pool_is_killed() {
 fn a_toolchain_without_a_library_verifies_by_forking_where_it_can() {
     let (folder, pool) = (tempfile::tempdir().unwrap(), pool());
     let toolchain = llvm_without_library(19, folder.path());
+    let (starts, opt) = (folder.path().join("starts"), llvm_tool(19, "opt"));
+    let counting =
+        format!("#!/bin/sh\necho >>{}\nexec {} \"$@\"\n", starts.display(), opt.display());
+    std::fs::write(folder.path().join("opt"), counting).unwrap();
     let verify = |module: &[u8]| pool.verify(&toolchain, module, &forked()).unwrap();
     assert_eq!(verify(TINY), Validity::Valid);
-    // Only a compiler that is already running can answer now.
-    std::fs::write(folder.path().join("opt"), "#!/bin/sh\nexit 0\n").unwrap();
+    std::fs::remove_file(&starts).unwrap();
     let circular = b"define void @f() {\n  %a = add i8 %a, 1\n  ret void\n}\n";
     assert!(matches!(verify(circular), Validity::Invalid(_)));
     assert_eq!(verify(TINY), Validity::Valid);
+    assert!(!starts.exists(), "opt was started again");
 
     let pool = crate::pool();
     let wrapper = format!("#!/bin/sh\n{} \"$@\"\nexit\n", llvm_tool(19, "opt").display());
