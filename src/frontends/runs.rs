@@ -95,9 +95,11 @@ pub fn refuse_diagnostic(failure: &Failure, run: &Run) -> Established<()> {
     Ok(Ok(()))
 }
 
-/// LLVM's passes report the source's mistakes too, such as bad inline assembly.
+/// LLVM's passes report what they cannot compile, and also the source's own mistakes.
 pub fn doubt_diagnostic(failure: &Failure, run: &Run, cx: &Context) -> Established<()> {
-    if cx.request.pattern.is_none() && is_diagnostic(failure, run) {
+    let marks = ["inline asm", "[-Werror", "'error' attribute", "exceeds limit", "constraint"];
+    let is_of_source = marks.iter().any(|it| run.printed().contains(it));
+    if cx.request.pattern.is_none() && is_diagnostic(failure, run) && is_of_source {
         answer!(
             Unproved,
             "LLVM reports an error, which may be the source's fault. If it is LLVM's, give a part \
