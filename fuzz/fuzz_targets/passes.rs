@@ -4,17 +4,15 @@
 // These modules are private to bisect-pass, which uses more of them.
 #![allow(dead_code)]
 
-#[path = "../../src/steps/isolate/output"]
-mod passes {
-    pub mod dumps;
-    pub mod trace;
-}
+#[path = "../../src/case/dumps.rs"]
+mod dumps;
+#[path = "../../src/steps/isolate/output/trace.rs"]
+mod trace;
 
 use std::hint::black_box;
 
 use interestingness::{Command, Help, Invocation, PassTree};
-use passes::dumps;
-use passes::trace::{Manager, Trace};
+use trace::{Manager, Trace};
 
 libfuzzer_sys::fuzz_target!(|log: &[u8]| {
     for manager in [Manager::New, Manager::Legacy] {
