@@ -17,6 +17,8 @@ use super::words::{parse_duration, parse_size};
 use crate::case::{Context, Naming, Request, Verbosity};
 use crate::trouble::{Result, interrupt};
 
+/// A flaky failure that misses its first run is still a failure.
+pub const FIRST_RUN_ATTEMPTS: usize = 3;
 const MOST_JOBS: u64 = 4096;
 /// However many jobs there are, few of them run away at once.
 const SMALLEST_DEFAULT_MEMORY: u64 = 2 << 30;

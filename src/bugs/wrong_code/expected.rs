@@ -68,9 +68,8 @@ impl Expected {
 
     /// For a program that the interpreter cannot run, for the reason `obstacle`.
     pub fn observe(unoptimised: &Build, module: &[u8], obstacle: String) -> Established<Self> {
-        let lack = &obstacle;
         if unoptimised.runner == Runner::Interpreter {
-            answer!(Unproved, "{lack}, and this machine cannot run the program; try --run");
+            answer!(Unproved, "{obstacle}, and this machine cannot run the program; try --run");
         }
         let why = match unoptimised.build(module)? {
             Ok(program) => match reference_run(2, || {
@@ -81,7 +80,7 @@ impl Expected {
             },
             Err(unbuilt) => unbuilt.to_string(),
         };
-        answer!(Unproved, "{lack}, and the unoptimised build is no reference: {why}")
+        answer!(Unproved, "{obstacle}, and the unoptimised build is no reference: {why}")
     }
 
     pub fn observed(run: &Run, obstacle: String) -> Self {

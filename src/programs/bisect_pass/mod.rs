@@ -14,7 +14,7 @@ use interestingness::{
 };
 
 use super::answer::Answer;
-use super::args::{CommonArgs, FailureArgs};
+use super::args::{CommonArgs, FIRST_RUN_ATTEMPTS, FailureArgs};
 use super::console::Console;
 use super::exit;
 use super::kinds::{self, WrongCodeArgs};
@@ -28,9 +28,6 @@ use crate::steps::establish::{establish, first_case};
 use crate::steps::isolate::{Isolation, MAX_LOG_BYTES, isolate_quietly, replay, sibling};
 use crate::steps::reduce::{Settings, reduce_to_file};
 use crate::trouble::{Explain, Result, Trouble};
-
-/// A flaky failure that misses its first run is still a failure.
-const FIRST_RUN_ATTEMPTS: usize = 3;
 
 const CHANGED: &str = "optimising changes what the --run command prints or returns, which may be \
     LLVM's right. To prove a miscompile, give a program with a @main and a command that only runs it";

@@ -10,6 +10,7 @@ use std::time::Instant;
 use interestingness::{Command, Invocation, Tool, quote};
 
 use super::answer::Answer;
+use super::args::FIRST_RUN_ATTEMPTS;
 use super::console::Console;
 use super::kinds::is_compiler;
 use super::{exit, kinds};
@@ -21,8 +22,6 @@ use crate::steps::report::Reporting;
 pub use args::Args;
 
 const MODULE_ENDINGS: [&str; 3] = ["ll", "bc", "mir"];
-/// A flaky failure that misses its first run is still a failure.
-const FIRST_RUN_ATTEMPTS: usize = 3;
 
 pub fn main() -> ExitCode {
     exit::main(|words| words, run)
