@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
 
-use crate::{Error, Result, Tool};
+use crate::{Error, Format, Result, Tool};
 
 /// Stands for the candidate's path in a command.
 pub const PLACEHOLDER: &str = "{}";
@@ -18,6 +18,8 @@ pub struct Command {
     pub cwd: Option<PathBuf>,
     /// Added to the caller's environment.
     pub env: Vec<(OsString, OsString)>,
+    /// What its candidates are, where their bytes do not tell.
+    pub reads: Option<Format>,
 }
 
 impl Command {
@@ -33,6 +35,11 @@ impl Command {
     pub fn with_env(mut self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
         self.env.push((name.into(), value.into()));
         self
+    }
+
+    /// That of a `candidate` for this command.
+    pub fn format_of(&self, candidate: &[u8]) -> Format {
+        self.reads.unwrap_or(Format::Text).of_derived(candidate)
     }
 
     pub fn program(&self) -> &Path {

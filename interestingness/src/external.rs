@@ -33,7 +33,7 @@ impl Pool {
         candidate: &[u8],
         options: &Options,
     ) -> Result<Run> {
-        self.test_file(candidate, options, |scratch, file| {
+        self.test_file(candidate, script.format_of(candidate), options, |scratch, file| {
             let mut script = script.clone();
             script.argv.push(file.into());
             self.spawn(script, None, scratch, options)
@@ -46,7 +46,7 @@ impl Pool {
         candidate: &[u8],
         options: &Options,
     ) -> Result<Run> {
-        self.test_file(candidate, options, |scratch, file| {
+        self.test_file(candidate, command.format_of(candidate), options, |scratch, file| {
             let mut invocation = Invocation::parse(command).with_llvm_flags(&options.flags);
             let output = invocation.redirect_output(scratch.path(), options.want_output);
             let mut command = invocation.command();
@@ -63,7 +63,8 @@ impl Pool {
     /// No temporary path gets into the module as its name.
     pub(crate) fn filter(&self, mut tool: Command, input: &[u8], options: &Options) -> Result<Run> {
         let scratch = self.scratch()?;
-        let (file, output) = (write_candidate(&scratch, input)?, scratch.path().join("output"));
+        let file = write_candidate(&scratch, input, tool.format_of(input))?;
+        let output = scratch.path().join("output");
         tool.argv.extend(["-o".into(), output.clone().into()]);
         tool.argv.extend(options.flags.iter().map(Into::into));
         let options = Options { local: true, ..options.clone() };
@@ -74,18 +75,20 @@ impl Pool {
     /// Runs a script's checker on what its compiler printed in-process.
     pub fn check(&self, checker: &Checker, compiled: &Run, options: &Options) -> Result<Run> {
         let scratch = self.scratch()?;
-        let file = write_candidate(&scratch, &checker.input(compiled))?;
+        let file = write_candidate(&scratch, &checker.input(compiled), Format::Text)?;
         self.spawn(checker.command.clone(), Some(file), &scratch, options)
     }
 
     fn test_file(
         &self,
         candidate: &[u8],
+        format: Format,
         options: &Options,
         test: impl FnOnce(&TempDir, &Path) -> Result<Run>,
     ) -> Result<Run> {
         let mut validity = Validity::Unknown;
-        let verifier = options.verify_with.as_ref().filter(|_| !options.skip_verify);
+        let verifier =
+            options.verify_with.as_ref().filter(|_| !options.skip_verify && format.is_llvm());
         if verifier.is_some() && options.is_verified {
             validity = Validity::Valid;
         } else if let Some(toolchain) = verifier {
@@ -103,11 +106,12 @@ impl Pool {
             return Ok(Run::ended(Ending::Invalid(rejection)));
         }
         let scratch = self.scratch()?;
-        let file = write_candidate(&scratch, candidate)?;
+        let file = write_candidate(&scratch, candidate, format)?;
         let mut run = test(&scratch, &file)?;
         run.observed.iter_mut().for_each(|seen| seen.mark_candidate(|path| path == file));
         if run.ending.is_own()
             && !options.skip_verify
+            && format.is_llvm()
             && let Some(rejection) = late_rejection(&run.stderr, &file, &validity)
             && !(rejection.debug_info_only && options.allow_broken_debug_info)
         {
@@ -185,8 +189,8 @@ fn read_output(file: &Path) -> Result<Option<Vec<u8>>> {
     }
 }
 
-fn write_candidate(scratch: &TempDir, candidate: &[u8]) -> Result<PathBuf> {
-    let file = scratch.path().join(CANDIDATE).with_extension(Format::detect(candidate).extension());
+fn write_candidate(scratch: &TempDir, candidate: &[u8], format: Format) -> Result<PathBuf> {
+    let file = scratch.path().join(CANDIDATE).with_extension(format.extension());
     match std::fs::write(&file, candidate) {
         Ok(()) => Ok(file),
         Err(source) => Err(Error::Io { action: format!("write {}", file.display()), source }),

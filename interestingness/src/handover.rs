@@ -57,15 +57,15 @@ impl Pool {
         Ok(true)
     }
 
-    /// No machine function is valid on every target, so MIR is not tried.
+    /// Only IR is tried: no machine function is valid on every target.
     pub fn fails_on_empty_function(&self, failing: Failing, options: &Options) -> Result<bool> {
         let Failing { test, module, failure } = failing;
         let is_told = matches!(failure.kind, Kind::Crash | Kind::Error | Kind::BrokenIr);
-        if !is_told || test.is_script() || Format::detect(module) == Format::Mir {
+        if !is_told || test.is_script() || !test.format_of(module).is_ir() {
             return Ok(false);
         }
         let llvm = (Format::detect(module) == Format::Bitcode).then(|| test.toolchain()).flatten();
-        let Some(empty) = self.empty_like(module, llvm.as_ref(), EMPTY_FUNCTION)? else {
+        let Some(empty) = self.empty_like(test, module, llvm.as_ref(), EMPTY_FUNCTION)? else {
             return Ok(false);
         };
         let is_alike =

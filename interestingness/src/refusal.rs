@@ -90,7 +90,7 @@ impl Pool {
         {
             return Ok(false);
         }
-        let Some(empty) = self.empty_like(input, toolchain, "")? else { return Ok(false) };
+        let Some(empty) = self.empty_like(test, input, toolchain, "")? else { return Ok(false) };
         let options = Options { verify_with: None, observe: false, ..options.clone() };
         let on_empty = self.run(test, &empty, &options)?;
         // A command that ends in `grep` fails on anything, and only the pattern tells its runs apart.
@@ -101,6 +101,7 @@ impl Pool {
     /// A module in the format of `input` that has only its target, and `code`.
     pub(crate) fn empty_like(
         &self,
+        test: &Test,
         input: &[u8],
         toolchain: Option<&Toolchain>,
         code: &str,
@@ -112,7 +113,7 @@ impl Pool {
             let layout = String::from_utf8_lossy(layout.unwrap_or_default());
             format!("  ; empty\n  {layout}\n  {}\n{code}", triple.unwrap_or_default())
         };
-        Ok(Some(match (Format::detect(input), toolchain) {
+        Ok(Some(match (test.format_of(input), toolchain) {
             (Format::Text, _) => target(input).into_bytes(),
             (Format::Mir, _) => format!("--- |\n{}...\n", target(input)).into_bytes(),
             (Format::Bitcode, Some(llvm)) => {
@@ -123,6 +124,7 @@ impl Pool {
                 }
             }
             (Format::Bitcode, None) => return Ok(None),
+            (Format::Mlir | Format::MlirBytecode | Format::Source(_), _) => Vec::new(),
         }))
     }
 }

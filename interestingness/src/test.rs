@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use crate::{Command, Invocation, Pipeline, Tool, Toolchain};
+use crate::{Command, Format, Invocation, Pipeline, Tool, Toolchain};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Test {
@@ -21,6 +21,22 @@ impl Test {
     /// The candidate replaces `{}`, or else the path of `input`, or else goes last.
     pub fn command(command: Command, input: &Path) -> Self {
         Self::Command(Invocation::read(&command).with_candidate_for(input).command())
+            .reading(Format::named(input))
+    }
+
+    /// For candidates that are made from a file of `format`.
+    pub fn reading(mut self, format: Option<Format>) -> Self {
+        if let Self::Script(command) | Self::Command(command) = &mut self {
+            command.reads = format.filter(|it| !it.is_llvm());
+        }
+        self
+    }
+
+    pub fn format_of(&self, candidate: &[u8]) -> Format {
+        match self {
+            Self::Script(command) | Self::Command(command) => command.format_of(candidate),
+            Self::InProcess(..) => Format::detect(candidate),
+        }
     }
 
     /// `invocation` on a candidate: with the toolchain's own tool, or else inside its library.

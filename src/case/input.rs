@@ -65,18 +65,29 @@ impl Input {
             if let Some((_, kind, advice)) = PACKED.iter().find(|it| bytes.starts_with(it.0)) {
                 bail!("it is {kind}, which LLVM does not read as IR; {advice}");
             }
-            Ok(Self::new(path, bytes))
+            let input = Self::new(path, bytes);
+            Ok(Self {
+                format: Format::named(path).map_or(input.format, |it| it.of_derived(&input.bytes)),
+                ..input
+            })
         };
         // Whatever the cause, it is the user's file that is wrong.
         read()
             .map_err(|it: Trouble| Trouble::Unable(format!("cannot read {}: {it}", path.display())))
     }
 
+    /// A module whose format its bytes tell.
     pub fn new(path: impl Into<PathBuf>, bytes: impl Into<Bytes>) -> Self {
         const BOM: &[u8] = b"\xef\xbb\xbf";
         let bytes: Bytes = bytes.into();
         let bytes = bytes.slice_ref(bytes.strip_prefix(BOM).unwrap_or(&bytes));
         Self { path: path.into(), format: Format::detect(&bytes), bytes }
+    }
+
+    /// What was made from it, in its own language.
+    pub fn with(&self, bytes: impl Into<Bytes>) -> Self {
+        let input = Self::new(&self.path, bytes);
+        Self { format: self.format.of_derived(&input.bytes), ..input }
     }
 
     /// Reads IR or MIR text, and names the place at which that fails.

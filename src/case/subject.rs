@@ -50,7 +50,7 @@ pub struct FirstRuns {
 
 impl Case {
     pub fn on(&self, module: &[u8]) -> Self {
-        Self { input: Input::new(&self.input.path, module.to_vec()), ..self.clone() }
+        Self { input: self.input.with(module.to_vec()), ..self.clone() }
     }
 
     pub fn converter(&self) -> Result<&Toolchain> {

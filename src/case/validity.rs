@@ -54,13 +54,16 @@ impl Reader<'_> {
     /// Has a worker load the verifier, for the candidates to come.
     pub fn warm_up(&self, toolchain: &Toolchain) -> Result<Reading> {
         let options = Options { forked: true, ..Options::default() };
-        if self.cx.request.wants_trial_run {
+        if self.cx.request.wants_trial_run && self.input.format.is_llvm() {
             self.cx.pool.verify(toolchain, b"", &options)?;
         }
         Ok(Reading::Unchecked)
     }
 
     pub fn check(&self, toolchain: &Toolchain) -> Result<Reading> {
+        if !self.input.format.is_llvm() {
+            return Ok(Reading::Unchecked);
+        }
         let verify = |allow_broken_debug_info| {
             let mir_flags = self.mir_flags.to_vec();
             let options = Options { allow_broken_debug_info, mir_flags, ..Options::default() };

@@ -15,8 +15,8 @@ pub struct LitTest {
 }
 
 impl LitTest {
-    pub fn text(&self, title: &str, module: &[u8]) -> Vec<u8> {
-        let comment = if Format::detect(module) == Format::Mir { '#' } else { ';' };
+    pub fn text(&self, title: &str, module: &[u8], format: Format) -> Vec<u8> {
+        let comment = format.comment();
         let lines = |keyword: &str, lines: &[String]| -> String {
             lines.iter().map(|line| format!("{comment} {keyword}: {line}\n")).collect()
         };

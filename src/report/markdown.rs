@@ -1,6 +1,8 @@
 //! `report.md`. Whatever came from the user or the compiler goes into a code span or a fence.
 
-use interestingness::quote;
+use std::path::Path;
+
+use interestingness::{Format, quote};
 
 use super::fields::{NamedPass, Transform};
 use super::scrub::Scrubbed;
@@ -44,7 +46,13 @@ fn render(report: &Report, module: Option<(&str, Option<&str>)>) -> String {
     }
     parts.extend(module.map(|(name, text)| match text {
         Some(text) => {
-            let language = if name.ends_with(".mir") { "yaml" } else { "llvm" };
+            let language = match Format::named(Path::new(name)) {
+                Some(Format::Source("c" | "i" | "h" | "cl")) => "c",
+                Some(Format::Source(_)) => "cpp",
+                Some(_) => "mlir",
+                None if name.ends_with(".mir") => "yaml",
+                None => "llvm",
+            };
             folded(name, fence(language, text), UNFOLDED_LINES)
         }
         None => format!("{} is too long to show here, and is attached.", span(name)),

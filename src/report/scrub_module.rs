@@ -22,6 +22,16 @@ pub enum Lengths {
 }
 
 impl Scrubber {
+    /// Text in any of the languages that we reduce.
+    pub fn file(&self, text: &[u8], format: Format, lengths: Lengths) -> Vec<u8> {
+        match format {
+            Format::Text | Format::Bitcode | Format::Mir => self.module(text, lengths),
+            Format::Mlir | Format::MlirBytecode | Format::Source(_) => {
+                self.attachment(&String::from_utf8_lossy(text)).into_bytes()
+            }
+        }
+    }
+
     /// IR also loses its comments, which may say anything.
     pub fn module(&self, text: &[u8], lengths: Lengths) -> Vec<u8> {
         if Format::detect(text) == Format::Mir {

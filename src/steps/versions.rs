@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use interestingness::{
-    Command, Failure, Format, Invocation, Kind, Options, Run, Test, Toolchain, find_program,
+    Command, Failure, Invocation, Kind, Options, Run, Test, Toolchain, find_program,
     ignored_request,
 };
 use rayon::prelude::*;
@@ -179,7 +179,7 @@ impl Sought<'_> {
         if let Some(said) = ignored(seen).filter(|_| ignored(bad_seen).is_none()) {
             return Ok(Some(format!("does not do the same job: {said}")));
         }
-        let module = self.module.unwrap_or_default();
+        let module = self.module.filter(|it| self.test.format_of(it).is_ir()).unwrap_or_default();
         let mut unknown = unknown_intrinsics(toolchain, module, cx)?;
         if !unknown.is_empty() {
             let unknown_anyway = unknown_intrinsics(bad, module, cx)?;
@@ -191,7 +191,7 @@ impl Sought<'_> {
 
 /// LLVM gives each intrinsic that it knows its attributes, and calls any other as a function.
 fn unknown_intrinsics(toolchain: &Toolchain, module: &[u8], cx: &Context) -> Result<Vec<String>> {
-    if Format::detect(module) == Format::Mir || memchr::memmem::find(module, b"llvm.").is_none() {
+    if memchr::memmem::find(module, b"llvm.").is_none() {
         return Ok(Vec::new());
     }
     let printed = cx.pool.rewrite(toolchain, module, "", &Options::default())?.unwrap_or_default();

@@ -114,7 +114,7 @@ impl Order {
             work_dir: Some(folder.into()),
             ..Settings::default()
         };
-        let command = Command { argv: self.argv, cwd: Some(self.cwd.into()), env: self.env };
+        let command = Command { env: self.env, ..Command::new(self.argv).in_dir(self.cwd) };
         let options = Options {
             cpu_limit,
             wall_limit,

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use interestingness::{Format, Invocation, Kind, PLACEHOLDER, Test, Toolchain};
+use interestingness::{Invocation, Kind, PLACEHOLDER, Test, Toolchain};
 
 use super::Crash;
 use super::portable::{Portable, Word};
@@ -39,7 +39,7 @@ pub fn evidence(crash: &Crash, publishing: &Publishing) -> Result<Evidence> {
     // A test of a hang needs its time limit, and one of a script has no compiler of its own. CHECK
     // lines need assembly, and the failure may need an object file.
     let can_check = |compiler: &Invocation| {
-        Format::detect(module) != Format::Mir
+        test.format_of(module).is_ir()
             && matches!(symptom, Symptom::Fails { .. })
             && portable.attachments.is_empty()
             && compiler.value("filetype") != Some("obj")

@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use interestingness::{
-    Command, Error, Format, Invocation, Options, Pipeline, Pool, Run, Test, Tool, Toolchain,
+    Command, Error, Invocation, Options, Pipeline, Pool, Run, Test, Tool, Toolchain,
 };
 
 use crate::case::Input;
@@ -21,11 +21,12 @@ pub struct FastTest {
 
 impl FastTest {
     pub fn of(command: &Command, input: &Input) -> Option<Self> {
-        let invocation = Invocation::parse(command);
+        let reads = Some(input.format).filter(|it| !it.is_llvm());
+        let invocation = Invocation::parse(&Command { reads, ..command.clone() });
         if !matches!(invocation.tool?, Tool::Opt | Tool::Llc | Tool::Clang | Tool::Cc1) {
             return None;
         }
-        let pipeline = Pipeline::from_command(command).filter(|_| input.format != Format::Mir);
+        let pipeline = Pipeline::from_command(command).filter(|_| input.format.is_ir());
         let in_process = pipeline.and_then(|pipeline| {
             let toolchain = Toolchain::of_program(command.program())?;
             toolchain.library().is_some().then_some(Test::InProcess(toolchain, pipeline))

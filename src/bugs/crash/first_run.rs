@@ -4,8 +4,8 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use interestingness::{
-    Cancel, Ending, Failure, Format, Invocation, Kind, Options, Oracle, Run, Strictness, Test,
-    Tool, Toolchain, Verdict,
+    Cancel, Ending, Failure, Invocation, Kind, Options, Oracle, Run, Strictness, Test, Tool,
+    Toolchain, Verdict,
 };
 
 use super::Crash;
@@ -48,7 +48,8 @@ pub fn first_run(case: Case, reading: Reading, cx: &Context) -> Established<Cras
 impl FirstRun<'_> {
     fn establish(self, case: Case, reading: Reading) -> Established<Crash> {
         let cx @ Context { pool, request, .. } = self.0;
-        let case = Case { toolchain: case.toolchain.or_else(|| case.test.toolchain()), ..case };
+        let toolchain = case.toolchain.or_else(|| case.test.toolchain());
+        let case = Case { toolchain, test: case.test.reading(Some(case.input.format)), ..case };
         let (input, test) = (&case.input, &case.test);
         let oracle = Oracle::new(test, request.pattern.clone());
         let mut mir_flags = match test {
@@ -297,7 +298,7 @@ impl FirstRun<'_> {
 fn runs_verifier(case: &Case, judge: &Toolchain) -> bool {
     let Test::Command(command) = &case.test else { return false };
     let invocation = Invocation::parse(command);
-    case.input.format != Format::Mir
+    case.input.format.is_ir()
         && verifies_input(&invocation)
         && !invocation.is_wrapped()
         && judge.can_verify()

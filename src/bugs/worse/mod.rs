@@ -226,7 +226,11 @@ fn compile(
     other: Option<&Toolchain>,
 ) -> Established<(Output, Vec<Run>)> {
     let (llvm, path) = (&compiler.llvm, input.path.display());
-    ensure!(input.format != Format::Mir, "--worse-than needs IR, and {path} holds MIR");
+    ensure!(
+        input.format.is_ir(),
+        "--worse-than needs IR, and {path} holds {}",
+        input.format.name()
+    );
     if input.format == Format::Text {
         // LLVM's own parser overflows its stack on what is nested too deep, so ours goes first.
         input.parsed(Module::read(input.bytes.clone()))?;

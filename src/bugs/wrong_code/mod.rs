@@ -33,7 +33,7 @@ mod untried;
 
 use std::path::PathBuf;
 
-use interestingness::{Format, Invocation, Test, Tool, triple_of};
+use interestingness::{Invocation, Test, Tool, triple_of};
 use ir::Module;
 
 use crate::case::{
@@ -55,7 +55,11 @@ pub struct WrongCodeKind {
 impl BugKind for WrongCodeKind {
     fn establish(&self, case: Case, _: Reading, cx: &Context) -> Established<AnyBug> {
         let (input, path) = (&case.input, case.input.path.display());
-        ensure!(input.format != Format::Mir, "--wrong-code needs IR, and {path} holds MIR");
+        ensure!(
+            input.format.is_ir(),
+            "--wrong-code needs IR, and {path} holds {}",
+            input.format.name()
+        );
         let toolchain = case.toolchain.clone().or_else(|| case.test.toolchain());
         let toolchain = toolchain.context("cannot tell the command's LLVM; name it with --llvm")?;
         let case = Case { toolchain: Some(toolchain.clone()), ..case.clone() };

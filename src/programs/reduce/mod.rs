@@ -21,8 +21,8 @@ use crate::files::{check_not_read, check_writable, keep_users_work};
 use crate::parallel::join;
 use crate::report::Conclusion;
 use crate::steps::establish::establish;
-use crate::steps::reduce::selection::{self, Selection};
-use crate::steps::reduce::{Destination, Job, Settings, delta_passes};
+use crate::steps::reduce::selection::Selection;
+use crate::steps::reduce::{Destination, Job, Settings, delta_passes, documents};
 use crate::trouble::{Explain, Result, Trouble, interrupt};
 pub use args::Args;
 use args::Language;
@@ -40,9 +40,9 @@ fn run(args: Args, console: Console) -> Established<Answer> {
     else {
         let listing = match args.list_reducers {
             true if args.language == Some(Language::Mir) => {
-                selection::listing::<ir::mir::File>(&[])
+                documents::reducers_of(Format::Mir, &[])
             }
-            true => selection::listing(&REDUCERS),
+            true => documents::reducers_of(Format::Text, &REDUCERS),
             false => delta_passes::listing(),
         };
         console.result(listing);
@@ -53,14 +53,17 @@ fn run(args: Args, console: Console) -> Established<Answer> {
         cx.note(format_args!("note: --{flag} tunes llvm-reduce and has no effect here"));
     }
     let input = Input::read(path)?;
-    let destination = destination(&args, &input)?;
+    let kind = kinds::kind(&args.failure, &args.wrong_code, None, cx)?;
+    let is_compiled = matches!(input.format, Format::Source(_)) && kind.takes_source();
+    let format = if is_compiled { Format::Text } else { input.format };
+    let destination = destination(&args, &input, format)?;
     let settings = settings(&args, &destination, start)?;
-    check_early(&args, &input, &settings)?;
+    check_early(&args, &input, format, &settings)?;
     // LLVM's own parser overflows its stack on what is nested too deep, so ours goes first. On a
     // large file it is quicker than LLVM's by more than that head start.
     let reads_aside = cx.jobs > 1 && input.bytes.len() > LARGE;
     let module = if reads_aside { None } else { read(&input)? };
-    let kind = kinds::kind(&args.failure, &args.wrong_code, None, cx)?;
+
     // The first run leaves the other cores idle.
     let prepare = || {
         let module = if reads_aside { read(&input) } else { Ok(module) };
@@ -103,12 +106,12 @@ fn run(args: Args, console: Console) -> Established<Answer> {
     summary::answer(job, &reduction, start.elapsed(), console).map(Ok)
 }
 
-fn destination(args: &Args, input: &Input) -> Result<Destination> {
+fn destination(args: &Args, input: &Input, format: Format) -> Result<Destination> {
     let path = match &args.output {
         Some(path) => path.clone(),
         None if args.in_place => input.path.clone(),
         None => {
-            let format = if args.output_bitcode { Format::Bitcode } else { input.format };
+            let format = if args.output_bitcode { Format::Bitcode } else { format };
             let path = Path::new("reduced").with_extension(format.extension());
             let is_input = path
                 .canonicalize()
@@ -150,22 +153,17 @@ fn settings(args: &Args, destination: &Destination, start: Instant) -> Result<Se
     })
 }
 
-/// Refuses what can be refused before any test runs.
-fn check_early(args: &Args, input: &Input, settings: &Settings) -> Result<()> {
-    let (path, is_mir) = (input.path.display(), input.format == Format::Mir);
-    let (found, other) = if is_mir { ("MIR", Language::Ir) } else { ("IR", Language::Mir) };
-    ensure!(args.language != Some(other), "{path} holds {found}, which is not what -x says");
+/// Refuses what can be refused before any test runs. `format` is that of the result.
+fn check_early(args: &Args, input: &Input, format: Format, settings: &Settings) -> Result<()> {
+    let (path, found) = (input.path.display(), input.format.name());
+    let is_said =
+        args.language.is_none_or(|it| (it == Language::Mir) == (input.format == Format::Mir));
+    ensure!(is_said, "{path} holds {found}, which is not what -x says");
     ensure!(
-        !is_mir || !args.output_bitcode && !args.write_tmp_files_as_bitcode,
-        "MIR has no bitcode form"
+        format.is_ir() || !args.output_bitcode && !args.write_tmp_files_as_bitcode,
+        "{found} has no bitcode form"
     );
-    if is_mir {
-        input.parsed(ir::mir::File::read(input.bytes.clone()))?;
-        settings.selection.reducers::<ir::mir::File>(&[])?;
-    } else {
-        settings.selection.reducers(&REDUCERS)?;
-    }
-    Ok(())
+    documents::check(&Input { format, ..input.clone() }, &settings.selection, &REDUCERS)
 }
 
 /// The module, if the input is IR text.
@@ -189,7 +187,7 @@ fn find(
     if let Some(found) = kinds::in_source(kind, input, &naming, cx) {
         return found;
     }
-    let on = |bytes: Bytes| establish(kind, Input::new(&input.path, bytes), &naming, cx);
+    let on = |bytes: Bytes| establish(kind, input.with(bytes), &naming, cx);
     if args.failure.test.is_none() || input.format != Format::Text {
         return on(input.bytes.clone());
     }

@@ -21,7 +21,7 @@ use crate::steps::establish::establish;
 use crate::steps::report::Reporting;
 pub use args::Args;
 
-const MODULE_ENDINGS: [&str; 3] = ["ll", "bc", "mir"];
+const MODULE_ENDINGS: [&str; 5] = ["ll", "bc", "mir", "mlir", "mlirbc"];
 
 pub fn main() -> ExitCode {
     exit::main(|words| words, run)

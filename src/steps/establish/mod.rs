@@ -52,7 +52,7 @@ pub fn establish(
     cx.note(failure.summary());
     let own = case.toolchain.iter().filter(|it| kind.other_reader() != Some(it));
     own.for_each(|toolchain| cx.note(format_args!("using {toolchain}")));
-    if !limits.verify && !cx.request.no_verify {
+    if !limits.verify && !cx.request.no_verify && case.input.format.is_llvm() {
         cx.warn("found no LLVM to verify with, so the test may be given invalid IR; try --llvm");
     } else if limits.verify && limits.broken_debug_info {
         cx.warn("LLVM ignores the input's debug info, which is broken or out of date");

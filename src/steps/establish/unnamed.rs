@@ -31,6 +31,12 @@ impl Unnamed {
                 "MIR cannot be compiled in-process; give the llc command after `--`, or a --test"
             );
         }
+        ensure!(
+            input.format.is_llvm(),
+            "{} holds {}; give the command that fails after `--`, or a --test",
+            input.path.display(),
+            input.format.name()
+        );
         Ok(unnamed)
     }
 

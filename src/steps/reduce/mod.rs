@@ -1,6 +1,7 @@
 //! Joins the search in `reducers` to a bug's judge, and saves what it finds.
 
 pub mod delta_passes;
+pub mod documents;
 mod output;
 mod rewriter;
 pub mod selection;
@@ -71,14 +72,7 @@ impl Job<'_> {
         let searcher = &mut |plan: Plan| {
             let run = Planned { job: self, plan: &plan, threads, deadline };
             let outcome;
-            (outcome, sizes) = match case.input.format {
-                Format::Mir => run.search(None, &[], |text| self.read_mir(text))?,
-                _ => run.search(
-                    module.take().map(|it| self.in_compilers_dialect(it)),
-                    plan.added,
-                    |text| Ok(self.in_compilers_dialect(case.input.parsed(Module::read(text))?)),
-                )?,
-            };
+            (outcome, sizes) = run.run(module.take())?;
             Ok(outcome)
         };
         let mut searched =

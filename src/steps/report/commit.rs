@@ -36,7 +36,10 @@ pub fn search(draft: &mut Draft, commits: &Commits, bin: &Path, capture: &Captur
     let timeout = report.shown.timeout.map(Duration::from_secs_f64).or(capture.cx.request.timeout);
     // A build fills a machine.
     let cx = Context { jobs: 1, ..capture.cx.with(|it| it.timeout = timeout) };
-    let input = Input::new(folder.join(&name), module.to_vec());
+    let input = Input {
+        path: folder.join(&name),
+        ..draft.bug().subject().case.input.with(module.to_vec())
+    };
     let test = Test::command(command.command(), &input.path);
     match search_commits(&commits, capture.kind, (&test, Some(&input)), &cx)? {
         Ok(outcome) => draft.set_first_bad(&outcome.suspects),

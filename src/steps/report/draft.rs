@@ -3,18 +3,18 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use interestingness::{Command, Format, Kind, Options, PROBE_PATIENCE, Run, Tool, Toolchain};
+use interestingness::{Command, Kind, Options, PROBE_PATIENCE, Run, Tool, Toolchain};
 use ir::{Bytes, Space, Symbol};
-use reducers::Document;
 
 use super::Reporting;
 use super::scrubbed_case::ScrubbedCase;
-use crate::case::{AnyBug, Context, Finding, Found, Growth, Publishing, Subject};
+use crate::case::{AnyBug, Context, Finding, Found, Growth, Input, Publishing, Subject};
 use crate::report::{
     Commit, Conclusion, Evidence, Folder, Milestone, Missing, Phase, Printed, RUN_SCRIPT, Report,
     Scrubbed, Scrubber, Size, Summary, Version, title,
 };
 use crate::steps::commits::{Description, Goal};
+use crate::steps::reduce::documents;
 use crate::steps::versions::Row;
 use crate::trouble::{Result, check_interrupt};
 
@@ -81,7 +81,8 @@ impl<'a> Draft<'a> {
                 .failing_llvm()
                 .and_then(|it| version(cx, &it))
                 .map(|it| scrubber.text(&it)),
-            before: size(&cx.as_text(whole, &whole.input.bytes)?).map(|it| Size { bytes, ..it }),
+            before: size(&whole.input.with(cx.as_text(whole, &whole.input.bytes)?))
+                .map(|it| Size { bytes, ..it }),
             ..Report::new(summary, found.origin.as_ref(), scrubber)
         };
         Ok(Self {
@@ -278,7 +279,7 @@ impl<'a> Draft<'a> {
         .scrubbed(scrubber);
         shown.printed = options.printed.clone().unwrap_or(shown.printed);
         (report.command, report.shown, report.confirmed) = (Some(command), shown, doubt.is_none());
-        report.after = size(&case.text);
+        report.after = size(&case.bug.subject().case.input.with(case.text.clone()));
         let last_notes = [
             (options.tries > 1)
                 .then_some("The failure comes and goes, so run.sh tries several times."),
@@ -297,27 +298,25 @@ impl<'a> Draft<'a> {
             blamed.map(|it| &it.failure).filter(|it| it.kind == Kind::BrokenIr).unwrap_or(failure);
         report.title = title(report, failure, &case.text, scrubber);
 
-        let ((name, module), ending) = (case.file(), Format::detect(&case.text).extension());
+        let ((name, module), ending) = (case.file(), case.format().extension());
         let text_name = format!("reduced.{ending}");
         let mut files = vec![
             (name.clone(), module.to_vec()),
             (RUN_SCRIPT.into(), script.text(options.tries).into_bytes()),
         ];
         files.extend((text_name != name).then(|| (text_name.clone(), case.text.clone())));
-        let test =
-            options.checked_test.clone().or(lit.map(|it| it.text(&report.title, &case.text)));
+        let test = options
+            .checked_test
+            .clone()
+            .or(lit.map(|it| it.text(&report.title, &case.text, case.format())));
         let test = test.filter(|_| !self.missing.contains_key(&Milestone::Test));
         files.extend(test.map(|test| (format!("test.{ending}"), test)).into_iter().chain(own));
         self.folder.publish(report, files, Some((&text_name, &case.text)))
     }
 }
 
-fn size(text: &[u8]) -> Option<Size> {
-    let counts = match Format::detect(text) {
-        Format::Mir => ir::mir::File::read(text.to_vec()).ok()?.counts(),
-        _ => ir::Module::read(text.to_vec()).ok()?.counts(),
-    };
-    Some(Size { bytes: text.len(), ..counts.into() })
+fn size(text: &Input) -> Option<Size> {
+    Some(Size { bytes: text.bytes.len(), ..documents::counts(text).ok()?.into() })
 }
 
 /// Such as `Debian LLVM version 19.1.7, Optimized build.`

@@ -16,8 +16,11 @@ use crate::trouble::{Explain, Result, Trouble};
 pub fn try_lit_test(draft: &mut Draft) -> Result<()> {
     let lit =
         draft.evidence()?.lit.context("the command has a line break, which a RUN line cannot")?;
-    let (bug, text, runs) =
-        (draft.bug().clone(), lit.text(&draft.report().title, draft.text()), AtomicU64::new(0));
+    let (bug, text, runs) = (
+        draft.bug().clone(),
+        lit.text(&draft.report().title, draft.text(), draft.case.format()),
+        AtomicU64::new(0),
+    );
     let Subject { case, failure, limits, .. } = bug.subject();
     let timeout = Some(limits.timeout);
     let attempt = Attempt {

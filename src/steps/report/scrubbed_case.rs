@@ -21,11 +21,12 @@ impl ScrubbedCase {
     pub fn new(bug: &AnyBug, module: &Bytes, scrubber: &Scrubber, cx: &Context) -> Result<Self> {
         let case = &bug.subject().case;
         let text = cx.as_text(case, module)?;
-        let shortest = scrubber.module(&text, Lengths::Shortest);
+        let scrubbed = |lengths| scrubber.file(&text, case.input.format.of_derived(&text), lengths);
+        let shortest = scrubbed(Lengths::Shortest);
         if shortest == case.input.bytes {
             return Ok(Self { bug: bug.clone(), text: shortest, is_tested: true });
         }
-        let mut texts = vec![shortest.clone(), scrubber.module(&text, Lengths::Kept)];
+        let mut texts = vec![shortest.clone(), scrubbed(Lengths::Kept)];
         texts.dedup();
         for text in texts.into_iter().take_while(|_| check_interrupt().is_ok()) {
             let mut found = bug.on(&text, scrubber)?;
@@ -46,6 +47,11 @@ impl ScrubbedCase {
     pub fn file(&self) -> (String, &[u8]) {
         let bytes =
             if self.is_tested { &self.bug.subject().case.input.bytes[..] } else { &self.text };
-        (format!("reduced.{}", Format::detect(bytes).extension()), bytes)
+        (format!("reduced.{}", self.format().of_derived(bytes).extension()), bytes)
+    }
+
+    /// That of its text.
+    pub fn format(&self) -> Format {
+        self.bug.subject().case.input.format.of_derived(&self.text)
     }
 }

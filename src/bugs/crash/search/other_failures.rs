@@ -21,7 +21,7 @@ impl OtherFailures {
         OtherFailures { beside: beside.map(PathBuf::from), kept: Mutex::default() }
     }
 
-    pub(super) fn note(&self, failure: Failure, text: &[u8]) -> Result<()> {
+    pub(super) fn note(&self, failure: Failure, text: &[u8], format: Format) -> Result<()> {
         let Some(beside) = &self.beside else { return Ok(()) };
         let mut kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
         if kept.len() == MOST_KEPT
@@ -29,7 +29,7 @@ impl OtherFailures {
         {
             return Ok(());
         }
-        kept.push((failure, save_beside(beside, "other", Format::detect(text).extension(), text)?));
+        kept.push((failure, save_beside(beside, "other", format.extension(), text)?));
         Ok(())
     }
 

@@ -178,7 +178,7 @@ impl<'a> PoolRunner<'a> {
             Verdict::Passes | Verdict::Untestable(_) => Seen::Nothing,
             Verdict::FailsOtherwise(failure) => {
                 if !self.subject.case.test.is_script() {
-                    self.others.note(failure, text)?;
+                    self.others.note(failure, text, self.subject.case.test.format_of(text))?;
                 }
                 Seen::OtherFailure
             }
