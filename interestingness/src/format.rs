@@ -63,6 +63,15 @@ impl Format {
         matches!(self, Self::Text | Self::Bitcode)
     }
 
+    pub fn is_mlir(self) -> bool {
+        matches!(self, Self::Mlir | Self::MlirBytecode)
+    }
+
+    /// What its size is counted in.
+    pub fn unit(self) -> &'static str {
+        if self.is_mlir() { "operation" } else { "instruction" }
+    }
+
     pub fn extension(self) -> &'static str {
         match self {
             Self::Text => "ll",

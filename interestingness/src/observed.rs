@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::external::CANDIDATE;
 use crate::tree::Tree;
-use crate::{Cancel, Command, Invocation, PLACEHOLDER, Pool, Run, Tool, Toolchain};
+use crate::{Cancel, Command, Format, Invocation, PLACEHOLDER, Pool, Run, Tool, Toolchain};
 
 /// Programs that only read, so running them outside their script does no harm.
 const CHECKERS: [&str; 2] = ["grep", "FileCheck"];
@@ -33,6 +33,8 @@ pub struct Observed {
     pub stdin: OsString,
     pub stdout: OsString,
     pub stderr: OsString,
+    /// It reads the candidate, and that is MLIR.
+    pub reads_mlir: bool,
 }
 
 /// The `grep` or `FileCheck` that a script pipes its compiler into.
@@ -140,7 +142,8 @@ impl Observed {
 
     fn command(&self) -> Command {
         let argv = [&self.exe].into_iter().chain(self.argv.iter().skip(1));
-        Command { env: self.env.clone(), ..Command::new(argv).in_dir(&self.cwd) }
+        let reads = self.reads_mlir.then_some(Format::Mlir);
+        Command { env: self.env.clone(), reads, ..Command::new(argv).in_dir(&self.cwd) }
     }
 
     /// The command, if this is a compiler reading the candidate itself.
@@ -148,12 +151,14 @@ impl Observed {
         let command = self.reads_candidate().then(|| self.command())?;
         let parsed = Invocation::parse(&command);
         let is_compiler = match parsed.tool.filter(|_| !parsed.is_wrapped())? {
-            Tool::Opt | Tool::Llc | Tool::Cc1 => true,
+            Tool::Opt | Tool::Llc | Tool::Cc1 | Tool::MlirOpt => true,
             // A link needs other files, which the script may have removed.
             Tool::Clang => parsed.has("c") || parsed.has("S"),
             _ => false,
         };
-        is_compiler.then(|| Invocation::read(&command).reading_candidate().command())
+        is_compiler.then(|| {
+            Invocation::read(&command).without_empty_options().reading_candidate().command()
+        })
     }
 
     /// The part of a process's environment that goes into [`Self::env`].
@@ -172,6 +177,9 @@ impl Observed {
 
     pub(crate) fn mark_candidate(&mut self, is_candidate: impl Fn(&Path) -> bool) {
         let words = self.argv.iter_mut().chain([&mut self.stdin]);
-        words.filter(|it| is_candidate(Path::new(it))).for_each(|it| *it = PLACEHOLDER.into());
+        for word in words.filter(|it| is_candidate(Path::new(it))) {
+            self.reads_mlir |= Format::named(Path::new(word)).is_some_and(Format::is_mlir);
+            *word = PLACEHOLDER.into();
+        }
     }
 }

@@ -74,7 +74,9 @@ impl Pool {
         let Some(failure) = Failure::of(run).filter(|_| !test.is_script()) else {
             return Ok(false);
         };
-        if !matches!(failure.kind, Kind::Error | Kind::Crash) {
+        // No dump of MLIR's names a pass, and a pass may well crash on an empty module.
+        let is_mlirs_crash = failure.kind == Kind::Crash && test.format_of(input).is_mlir();
+        if is_mlirs_crash || !matches!(failure.kind, Kind::Error | Kind::Crash) {
             return Ok(false);
         }
         // A mistyped processor is replaced by one that may not be able to run the module.

@@ -20,8 +20,9 @@ impl Test {
 
     /// The candidate replaces `{}`, or else the path of `input`, or else goes last.
     pub fn command(command: Command, input: &Path) -> Self {
-        Self::Command(Invocation::read(&command).with_candidate_for(input).command())
-            .reading(Format::named(input))
+        let command = Command { reads: Format::named(input), ..command };
+        let invocation = Invocation::read(&command).without_empty_options();
+        Self::Command(invocation.with_candidate_for(input).command())
     }
 
     /// For candidates that are made from a file of `format`.

@@ -13,7 +13,13 @@ pub enum Tool {
     Rustc,
     /// Any flavour of lld.
     Linker,
+    /// mlir-opt, or another project's tool that is built like it.
+    MlirOpt,
 }
+
+/// Other names that end in `-opt` may be a user's wrapper of opt.
+const MLIR_PROJECTS: &str =
+    "mlir iree triton fir circt cir stablehlo tf hlo mhlo heir tpp polygeist";
 
 impl Tool {
     /// Goes by the name: `opt-19`, `llc.old`, `amdclang++` and `aarch64-linux-clang` are known.
@@ -25,6 +31,10 @@ impl Tool {
             return None;
         }
         let mut words = name.split(|c: char| !c.is_ascii_alphabetic());
+        let is_mlirs = |word| MLIR_PROJECTS.split(' ').any(|it| it == word);
+        if Self::may_be_mlir_opt(program) && words.clone().any(is_mlirs) {
+            return Some(Self::MlirOpt);
+        }
         match words.clone().next()? {
             "opt" => Some(Self::Opt),
             "llc" => Some(Self::Llc),
@@ -36,6 +46,12 @@ impl Tool {
         }
     }
 
+    /// Whether the name is like `x-opt` or `x-opt-19`.
+    pub fn may_be_mlir_opt(program: &Path) -> bool {
+        let name = program.file_name().and_then(|it| it.to_str()).unwrap_or_default();
+        name.trim_end_matches(|c: char| c.is_ascii_digit() || "-.".contains(c)).ends_with("-opt")
+    }
+
     /// What a toolchain calls it.
     pub fn name(self) -> &'static str {
         match self {
@@ -44,6 +60,7 @@ impl Tool {
             Self::Clang | Self::Cc1 => "clang",
             Self::Rustc => "rustc",
             Self::Linker => "ld.lld",
+            Self::MlirOpt => "mlir-opt",
         }
     }
 }

@@ -177,6 +177,7 @@ impl Process {
             ["fd/0", "fd/1", "fd/2"].map(|stream| link(stream).unwrap_or_default().into());
         // An exec between the reads would pair one program with another's arguments.
         (link("exe")? == exe).then(|| Observed {
+            reads_mlir: false,
             exe: exe.into(),
             argv,
             cwd,

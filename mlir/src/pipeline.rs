@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::scan::{group_end, items, string_end};
+use crate::scan::{group_end, items, list, string_end};
 
 /// Deeper than any tool nests them.
 const MOST_ANCHORS: usize = 64;
@@ -28,7 +28,6 @@ pub struct Pass {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reproducer {
     pub pipeline: String,
-    pub disables_threading: bool,
     pub verifies_each: bool,
 }
 
@@ -105,18 +104,28 @@ impl fmt::Display for Pipeline {
 }
 
 impl Reproducer {
-    /// Takes a file in any form of text. MLIR would let a later entry replace an earlier one.
+    pub const KEY: &str = "mlir_reproducer";
+
+    /// Takes a file in any form of text. `None` unless the resource is spelled as MLIR prints it,
+    /// and only once, since MLIR might otherwise run another pipeline than we see.
     pub fn in_file(file: &[u8]) -> Option<Self> {
         let text = String::from_utf8_lossy(file);
-        let entry = &text[text.rfind("mlir_reproducer:")?..];
-        let value = |key: &str| Some(entry.split_once(key)?.1.trim_start());
-        let pipeline = value("pipeline:").filter(|it| it.starts_with('"'))?;
-        Some(Self {
-            pipeline: unescaped(&pipeline[1..string_end(pipeline.as_bytes(), 0)? - 1]),
-            disables_threading: value("disable_threading:")
-                .is_some_and(|it| it.starts_with("true")),
-            verifies_each: value("verify_each:").is_none_or(|it| it.starts_with("true")),
-        })
+        let (_, entry) = text.split_once(Self::KEY).filter(|it| !it.1.contains(Self::KEY))?;
+        let entry = entry.strip_prefix(':')?.trim_start();
+        let entry = &entry[..group_end(entry.as_bytes(), 0).filter(|_| entry.starts_with('{'))?];
+        let (mut pipeline, mut verifies_each) = (None, true);
+        for item in list(entry, "{", "}")? {
+            match item.split_once(':').map(|(key, value)| (key, value.trim_start()))? {
+                ("pipeline", value) if pipeline.is_none() && value.starts_with('"') => {
+                    string_end(value.as_bytes(), 0).filter(|end| *end == value.len())?;
+                    pipeline = Some(unescaped(&value[1..value.len() - 1]));
+                }
+                ("verify_each", value @ ("true" | "false")) => verifies_each = value == "true",
+                ("disable_threading", "true" | "false") => {}
+                _ => return None,
+            }
+        }
+        Some(Self { pipeline: pipeline?, verifies_each })
     }
 }
 
@@ -157,7 +166,9 @@ mod tests {
         let file = br#"{-# external_resources: { mlir_reproducer: {
             pipeline: "any(a{b=\22c\22})", disable_threading: true, verify_each: false } } #-}"#;
         let pipeline = "any(a{b=\"c\"})".into();
-        let expected = Reproducer { pipeline, disables_threading: true, verifies_each: false };
+        let expected = Reproducer { pipeline, verifies_each: false };
         assert_eq!(Reproducer::in_file(file), Some(expected));
+        let twice = b"mlir_reproducer: { pipeline: \"any(a)\", pipeline: \"any(b)\" }";
+        assert_eq!(Reproducer::in_file(twice), None);
     }
 }

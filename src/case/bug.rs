@@ -12,7 +12,7 @@ use super::context::Context;
 use super::finding::{Finding, PassSearch};
 use super::frontend::{Capture, Found};
 use super::input::Input;
-use super::search::{SearchOptions, Searched, Searcher};
+use super::search::{Conversion, SearchOptions, Searched, Searcher};
 use super::subject::{Case, Subject};
 use super::validity::Reading;
 use crate::report::{Evidence, Scrubber};
@@ -118,6 +118,11 @@ pub trait Bug: Send + Sync {
 
     /// Hands its judge and its choice of reducers to `searcher`.
     fn search(&self, options: &SearchOptions, searcher: Searcher) -> Established<Searched>;
+
+    /// For a language that the reducers edit in another form than the user reads.
+    fn conversion(&self) -> Option<&dyn Conversion> {
+        None
+    }
 
     /// Judges other builds of the compiler.
     fn check(&self) -> Box<dyn Check>;

@@ -26,6 +26,9 @@ pub trait PassSearch {
         comparison: &Comparison,
     ) -> Result<Finding>;
 
+    /// Whether the user asks to see all the passes.
+    fn lists(&self) -> bool;
+
     /// For a bug with a search of its own: the files that hold its input, and the culprit's.
     fn save(&self, input: &[u8], before: Option<&[u8]>) -> Result<(PathBuf, Option<PathBuf>)>;
 }

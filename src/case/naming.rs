@@ -77,7 +77,8 @@ pub fn locate(test: Test, asked: Option<&Toolchain>) -> Result<Test> {
         Test::Command(mut command) => {
             let invocation = Invocation::parse(&command);
             let program = invocation.program();
-            let is_generic = ["opt", "llc", "clang", "clang++"].iter().any(|it| program == *it);
+            let is_generic =
+                ["opt", "llc", "clang", "clang++", "mlir-opt"].iter().any(|it| program == *it);
             if let Some(toolchain) = asked.filter(|_| is_generic) {
                 let lack =
                     || format!("{toolchain} has no {}; give its full path", program.display());

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use interestingness::{Cancel, Failure};
 use ir::{Bytes, Module};
-use reducers::{Judge, Outcome, Reducer};
+use reducers::{Judge, Outcome, Reducer, Rewriter};
 
 use super::bug::AnyBug;
 use super::context::Context;
@@ -44,6 +44,17 @@ pub struct Plan<'a> {
     pub function: Option<String>,
     /// The test may look at the text itself, comments included.
     pub reads_text: bool,
+}
+
+/// The user's tool, as it goes between the form that the reducers edit and the usual one. As a
+/// rewriter, it takes the place of LLVM's clean-up passes.
+pub trait Conversion: Rewriter {
+    fn editable(&self, text: &[u8]) -> Result<Bytes>;
+
+    /// The form in which to save a candidate, if the test has confirmed another.
+    fn saved(&self, text: &[u8]) -> Option<Vec<u8>>;
+
+    fn pipelines(&self) -> Result<Vec<String>>;
 }
 
 /// How a search went.

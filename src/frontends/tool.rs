@@ -1,4 +1,4 @@
-//! An opt or llc that a build runs, which has its IR in a file already.
+//! An opt, llc or mlir-opt that a build runs, which has its IR in a file already.
 
 use interestingness::{Invocation, Test, Tool};
 
@@ -11,7 +11,7 @@ pub struct OptOrLlc;
 
 impl Frontend for OptOrLlc {
     fn recognises(&self, command: &Invocation) -> bool {
-        command.is_opt_or_llc()
+        command.is_opt_or_llc() || command.tool == Some(Tool::MlirOpt)
     }
 
     fn failing_case(&self, tool: &Invocation, capture: &Capture) -> Established<Found> {
@@ -22,7 +22,9 @@ impl Frontend for OptOrLlc {
         let path = path.with_context(|| {
             format!("{name} gets its IR from a pipe; have the build write that to a file")
         })?;
-        let test = Test::Command(portable(&tool.with_candidate_for(&path), tool).command());
+        let test = Test::Command(
+            portable(&tool.without_empty_options().with_candidate_for(&path), tool).command(),
+        );
         let case = Case { input: Input::read(&path)?, test, toolchain: capture.cx.llvm.clone() };
         let bug = established!(capture.establish(case));
         let origin = Origin {

@@ -20,6 +20,8 @@ fn may_use(part: &str) -> Vec<&'static str> {
         "frontends" | "steps" => &[SHARED],
         // A slow compile is a hang with another limit.
         "bugs/slower" => &[SHARED, "bugs/crash"],
+        // So is a failure on MLIR, with another verifier.
+        "bugs/mlir" => &[SHARED, "bugs/crash"],
         bug if bug.starts_with("bugs/") => &[SHARED],
         other => panic!("say here what src/{other} may use"),
     };

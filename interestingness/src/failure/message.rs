@@ -145,6 +145,10 @@ pub(super) fn normalize(message: &str, function: Option<&str>) -> String {
     if message.starts_with("Assertion ") {
         return message.to_owned();
     }
+    // MLIR begins with the operation's name, which tells one complaint from its like.
+    if let Some((op, rest)) = message.strip_prefix('\'').and_then(|it| it.split_once("' op ")) {
+        return format!("'{op}' op {}", normalize(&format!(" {rest}"), function));
+    }
     if let Some(essence) = unselected_node(message).or_else(|| generic_instruction(message)) {
         return essence;
     }

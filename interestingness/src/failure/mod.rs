@@ -173,7 +173,9 @@ impl Failure {
     /// errors as well, but must list the one that it listed first here.
     pub fn same_bug(&self, other: &Self) -> bool {
         if self.kind != other.kind {
-            return false;
+            // MLIR's verifier speaks as a pass does, and it took another run to tell them apart.
+            return (self.kind, other.kind) == (Kind::BrokenIr, Kind::Error)
+                && self.has_message_of(other);
         }
         let same_pass = match (self.suspect(), other.suspect()) {
             (Some(ours), Some(theirs)) => self.same_pass(&ours, other, &theirs),

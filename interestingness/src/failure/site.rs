@@ -14,6 +14,17 @@ const LIBC_SIZE: u64 = 2 << 20;
 const RECURSION: usize = 8;
 const SYSTEM: [&str; 6] =
     ["libc.so", "libc-2.", "libpthread", "libstdc++", "libgcc_s", "linux-vdso"];
+/// What every MLIR pattern calls. A null value faults in these whichever pattern made it.
+const MLIR_HELPERS: [&str; 8] = [
+    "mlir::Operation::",
+    "mlir::OpBuilder::",
+    "mlir::RewriterBase::",
+    "mlir::Value::",
+    "mlir::Type::",
+    "mlir::detail::OperandStorage::",
+    "Op::create(",
+    "Op::build(",
+];
 
 /// Frames further out say how the code was reached, which changes as a module shrinks.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,7 +51,10 @@ impl Site {
         if frames.iter().take(64).any(|(address, _)| repeats(*address) >= RECURSION) {
             return None;
         }
-        let (&(fault, binary), &(caller, _)) = own.next().zip(own.next())?;
+        let helpers = lines.iter().filter(|line| MLIR_HELPERS.iter().any(|it| line.contains(it)));
+        let helpers: Vec<u64> = helpers.filter_map(|line| Some(frame(line)?.0)).take(64).collect();
+        let (&(fault, binary), &(caller, _)) =
+            own.next().zip(own.find(|(address, _)| !helpers.contains(address)))?;
         Some(Self { binary: binary.to_owned(), fault: fault % PAGE, caller: caller % PAGE })
     }
 

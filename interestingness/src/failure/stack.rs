@@ -19,7 +19,14 @@ const SIGNALS: [(i32, &str, &str); 7] = [
 ];
 
 /// Frames that belong to dying, or to calling passes, and so say nothing about a bug.
-const PLUMBING: [&str; 17] = [
+const PLUMBING: [&str; 24] = [
+    "mlir::PatternApplicator::",
+    "mlir::OperationConverter::",
+    "mlir::ConversionPattern::",
+    "mlir::applyPatterns",
+    "mlir::detail::walk",
+    "MlirOptMain",
+    "StdThreadPool",
     "llvm::sys::",
     "SignalHandler",
     "CrashRecovery",
@@ -163,6 +170,8 @@ fn frame_name(line: &str) -> Option<String> {
 }
 
 fn telling_frames(mut frames: Vec<String>) -> Vec<String> {
+    // What lies beyond MLIR's pass manager depends on the thread.
+    frames.truncate(frames.iter().take_while(|it| !it.contains("OpToOpPassAdaptor::run")).count());
     frames.retain(|name| {
         !["main", "_start", "abort", "raise", "gsignal", "pthread_kill"].contains(&name.as_str())
             && !PLUMBING.iter().any(|part| name.contains(part))

@@ -69,6 +69,15 @@ const LINKER: Syntax = Syntax {
     prefixes: "oO",
     switches: None,
 };
+const MLIR_OPT: Syntax = Syntax {
+    valued: "o p pass-pipeline load-pass-plugin load-dialect-plugin irdl-file mlir-debug-counter \
+             mlir-pass-pipeline-crash-reproducer mlir-generate-reproducer mlir-print-ir-before \
+             mlir-print-ir-after mlir-print-ir-tree-dir log-actions-to profile-actions-to \
+             mlir-elide-elementsattrs-if-larger mlir-elide-resource-strings-if-larger",
+    prefixes: "",
+    // A pass takes its options only after `=`.
+    switches: None,
+};
 /// Most programs that write a file take `-o`.
 const UNKNOWN: Syntax = Syntax { valued: "o", prefixes: "", switches: None };
 
@@ -87,6 +96,7 @@ impl Argument {
             Some(Tool::Cc1) => &CC1,
             Some(Tool::Rustc) => &RUSTC,
             Some(Tool::Linker) => &LINKER,
+            Some(Tool::MlirOpt) => &MLIR_OPT,
             None => &UNKNOWN,
         };
         let (mut words, mut arguments) = (words.iter().peekable(), Vec::new());
@@ -140,6 +150,7 @@ impl Argument {
     fn under_main_name(mut self, tool: Option<Tool>) -> Self {
         match (tool, &*self.name) {
             (Some(Tool::Opt), "p") => self.name = "passes".into(),
+            (Some(Tool::MlirOpt), "p") => self.name = "pass-pipeline".into(),
             (Some(Tool::Linker | Tool::Clang), "output") => self.name = "o".into(),
             (Some(Tool::Rustc), "C" | "codegen" | "Z") => {
                 let option = self.value().unwrap_or_default().as_bytes();

@@ -109,6 +109,19 @@ impl Invocation {
         Self::parse(&edited.command()).reading_candidate()
     }
 
+    /// MLIR prints `cse{}` for a pass with no options, which is not the candidate's placeholder.
+    pub fn without_empty_options(&self) -> Self {
+        let (mut edited, is_mlir_opt) = (self.clone(), self.tool == Some(Tool::MlirOpt));
+        for argument in &mut edited.arguments {
+            let is_pass = is_mlir_opt && !argument.is_file();
+            let text = argument.text().filter(|it| *it != PLACEHOLDER && it.contains(PLACEHOLDER));
+            if let Some(text) = text.filter(|_| is_pass || argument.name() == "pass-pipeline") {
+                argument.set_value(text.replace("={}", "={ }").replace(PLACEHOLDER, ""));
+            }
+        }
+        edited
+    }
+
     /// Makes sure that the candidate is an input: in place of `-`, or else last.
     pub fn reading_candidate(mut self) -> Self {
         if !self.arguments.iter().any(Argument::is_candidate) {

@@ -15,7 +15,7 @@ mod rustc;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use crate::{Command, Tool};
+use crate::{Command, Format, Tool};
 pub use argument::Argument;
 use argument::lists;
 pub use help::Help;
@@ -81,7 +81,7 @@ impl Invocation {
         let word = |at: usize| command.argv.get(at).map_or(Path::new(""), Path::new);
         let picks_tool = file_name(word(program_at)) == MULTI_CALL;
         let mut end = program_at + 1 + usize::from(picks_tool);
-        let mut tool = known.or(Tool::of(word(end - 1)));
+        let mut tool = known.or(tool_in(command, word(end - 1)));
         if word(end) == "-cc1" {
             (tool, end) = (Some(Tool::Cc1), end + 1);
         } else if tool == Some(Tool::Rustc) && file_name(word(end)).starts_with('+') {
@@ -262,6 +262,11 @@ fn file_name(program: &Path) -> String {
     program.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
+fn tool_in(command: &Command, word: &Path) -> Option<Tool> {
+    let reads_mlir = command.reads.is_some_and(Format::is_mlir);
+    Tool::of(word).or((reads_mlir && Tool::may_be_mlir_opt(word)).then_some(Tool::MlirOpt))
+}
+
 /// The first word that names a tool, and is not a setting or a line for a shell.
 fn first_tool(command: &Command) -> Option<usize> {
     command.argv.iter().position(|word| {
@@ -270,7 +275,7 @@ fn first_tool(command: &Command) -> Option<usize> {
         !is_setting
             && !name.starts_with('-')
             && !name.contains(char::is_whitespace)
-            && (name == MULTI_CALL || Tool::of(word.as_ref()).is_some())
+            && (name == MULTI_CALL || tool_in(command, word.as_ref()).is_some())
     })
 }
 

@@ -80,7 +80,8 @@ impl Toolchain {
         // Debian's /usr/bin/opt-19 leads to its folder. A link to ccache leads nowhere useful.
         let real = program.canonicalize().ok()?;
         let name = real.file_name()?.to_str()?;
-        if Tool::of(&real).is_none() && !name.starts_with("llvm") && name != "lli" {
+        let is_llvms = name.starts_with("llvm") || name.starts_with("mlir-") || name == "lli";
+        if Tool::of(&real).is_none() && !is_llvms {
             return None;
         }
         let bin = real.parent()?;

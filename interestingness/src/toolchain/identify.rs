@@ -33,7 +33,9 @@ pub(crate) fn files_behind(program: PathBuf) -> Vec<PathBuf> {
     let mut files = loaded(real.as_ref().unwrap_or(&program));
     files.retain(|path| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        ["libLLVM", "libclang", "liblld", "librustc_driver"].iter().any(|it| name.starts_with(it))
+        ["libLLVM", "libMLIR", "libclang", "liblld", "librustc_driver"]
+            .iter()
+            .any(|it| name.starts_with(it))
     });
     files.into_iter().chain(real).chain([program]).collect()
 }

@@ -57,6 +57,13 @@ impl Toolchain {
         }
     }
 
+    /// The tool like mlir-opt that it was named by, or else its mlir-opt.
+    pub fn mlir_opt(&self) -> Option<PathBuf> {
+        let named = self.0.witness.iter().chain([&self.0.root]);
+        let mut named = named.filter(|it| it.is_file() && crate::Tool::may_be_mlir_opt(it));
+        named.next().cloned().or_else(|| self.tool("mlir-opt"))
+    }
+
     /// The shared libLLVM, if there is one that we can run in-process.
     pub fn library(&self) -> Option<&Path> {
         let library = self.any_library()?;

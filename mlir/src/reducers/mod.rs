@@ -20,7 +20,7 @@ use ir::Cleanup;
 use reducers::{Counts, Document, Reducer, Stage, Tactic};
 
 use crate::edit::{Respelling, Spelled};
-use crate::{Edit, Module, Size};
+use crate::{Edit, Module, Reproducer, Size};
 
 type MlirReducer = Reducer<Module>;
 
@@ -77,6 +77,22 @@ impl Document for Module {
     /// New ids keep what failed on this module from being held against that one.
     fn reread(&self, text: Vec<u8>) -> Option<Self> {
         Some(Self::read_from_id(&text, self.next_id).ok()?.apply(&[], Cleanup::Minimal))
+    }
+}
+
+impl Module {
+    /// Without its locations and bulk data: first with new names and strings too, then with its own.
+    pub fn anonymised(&self) -> [Self; 2] {
+        let applied =
+            |module: &Self, edits: &[Edit]| module.apply(&Vec::from_iter(edits), Cleanup::Minimal);
+        let data = [resources::data(self), resources::large_constants(self)].concat();
+        let bare = applied(self, &[data, vec![Edit::DropLocations]].concat());
+        [applied(&bare, &names::short(&bare)), bare]
+    }
+
+    pub fn without_reproducer(mut self) -> Self {
+        self.resources.retain(|it| &*it.groups[1] != Reproducer::KEY);
+        Self { spelling: None, ..self }
     }
 }
 

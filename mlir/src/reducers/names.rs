@@ -16,7 +16,7 @@ pub(super) const REDUCER: MlirReducer = Reducer {
 };
 
 /// MLIR's own words.
-const PUBLIC: [&str; 5] = ["", "private", "nested", "public", "main"];
+const PUBLIC: [&str; 6] = ["", "private", "nested", "public", "main", "__transform_main"];
 
 /// Each once, in the order of the file, with the letter that its new name gets.
 fn names(module: &Module) -> Vec<(&str, char)> {
@@ -35,6 +35,8 @@ fn names(module: &Module) -> Vec<(&str, char)> {
         }));
     }
     let mut seen = FxHashSet::from_iter(PUBLIC);
+    // A transform script names the operations that it matches.
+    seen.extend(module.ops().into_iter().map(|op| &*op.name));
     found.retain(|it| seen.insert(it.0));
     found
 }
@@ -44,7 +46,7 @@ fn is_ours(name: &str) -> bool {
     number.is_some_and(|it| it.parse::<u32>().is_ok()) || name.bytes().all(|it| it == b'x')
 }
 
-fn short(module: &Module) -> Vec<Edit> {
+pub(super) fn short(module: &Module) -> Vec<Edit> {
     let names = names(module);
     let taken: FxHashSet<&str> = names.iter().map(|it| it.0).collect();
     let mut edits = Vec::new();

@@ -4,7 +4,7 @@ use reducers::{Reducer, Stage, Tactic};
 
 use super::MlirReducer;
 use super::constants::setting;
-use crate::{Edit, Module};
+use crate::{Edit, Module, Reproducer};
 
 pub(super) const REDUCER: MlirReducer = Reducer {
     name: "resources",
@@ -17,11 +17,12 @@ pub(super) const REDUCER: MlirReducer = Reducer {
 const LARGE: usize = 1024;
 
 /// A resource without data is valid, as `--mlir-elide-resource-strings-if-larger` leaves it.
-fn data(module: &Module) -> Vec<Edit> {
-    module.resources.iter().map(|it| Edit::SetResource(it.key.clone(), None)).collect()
+pub(super) fn data(module: &Module) -> Vec<Edit> {
+    let data = module.resources.iter().filter(|it| &*it.groups[1] != Reproducer::KEY);
+    data.map(|it| Edit::SetResource(it.key.clone(), None)).collect()
 }
 
-fn large_constants(module: &Module) -> Vec<Edit> {
+pub(super) fn large_constants(module: &Module) -> Vec<Edit> {
     setting(module, 1, |_, value| value.len() > LARGE)
 }
 

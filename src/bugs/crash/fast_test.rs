@@ -23,7 +23,10 @@ impl FastTest {
     pub fn of(command: &Command, input: &Input) -> Option<Self> {
         let reads = Some(input.format).filter(|it| !it.is_llvm());
         let invocation = Invocation::parse(&Command { reads, ..command.clone() });
-        if !matches!(invocation.tool?, Tool::Opt | Tool::Llc | Tool::Clang | Tool::Cc1) {
+        let is_compiler =
+            matches!(invocation.tool, Some(Tool::Opt | Tool::Llc | Tool::Clang | Tool::Cc1));
+        // Each project has MLIR tools of its own, under any name.
+        if !is_compiler && !input.format.is_mlir() {
             return None;
         }
         let pipeline = Pipeline::from_command(command).filter(|_| input.format.is_ir());

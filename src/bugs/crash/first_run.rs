@@ -65,7 +65,7 @@ impl FirstRun<'_> {
             mir_flags = Invocation::parse(command).target_flags();
         }
         let reader = Reader { cx, input, mir_flags: &mir_flags };
-        if toolchain.is_none() {
+        if toolchain.is_none() && !input.format.is_mlir() {
             if self.makes_trial_run(&case) && run.success() {
                 trial_run = TrialRun::after_script(pool, input, &run, early, false)?;
                 trial_run.take_if(|it| matches!(it.run.ending, Ending::Invalid(_)));
@@ -99,7 +99,7 @@ impl FirstRun<'_> {
         let first = FirstRuns { run, outlasts_margin, observed, count };
         let subject = Subject { case, failure, oracle, limits, first };
         let establish = Arc::new(|case, cx: &Context| first_run(case, Reading::Unchecked, cx));
-        Ok(Ok(Crash { subject, establish, cx: cx.clone(), trial_run }))
+        Ok(Ok(Crash { subject, establish, cx: cx.clone(), fast_command: None, trial_run }))
     }
 
     /// Runs the test, while the input is verified or a script's compiler is tried.
@@ -227,7 +227,8 @@ impl FirstRun<'_> {
                 Test::Script(_) => true,
                 Test::Command(command) => {
                     let invocation = Invocation::parse(command);
-                    invocation.tool.is_none() || invocation.is_wrapped()
+                    // Python packages put a script of the same name in front of their MLIR tools.
+                    invocation.tool.is_none_or(|it| it == Tool::MlirOpt) || invocation.is_wrapped()
                 }
                 Test::InProcess(..) => false,
             },
@@ -280,7 +281,10 @@ impl FirstRun<'_> {
     }
 
     fn makes_trial_run(self, case: &Case) -> bool {
-        self.0.request.wants_trial_run && case.toolchain.is_none() && case.test.is_script()
+        self.0.request.wants_trial_run
+            && case.toolchain.is_none()
+            && case.test.is_script()
+            && !case.input.format.is_mlir()
     }
 
     fn has_margin(self, test: &Test) -> bool {

@@ -38,6 +38,8 @@ pub struct Crash {
     /// How the first runs are made on another case.
     pub establish: Establish,
     pub cx: Context,
+    /// What to fork for guesses, in place of the command.
+    pub fast_command: Option<interestingness::Command>,
     trial_run: Option<TrialRun>,
 }
 
@@ -213,11 +215,16 @@ impl Crash {
 
     /// `case`, if that shows this bug.
     fn alike(&self, case: Case, scrubber: &Scrubber) -> Result<Option<Self>> {
-        let Subject { failure: old, oracle, limits, .. } = &self.subject;
+        let Subject { oracle, limits, .. } = &self.subject;
         let Some(mut found) = self.again(case, limits.timeout, oracle.pattern())? else {
             return Ok(None);
         };
-        let new = &mut found.subject;
+        Ok(self.is_alike(&mut found, scrubber)?.then_some(found))
+    }
+
+    /// Whether `found` is this bug. If so, it is made to seek the same complaint.
+    pub fn is_alike(&self, found: &mut Self, scrubber: &Scrubber) -> Result<bool> {
+        let (Subject { failure: old, oracle, .. }, new) = (&self.subject, &mut found.subject);
         let scrubbed = old.message.as_deref().map(|message| scrubber.text(message));
         let is_alike = oracle.judge(&new.first.run, Strictness::AcrossBuilds) == Verdict::Shows
             || old.kind == new.failure.kind
@@ -231,7 +238,7 @@ impl Crash {
             new.failure.message.clone_from(&old.message);
             new.oracle = new.oracle.held_to(&new.failure);
         }
-        Ok((is_alike && self.is_kept_by(new.failing())?).then_some(found))
+        Ok(is_alike && self.is_kept_by(new.failing())?)
     }
 
     /// A script or a pattern is the user's own word on what the bug is.

@@ -25,7 +25,9 @@ use crate::case::{
 use crate::files::{check_not_read, check_writable, is_same_file, spare_name};
 use crate::report::{Conclusion, Summary};
 use crate::steps::establish::{establish, first_case};
-use crate::steps::isolate::{Isolation, MAX_LOG_BYTES, isolate_quietly, replay, sibling};
+use crate::steps::isolate::{
+    Isolation, MAX_LOG_BYTES, before_name, isolate_quietly, replay, sibling,
+};
 use crate::steps::reduce::{Settings, reduce_to_file};
 use crate::trouble::{Explain, Result, Trouble};
 
@@ -46,7 +48,7 @@ Examples:
 #[derive(Parser, Debug)]
 #[command(name = "bisect-pass", version, after_help = EXAMPLES)]
 pub struct Args {
-    /// The IR, bitcode or MIR that shows the bug
+    /// The IR, bitcode, MIR or MLIR that shows the bug
     input: PathBuf,
     /// Where to write the IR that the culprit is given; other files go beside it [default:
     /// before.ll]
@@ -88,7 +90,7 @@ pub fn main() -> ExitCode {
 
 fn run(args: &Args, cx: &Context, console: Console) -> Established<Answer> {
     let (started, input) = (Instant::now(), Input::read(&args.input)?);
-    let (output, naming) = (output_path(args)?, args.failure.naming()?);
+    let (output, naming) = (output_path(args, input.format)?, args.failure.naming()?);
     let isolation = || Isolation::new(cx, &output, &args.input, args.list);
     let answer = |finding: &Finding, oracle, tests, reason, reduced: Option<&Reproducer>| {
         let summary =
@@ -197,24 +199,26 @@ fn reduce(
         short.command.iter().map(renamed).collect()
     };
     let (before, after) = (reduction.before.instructions, reduction.after.instructions);
-    let size = format!("{}, {after} of {before} instructions", quote(&[&path]));
+    let unit = subject.case.input.format.unit();
+    let size = format!("{}, {after} of {before} {unit}s", quote(&[&path]));
     console.result(summary::field("reduced", &size));
     console.result(summary::field("reproducer", &quote(&command)));
     Ok(Some((Reproducer { input: path, command, ..short.clone() }, reduction.searched.tests)))
 }
 
-fn output_path(args: &Args) -> Result<PathBuf> {
+fn output_path(args: &Args, format: Format) -> Result<PathBuf> {
     let output = match &args.output {
         Some(output) if is_same_file(output, &args.input) => bail!(
             "writing {} would replace the input; choose another name with -o",
             output.display()
         ),
         Some(output) => output.clone(),
-        None => spare_name("before.ll".as_ref(), &args.input),
+        None => spare_name(before_name(format).as_ref(), &args.input),
     };
     check_writable(&output)?;
     let read = args.failure.naming()?.files_read(&args.input);
-    let siblings = ["after", "start", "reduced"].map(|role| sibling(&output, role, Format::Text));
+    let text = if format.is_mlir() { Format::Mlir } else { Format::Text };
+    let siblings = ["after", "start", "reduced"].map(|role| sibling(&output, role, text));
     siblings.iter().chain([&output]).try_for_each(|it| check_not_read(it, &read))?;
     Ok(output)
 }

@@ -66,7 +66,7 @@ pub struct Args {
     #[command(flatten)]
     pub(super) launcher: LauncherArgs,
 
-    /// The input's language [default: by its content]
+    /// The input's language [default: by its name or content]
     #[arg(short = 'x', value_name = "LANGUAGE", help_heading = LLVM_REDUCE)]
     pub(super) language: Option<Language>,
     /// Write the result as bitcode, as is done for bitcode input
@@ -102,6 +102,7 @@ pub struct Args {
 pub(super) enum Language {
     Ir,
     Mir,
+    Mlir,
 }
 
 /// llvm-reduce's flags that have no effect here.

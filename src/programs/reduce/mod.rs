@@ -42,6 +42,9 @@ fn run(args: Args, console: Console) -> Established<Answer> {
             true if args.language == Some(Language::Mir) => {
                 documents::reducers_of(Format::Mir, &[])
             }
+            true if args.language == Some(Language::Mlir) => {
+                documents::reducers_of(Format::Mlir, &[])
+            }
             true => documents::reducers_of(Format::Text, &REDUCERS),
             false => delta_passes::listing(),
         };
@@ -52,10 +55,17 @@ fn run(args: Args, console: Console) -> Established<Answer> {
     for flag in args.tuning.given() {
         cx.note(format_args!("note: --{flag} tunes llvm-reduce and has no effect here"));
     }
-    let input = Input::read(path)?;
+    let mut input = Input::read(path)?;
+    if args.language == Some(Language::Mlir) {
+        input.format = Format::Mlir.of_derived(&input.bytes);
+    }
     let kind = kinds::kind(&args.failure, &args.wrong_code, None, cx)?;
     let is_compiled = matches!(input.format, Format::Source(_)) && kind.takes_source();
-    let format = if is_compiled { Format::Text } else { input.format };
+    let format = match input.format {
+        _ if is_compiled => Format::Text,
+        Format::MlirBytecode => Format::Mlir,
+        format => format,
+    };
     let destination = destination(&args, &input, format)?;
     let settings = settings(&args, &destination, start)?;
     check_early(&args, &input, format, &settings)?;
@@ -156,8 +166,10 @@ fn settings(args: &Args, destination: &Destination, start: Instant) -> Result<Se
 /// Refuses what can be refused before any test runs. `format` is that of the result.
 fn check_early(args: &Args, input: &Input, format: Format, settings: &Settings) -> Result<()> {
     let (path, found) = (input.path.display(), input.format.name());
-    let is_said =
-        args.language.is_none_or(|it| (it == Language::Mir) == (input.format == Format::Mir));
+    let is_said = args.language.is_none_or(|it| {
+        (it == Language::Mir, it == Language::Mlir)
+            == (input.format == Format::Mir, input.format.is_mlir())
+    });
     ensure!(is_said, "{path} holds {found}, which is not what -x says");
     ensure!(
         format.is_ir() || !args.output_bitcode && !args.write_tmp_files_as_bitcode,

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use indicatif::HumanCount;
-use interestingness::quote;
+use interestingness::{Format, quote};
 use reducers::{Counts, Tally};
 use rustix::time::{ClockId, clock_gettime};
 use serde::Serialize;
@@ -111,7 +111,7 @@ pub fn answer(
         [shell, flag, line] if shell == "sh" && flag == "-c" => line.to_string_lossy().into_owned(),
         words => quote(words),
     };
-    let text = text(&json, reduction, &typed);
+    let text = text(&json, reduction, subject.case.input.format, &typed);
     match output {
         Destination::File(_) => console.result(text),
         Destination::Stdout => cx.note(text),
@@ -149,7 +149,7 @@ fn usage(oracle_cpu: Duration) -> Usage {
     }
 }
 
-fn text(json: &Json, reduction: &Reduction, command: &str) -> String {
+fn text(json: &Json, reduction: &Reduction, format: Format, command: &str) -> String {
     let Summary { failure, oracle, tests, seconds, .. } = &json.summary;
     let inner =
         reduction.searched.inner_failure.as_ref().map(|inner| format!(" ({})", inner.summary()));
@@ -157,8 +157,8 @@ fn text(json: &Json, reduction: &Reduction, command: &str) -> String {
     let forked = if json.forked { ", forked" } else { "" };
     let mut rows = vec![
         ("failure", format!("{}{}", failure.summary, inner.unwrap_or_default())),
-        ("before", describe(reduction.before)),
-        ("after", format!("{}{stopped}", describe(reduction.after))),
+        ("before", describe(reduction.before, format)),
+        ("after", format!("{}{stopped}", describe(reduction.after, format))),
         (
             "tests",
             format!(

@@ -2,7 +2,7 @@
 
 mod unnamed;
 
-use interestingness::Toolchain;
+use interestingness::{Command, Test, Toolchain};
 
 use crate::case::{
     AnyBug, BugKind, Case, Context, Established, Input, Naming, NoBug, Reader, Reading, Subject,
@@ -39,7 +39,8 @@ pub fn establish(
     naming: &Naming,
     cx: &Context,
 ) -> Established<(AnyBug, u64)> {
-    let named = naming.test(&input.path).map(|test| locate(test, cx.llvm.as_ref())).transpose()?;
+    let named = naming.test(&input.path).or_else(|| in_reproducer(&input, naming, cx));
+    let named = named.map(|test| locate(test, cx.llvm.as_ref())).transpose()?;
     cx.note(format_args!("checking that {} fails", input.path.display()));
     let (bug, misses) = match named {
         Some(test) => {
@@ -58,6 +59,18 @@ pub fn establish(
         cx.warn("LLVM ignores the input's debug info, which is broken or out of date");
     }
     Ok(Ok((bug, misses)))
+}
+
+/// The command for a crash reproducer of MLIR's, which holds its own pipeline.
+fn in_reproducer(input: &Input, naming: &Naming, cx: &Context) -> Option<Test> {
+    let holds_one = || memchr::memmem::find(&input.bytes, mlir::Reproducer::KEY.as_bytes());
+    (input.format.is_mlir() && matches!(naming, Naming::Search(_))).then(holds_one)??;
+    let tool = match &cx.llvm {
+        Some(asked) => asked.mlir_opt(),
+        None => Toolchain::each_installed().find_map(|it| it.mlir_opt()),
+    };
+    let words = [tool?, "--run-reproducer".into(), "-o".into(), "/dev/null".into()];
+    Some(Test::command(Command::new(words), &input.path))
 }
 
 /// Tries the tests that may be meant until one fails. A guess moves on to other LLVMs.

@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
-use interestingness::{Failure, Kind, Test};
+use interestingness::{Failure, Format, Kind, Test};
 
 use self::blame::{changed_output, fault, objection};
 pub use self::running::executor::MAX_LOG_BYTES;
@@ -39,8 +39,13 @@ pub struct Isolation<'a> {
 
 /// Finds the pass behind a bug for another step, with files that last as long as the pool.
 pub fn isolate_quietly(bug: &dyn Bug, cx: &Context) -> Result<Finding> {
-    let output = cx.temp_folder()?.keep().join("before.ll");
+    let output = cx.temp_folder()?.keep().join(before_name(bug.subject().case.input.format));
     Isolation::new(&cx.quieter(), &output, Path::new(""), false).isolate(bug)
+}
+
+/// The usual name of the culprit's input, for an input of this format.
+pub fn before_name(format: Format) -> &'static str {
+    if format.is_mlir() { "before.mlir" } else { "before.ll" }
 }
 
 impl<'a> Isolation<'a> {
@@ -125,6 +130,10 @@ impl PassSearch for Isolation<'_> {
             timeout: executor.timeout,
             ..finding
         })
+    }
+
+    fn lists(&self) -> bool {
+        self.lists
     }
 
     fn save(&self, input: &[u8], before: Option<&[u8]>) -> Result<(PathBuf, Option<PathBuf>)> {

@@ -1,21 +1,21 @@
 //! The document that each format is read as. Nothing else lists them.
 
 use interestingness::Format;
-use ir::Module;
+use ir::{Bytes, Module};
 use reducers::{Counts, Document, Outcome, Reducer};
 
 use super::Planned;
 use super::selection::{Selection, listing};
-use crate::case::Input;
-use crate::trouble::Result;
+use crate::case::{Bug, Input};
+use crate::trouble::{Result, Trouble};
 
 /// `text` is no binary form.
-pub fn counts(text: &Input) -> Result<Counts> {
+pub fn counts(text: &Input, bug: &dyn Bug) -> Result<Counts> {
     let bytes = text.bytes.clone();
     Ok(match text.format {
         Format::Text | Format::Bitcode => text.parsed(Module::read(bytes))?.counts(),
         Format::Mir => text.parsed(ir::mir::File::read(bytes))?.counts(),
-        Format::Mlir | Format::MlirBytecode => bail!("MLIR cannot be reduced"),
+        Format::Mlir | Format::MlirBytecode => read_mlir(bytes, bug)?.counts(),
         Format::Source(_) => bail!("source cannot be reduced"),
     })
 }
@@ -32,6 +32,7 @@ pub fn check(
             input.parsed(ir::mir::File::read(input.bytes.clone()))?;
             selection.reducers::<ir::mir::File>(&[]).map(drop)
         }
+        Format::Mlir | Format::MlirBytecode => selection.reducers::<mlir::Module>(&[]).map(drop),
         _ => selection.reducers(of_ir).map(drop),
     }
 }
@@ -40,8 +41,21 @@ pub fn check(
 pub fn reducers_of(format: Format, of_ir: &[Reducer<Module>]) -> String {
     match format {
         Format::Mir => listing::<ir::mir::File>(&[]),
+        Format::Mlir | Format::MlirBytecode => listing::<mlir::Module>(&[]),
         _ => listing(of_ir),
     }
+}
+
+/// Only the user's tool reads any form but the generic one.
+fn read_mlir(text: Bytes, bug: &dyn Bug) -> Result<mlir::Module> {
+    let module = match (mlir::Module::read(&text), bug.conversion()) {
+        (Err(mlir::ReadError::Syntax { .. }), Some(tool)) => {
+            mlir::Module::read(&tool.editable(&text)?)
+        }
+        (module, _) => module,
+    };
+    let path = bug.subject().case.input.path.display();
+    module.map_err(|error| Trouble::Unable(format!("{path}, in the generic form: {error}")))
 }
 
 impl Planned<'_> {
@@ -55,7 +69,9 @@ impl Planned<'_> {
                 |text| Ok(job.in_compilers_dialect(input.parsed(Module::read(text))?)),
             ),
             Format::Mir => self.search(None, &[], |text| job.read_mir(text)),
-            Format::Mlir | Format::MlirBytecode => bail!("MLIR cannot be reduced"),
+            Format::Mlir | Format::MlirBytecode => {
+                self.search(None, &[], |text| read_mlir(text, job.bug))
+            }
             Format::Source(_) => bail!("source cannot be reduced"),
         }
     }

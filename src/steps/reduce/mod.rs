@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use interestingness::{Format, Test, Toolchain};
 use ir::{Bytes, Module};
-use reducers::{Agenda, Counts, Document, Outcome, Proof, Reducer};
+use reducers::{Agenda, Counts, Document, Outcome, Proof, Reducer, Rewriter};
 
 use crate::case::{Bug, Context, Established, Plan, SearchOptions, Searched, Subject, Token};
 use crate::trouble::{Result, Trouble};
@@ -142,6 +142,8 @@ impl Planned<'_> {
         };
         if let Some(earlier) = &settings.resume_from {
             let earlier = cx.as_text(case, earlier)?;
+            let earlier =
+                bug.conversion().map_or(Ok(earlier.clone()), |it| it.editable(&earlier))?;
             ensure!(holds(&earlier)?, "cannot resume: {destination} does not show this failure");
             input = read(&earlier)?;
         } else if let Some(start) = &plan.start {
@@ -167,7 +169,10 @@ impl Planned<'_> {
         let agenda = Agenda {
             reducers,
             jobs,
-            rewrites: cleaner.pipelines(settings.ir_passes.as_deref())?,
+            rewrites: match bug.conversion() {
+                Some(tool) => tool.pipelines()?,
+                None => cleaner.pipelines(settings.ir_passes.as_deref())?,
+            },
             deadline: self.deadline,
             most_sweeps: settings.most_sweeps,
             save_within: (jobs > 1).then(|| SAVE_WITHIN.max(first.run.wall)),
@@ -176,7 +181,8 @@ impl Planned<'_> {
             is_script: case.test.is_script(),
         };
         let mut output = Output::new(self.job, plan.tests, before);
-        let outcome = reducers::reduce(input, &agenda, plan.judge, &cleaner, &mut output, threads);
+        let rewriter = bug.conversion().map_or(&cleaner as &dyn Rewriter, |tool| tool);
+        let outcome = reducers::reduce(input, &agenda, plan.judge, rewriter, &mut output, threads);
         let (bytes, outcome) = (output.finish()?.len(), outcome?);
         cleaner.finish()?;
         let after = Counts { bytes, ..outcome.counts };

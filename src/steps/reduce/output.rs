@@ -20,12 +20,23 @@ pub struct Output<'a> {
     start: Instant,
     logged: Counts,
     best: Vec<u8>,
+    /// As the search gave it.
+    confirmed: Vec<u8>,
 }
 
 impl<'a> Output<'a> {
     pub fn new(job: Job<'a>, tests: &'a dyn Fn() -> u64, before: Counts) -> Self {
-        let (ticker, start) = (job.cx.ticker(describe(before)), Instant::now());
-        Output { job, tests, ticker, start, logged: before, best: Vec::new() }
+        let (ticker, start) =
+            (job.cx.ticker(describe(before, job.bug.subject().case.input.format)), Instant::now());
+        Output {
+            job,
+            tests,
+            ticker,
+            start,
+            logged: before,
+            best: Vec::new(),
+            confirmed: Vec::new(),
+        }
     }
 
     fn detail(&self, message: std::fmt::Arguments) {
@@ -34,7 +45,13 @@ impl<'a> Output<'a> {
     }
 
     /// Gives the best result, also when the search was cut short.
-    pub fn finish(self) -> Result<Vec<u8>> {
+    pub fn finish(mut self) -> Result<Vec<u8>> {
+        // The last proof may have been of another form of what was saved already.
+        let saved = self.job.bug.conversion().and_then(|it| it.saved(&self.confirmed));
+        if saved.is_some_and(|it| it != self.best) {
+            let text = std::mem::take(&mut self.confirmed);
+            self.confirmed(&text, self.logged)?;
+        }
         drop(self.ticker);
         if self.job.destination.replaceable().is_some() {
             return Ok(self.best);
@@ -62,8 +79,11 @@ impl Observer<Trouble> for Output<'_> {
             true => {
                 pool.to_bitcode_like(subject.case.converter()?, text, &subject.case.input.bytes)?
             }
-            false => text.to_vec(),
+            false => bug.conversion().and_then(|it| it.saved(text)).unwrap_or(text.to_vec()),
         };
+        if bug.conversion().is_some() {
+            self.confirmed = text.to_vec();
+        }
         if let Some(path) = destination.replaceable() {
             write_atomically(path, &bytes)?;
         }
@@ -78,7 +98,8 @@ impl Observer<Trouble> for Output<'_> {
         };
         self.logged = if is_due { counts } else { self.logged };
         let rate = || (self.tests)() as f64 / self.start.elapsed().as_secs_f64().max(1e-3);
-        let status = || format!("{} | {reducer} | {:.1} tests/s", describe(counts), rate());
+        let format = self.job.bug.subject().case.input.format;
+        let status = || format!("{} | {reducer} | {:.1} tests/s", describe(counts, format), rate());
         self.ticker.iter_mut().for_each(|it| it.update(&status, is_due));
     }
 
@@ -123,9 +144,9 @@ impl Observer<Trouble> for Output<'_> {
     }
 }
 
-pub fn describe(counts: Counts) -> String {
+pub fn describe(counts: Counts, format: Format) -> String {
     let (instructions, functions) =
-        (counted(counts.instructions, "instruction"), counted(counts.functions, "function"));
+        (counted(counts.instructions, format.unit()), counted(counts.functions, "function"));
     format!("{instructions}, {functions}, {}", HumanBytes(counts.bytes as u64))
 }
 

@@ -8,7 +8,7 @@ use ir::{Bytes, Space, Symbol};
 
 use super::Reporting;
 use super::scrubbed_case::ScrubbedCase;
-use crate::case::{AnyBug, Context, Finding, Found, Growth, Input, Publishing, Subject};
+use crate::case::{AnyBug, Bug, Context, Finding, Found, Growth, Input, Publishing, Subject};
 use crate::report::{
     Commit, Conclusion, Evidence, Folder, Milestone, Missing, Phase, Printed, RUN_SCRIPT, Report,
     Scrubbed, Scrubber, Size, Summary, Version, title,
@@ -81,7 +81,7 @@ impl<'a> Draft<'a> {
                 .failing_llvm()
                 .and_then(|it| version(cx, &it))
                 .map(|it| scrubber.text(&it)),
-            before: size(&whole.input.with(cx.as_text(whole, &whole.input.bytes)?))
+            before: size(&whole.input.with(cx.as_text(whole, &whole.input.bytes)?), &**original)
                 .map(|it| Size { bytes, ..it }),
             ..Report::new(summary, found.origin.as_ref(), scrubber)
         };
@@ -279,7 +279,7 @@ impl<'a> Draft<'a> {
         .scrubbed(scrubber);
         shown.printed = options.printed.clone().unwrap_or(shown.printed);
         (report.command, report.shown, report.confirmed) = (Some(command), shown, doubt.is_none());
-        report.after = size(&case.bug.subject().case.input.with(case.text.clone()));
+        report.after = size(&case.bug.subject().case.input.with(case.text.clone()), &*case.bug);
         let last_notes = [
             (options.tries > 1)
                 .then_some("The failure comes and goes, so run.sh tries several times."),
@@ -315,8 +315,8 @@ impl<'a> Draft<'a> {
     }
 }
 
-fn size(text: &Input) -> Option<Size> {
-    Some(Size { bytes: text.bytes.len(), ..documents::counts(text).ok()?.into() })
+fn size(text: &Input, bug: &dyn Bug) -> Option<Size> {
+    Some(Size { bytes: text.bytes.len(), ..documents::counts(text, bug).ok()?.into() })
 }
 
 /// Such as `Debian LLVM version 19.1.7, Optimized build.`

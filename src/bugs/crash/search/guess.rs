@@ -38,7 +38,8 @@ impl FastJudge {
         };
         if !subject.case.test.is_script() {
             // It has not been tried: it may fail in another way, or not start.
-            let command = script.observed_compiler().or_else(|| subject.compiler().cloned());
+            let command = crash.fast_command.clone().or_else(|| script.observed_compiler());
+            let command = command.or_else(|| subject.compiler().cloned());
             let test = command.and_then(|it| FastTest::of(&it, input));
             return Ok(test.map(|it| fast(it, subject.oracle.clone(), None, None)));
         }

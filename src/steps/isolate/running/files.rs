@@ -31,7 +31,8 @@ impl Files<'_> {
         if fs::read(self.user_input).is_ok_and(|own| own == bytes) {
             return Ok(self.user_input.to_owned());
         }
-        self.write(sibling(self.output, "start", Format::detect(bytes)), bytes)
+        let format = Format::named(self.output).filter(|it| it.is_mlir());
+        self.write(sibling(self.output, "start", format.unwrap_or(Format::detect(bytes))), bytes)
     }
 
     fn write(&self, path: PathBuf, bytes: &[u8]) -> Result<PathBuf> {
