@@ -55,7 +55,11 @@ const HARMLESS_HERE: &[c_long] = &[];
 impl Pool {
     /// A program that runs its arguments confined.
     pub fn confiner(&self) -> crate::Result<PathBuf> {
-        let link = self.temp_dir().join(CONFINER);
+        self.own_program_as(CONFINER)
+    }
+
+    pub(crate) fn own_program_as(&self, name: &str) -> crate::Result<PathBuf> {
+        let link = self.temp_dir().join(name);
         let own = self.settings.worker.clone().map_or_else(std::env::current_exe, Ok);
         match own.and_then(|own| std::os::unix::fs::symlink(own, &link)) {
             Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => {

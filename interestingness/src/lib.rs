@@ -74,4 +74,4 @@ pub use test::Test;
 pub use tool::Tool;
 pub use toolchain::Toolchain;
 pub use tree::ignores_signal;
-pub use watch::{Exec, Seen, Usage, Watcher};
+pub use watch::{Exec, Logging, Seen, TestLog, TestProcess, Usage, View, Watcher};

@@ -16,6 +16,7 @@ use crate::worker::{Server, Supervisor, exit};
 /// `main`, before any thread starts.
 pub fn serve_if_worker() {
     crate::confine::serve_if_confiner();
+    crate::watch::serve_if_viewer();
     let args: Vec<OsString> = std::env::args_os().skip(1).collect();
     crate::launcher::serve_if_node(&args);
     let [flag, folder, rest @ ..] = &args[..] else { return };

@@ -51,7 +51,8 @@ impl Exec {
         let program = if name == "llvm" { self.argv.first()?.clone() } else { name.into() };
         let start =
             Invocation::parse(&Command::new([&program].into_iter().chain(self.argv.get(1))));
-        let is_gnu_linker = name.split(['-', '.']).any(|it| it == "ld") && !name.contains(".so");
+        let is_gnu_linker =
+            name.split(['-', '.']).any(|it| it == "ld" || it == "mold") && !name.contains(".so");
         start.tool.filter(|_| !start.is_wrapped()).or(is_gnu_linker.then_some(Tool::Linker))
     }
 

@@ -8,6 +8,7 @@ mod ptrace;
 #[cfg(test)]
 mod tests;
 mod tracer;
+mod view;
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -25,6 +26,8 @@ use crate::tree::Process;
 use crate::{Cancel, Command, Ending, Error, Result};
 pub use exec::Exec;
 use tracer::{Held, Tracees};
+pub(crate) use view::serve_if_viewer;
+pub use view::{Logging, TestLog, TestProcess, View};
 
 const TICK: Duration = Duration::from_millis(100);
 /// How long a build that is told to stop gets to remove its half-written files.
@@ -74,6 +77,14 @@ impl Watcher<'_> {
             tracer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map(|()| flow)
         })
     }
+}
+
+/// The value of `LSAN_OPTIONS`. LeakSanitizer traces its own process at exit, and fails it if
+/// another tracer is there.
+fn without_leak_check() -> std::ffi::OsString {
+    let mut options = std::env::var_os("LSAN_OPTIONS").unwrap_or_default();
+    options.push(":detect_leaks=0");
+    options
 }
 
 /// Leads to our stderr. A reader that goes away must not kill the build, so a pipe is relayed.

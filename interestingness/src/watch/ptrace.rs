@@ -1,5 +1,5 @@
 //! The system calls of tracing. A tracee stops when it starts, forks, execs, gets a signal or
-//! writes to stderr, and runs at full speed in between.
+//! makes a call that its filter picks, and runs at full speed in between.
 
 use std::io;
 use std::os::unix::process::CommandExt;
@@ -13,6 +13,9 @@ use crate::{Ending, tree};
 /// Threads too, and no child of our other threads.
 const OURS: c_int = libc::__WALL | libc::__WNOTHREAD;
 
+/// The general ones, with room for those of any machine.
+pub(super) type Registers = [u64; 64];
+
 pub(super) enum Event {
     /// Its parent does not know until [`reap`].
     Ended(Ending),
@@ -20,40 +23,52 @@ pub(super) enum Event {
     Exec {
         former: Option<Pid>,
     },
-    WritesStderr,
+    /// It is about to make a call that its filter picks.
+    Calls,
+    /// It has made that call, after [`resume_until_return`].
+    Returns,
     Forks,
     Signal(c_int),
 }
 
-/// Makes `command` a tracee of the thread that spawns it. It stops with SIGTRAP once loaded.
-pub(super) fn prepare(command: &mut std::process::Command) {
+/// Stops a thread that writes to stderr.
+pub(super) fn stderr_filter() -> Vec<libc::sock_filter> {
     let step = |code: u32, k: u32, jf: u8| libc::sock_filter { code: code as u16, jt: 0, jf, k };
     let (load, unless) =
         (libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, libc::BPF_JMP | libc::BPF_JEQ);
     let low_half = if cfg!(target_endian = "big") { 4 } else { 0 };
-    let filter = [
+    vec![
         step(load, std::mem::offset_of!(libc::seccomp_data, nr) as u32, 0),
         step(unless, libc::SYS_write as u32, 3),
         step(load, std::mem::offset_of!(libc::seccomp_data, args) as u32 + low_half, 0),
         step(unless, libc::STDERR_FILENO as u32, 1),
         step(libc::BPF_RET, libc::SECCOMP_RET_TRACE, 0),
         step(libc::BPF_RET, libc::SECCOMP_RET_ALLOW, 0),
-    ];
+    ]
+}
+
+/// Makes `command` a tracee of the thread that spawns it. It stops with SIGTRAP once loaded.
+pub(super) fn prepare(command: &mut std::process::Command, filter: Vec<libc::sock_filter>) {
     let us = getpid();
     let enter = move || {
         tree::die_with(us)?;
-        rustix::thread::set_no_new_privs(true)?;
-        let program =
-            libc::sock_fprog { len: filter.len() as u16, filter: filter.as_ptr().cast_mut() };
-        // Without the flag, older kernels slow a filtered process down to guard against Spectre.
-        let (mode, flags) = (libc::SECCOMP_SET_MODE_FILTER, libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW);
-        // SAFETY: the kernel only reads `program` and `filter`, which outlive the call.
-        check(unsafe { libc::syscall(libc::SYS_seccomp, mode, flags, &raw const program) })?;
+        if !filter.is_empty() {
+            set_filter(&filter)?;
+        }
         // SAFETY: this request takes no pointer.
         check(unsafe { libc::ptrace(libc::PTRACE_TRACEME, 0, null_mut::<c_void>(), 0usize) })
     };
     // SAFETY: `enter` only makes system calls. It takes no lock and allocates nothing.
     unsafe { command.pre_exec(enter) };
+}
+
+pub(super) fn set_filter(filter: &[libc::sock_filter]) -> io::Result<()> {
+    rustix::thread::set_no_new_privs(true)?;
+    let program = libc::sock_fprog { len: filter.len() as u16, filter: filter.as_ptr().cast_mut() };
+    // Without the flag, older kernels slow a filtered process down to guard against Spectre.
+    let (mode, flags) = (libc::SECCOMP_SET_MODE_FILTER, libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW);
+    // SAFETY: the kernel only reads `program` and `filter`, which outlive the call.
+    check(unsafe { libc::syscall(libc::SYS_seccomp, mode, flags, &raw const program) })
 }
 
 /// Extends tracing to all that `pid` starts, and has the kernel kill them if we die.
@@ -63,6 +78,7 @@ pub(super) fn follow_descendants(pid: Pid) -> io::Result<()> {
         | libc::PTRACE_O_TRACECLONE
         | libc::PTRACE_O_TRACEEXEC
         | libc::PTRACE_O_TRACESECCOMP
+        | libc::PTRACE_O_TRACESYSGOOD
         | libc::PTRACE_O_EXITKILL;
     // SAFETY: this request takes no pointer.
     check(unsafe {
@@ -84,8 +100,9 @@ pub(super) fn next_event() -> Option<(Pid, Event)> {
     let event = match (code, status >> 8) {
         (libc::CLD_EXITED, _) => Event::Ended(Ending::Exit(status)),
         (libc::CLD_KILLED | libc::CLD_DUMPED, _) => Event::Ended(Ending::Signal(status)),
+        _ if status == libc::SIGTRAP | 0x80 => Event::Returns,
         (_, 0) => Event::Signal(status),
-        (_, libc::PTRACE_EVENT_SECCOMP) => Event::WritesStderr,
+        (_, libc::PTRACE_EVENT_SECCOMP) => Event::Calls,
         (_, libc::PTRACE_EVENT_EXEC) => {
             let mut former: libc::c_ulong = 0;
             // SAFETY: the request writes one `c_ulong`.
@@ -103,6 +120,30 @@ pub(super) fn resume(thread: Pid, signal: c_int) {
     unsafe { libc::ptrace(libc::PTRACE_CONT, thread.as_raw_pid(), 0usize, signal as usize) };
 }
 
+pub(super) fn resume_until_return(thread: Pid) {
+    // SAFETY: this request takes no pointer.
+    unsafe { libc::ptrace(libc::PTRACE_SYSCALL, thread.as_raw_pid(), 0usize, 0usize) };
+}
+
+pub(super) fn registers(thread: Pid) -> io::Result<Registers> {
+    let mut registers = [0; _];
+    exchange(thread, &mut registers, false).map(|()| registers)
+}
+
+pub(super) fn set_registers(thread: Pid, mut registers: Registers) -> io::Result<()> {
+    exchange(thread, &mut registers, true)
+}
+
+fn exchange(thread: Pid, registers: &mut Registers, sets: bool) -> io::Result<()> {
+    let request = if sets { libc::PTRACE_SETREGSET } else { libc::PTRACE_GETREGSET };
+    let mut buffer =
+        libc::iovec { iov_base: registers.as_mut_ptr().cast(), iov_len: size_of::<Registers>() };
+    // SAFETY: the kernel touches `buffer`, and no more of `registers` than that says.
+    check(unsafe {
+        libc::ptrace(request, thread.as_raw_pid(), libc::NT_PRSTATUS as usize, &raw mut buffer)
+    })
+}
+
 /// Stops one thread until the tracer resumes it.
 pub(super) fn interrupt(process: Pid, thread: Pid) {
     // SAFETY: the call takes no pointer.
@@ -117,6 +158,6 @@ pub(super) fn reap(thread: Pid) {
     unsafe { libc::waitpid(thread.as_raw_pid(), null_mut(), OURS) };
 }
 
-fn check(result: c_long) -> io::Result<()> {
+pub(super) fn check(result: c_long) -> io::Result<()> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
 }

@@ -78,8 +78,8 @@ pub(super) fn trace(
                 former.filter(|it| *it != thread).map(|it| table.threads.remove(&it));
                 table.note_exec(thread);
             }
-            Event::WritesStderr => drop(table.note_write(thread)),
-            Event::Forks => {}
+            Event::Calls => drop(table.note_write(thread)),
+            Event::Forks | Event::Returns => {}
             // Each new thread starts with this signal, and it is how we pause one.
             Event::Signal(libc::SIGSTOP) => {}
             Event::Signal(sent) => signal = sent,
@@ -94,13 +94,14 @@ pub(super) fn trace(
 
 fn start(command: &Command, output: Option<[OwnedFd; 2]>) -> Result<Pid> {
     let [stdout, stderr] = output.map_or([Stdio::null(), Stdio::null()], |it| it.map(Stdio::from));
-    // LeakSanitizer traces its own process at exit, and fails it if another tracer is there.
-    let mut leaks = std::env::var_os("LSAN_OPTIONS").unwrap_or_default();
-    leaks.push(":detect_leaks=0");
+    let leaks = super::without_leak_check();
     let mut first = std::process::Command::new(command.program());
     first.args(command.argv.iter().skip(1)).env("LSAN_OPTIONS", leaks).envs(command.env.clone());
     first.current_dir(command.cwd.as_deref().unwrap_or(".".as_ref()));
-    ptrace::prepare(first.stdin(Stdio::null()).stdout(stdout).stderr(stderr));
+    ptrace::prepare(
+        first.stdin(Stdio::null()).stdout(stdout).stderr(stderr),
+        ptrace::stderr_filter(),
+    );
     let child = first.spawn().map_err(|error| {
         let reason = match error.raw_os_error() {
             Some(libc::EPERM | libc::ENOSYS) => {
@@ -113,6 +114,18 @@ fn start(command: &Command, output: Option<[OwnedFd; 2]>) -> Result<Pid> {
         Error::Spawn { program: command.program().into(), reason }
     })?;
     Ok(Pid::from_child(&child))
+}
+
+/// The process of a thread, and its parent. A new thread may stop before the fork that made it
+/// does, so we ask the kernel.
+pub(super) fn kin(thread: Pid) -> (Pid, Option<Pid>) {
+    let status = std::fs::read(format!("/proc/{thread}/status")).unwrap_or_default();
+    let status = String::from_utf8_lossy(&status);
+    let field = |name| {
+        let value = status.lines().find_map(|line| line.strip_prefix(name))?;
+        Pid::from_raw(value.trim().parse().ok()?)
+    };
+    (field("Tgid:").unwrap_or(thread), field("PPid:"))
 }
 
 impl Tracees {
@@ -137,17 +150,10 @@ impl Tracees {
         tracee.stderr.clone().into()
     }
 
-    /// A new thread may stop before the fork that made it does, so we ask the kernel whose it is.
     fn add(&mut self, thread: Pid) {
-        let status = std::fs::read(format!("/proc/{thread}/status")).unwrap_or_default();
-        let status = String::from_utf8_lossy(&status);
-        let field = |name| {
-            let value = status.lines().find_map(|line| line.strip_prefix(name))?;
-            Pid::from_raw(value.trim().parse().ok()?)
-        };
-        let process = field("Tgid:").unwrap_or(thread);
+        let (process, parent) = kin(thread);
         self.threads.insert(thread, process);
-        let exec = field("PPid:").and_then(|parent| self.processes.get(&parent)?.exec.clone());
+        let exec = parent.and_then(|parent| self.processes.get(&parent)?.exec.clone());
         self.processes.entry(process).or_insert(Tracee { exec, ..Tracee::default() });
     }
 
