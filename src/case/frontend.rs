@@ -3,12 +3,12 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use interestingness::{Failure, Invocation, Options, Run, Test, Toolchain};
+use interestingness::{Command, Failure, Invocation, Options, Run, Test, Toolchain};
 use ir::{Bytes, Symbol};
 
 use super::answer::{Established, NoBug};
 use super::bug::{AnyBug, Bug, BugKind};
-use super::build::Built;
+use super::build::{Built, Watched};
 use super::context::Context;
 use super::input::Input;
 use super::subject::Case;
@@ -45,9 +45,9 @@ pub trait Frontend: Sync {
         Ok(Recompiled::Unknown)
     }
 
-    /// Runs a build, to learn the compiles and the link that make `program`.
-    fn build(&self, command: &Invocation, _program: &Path, _: &Context) -> Result<Built> {
-        bail!("`{}` is no build", command.plain_name())
+    /// Runs a command, and adds its compiles and links to what is built.
+    fn build(&self, command: &Command, _: Watched, _: &mut Built, _: &Context) -> Result<()> {
+        bail!("`{}` is no build", command.program().display())
     }
 }
 
@@ -59,6 +59,7 @@ pub enum Recompiled {
 }
 
 /// The IR of a compile before any pass, and the opt and llc commands that stand for the rest.
+#[derive(Clone)]
 pub struct Translation {
     pub module: Bytes,
     /// The usual pipeline, and then the exact one.

@@ -24,7 +24,10 @@ mod validity;
 
 pub use answer::{Established, NoBug, Place, Undefined, said_of_command};
 pub use bug::{AnyBug, Bug, BugKind, Publishing};
-pub use build::{Built, Link, Part, Piece, Substitutes, Unit, how_to_rebuild, relative};
+pub use build::{
+    Built, Link, Maker, Part, Piece, Product, Substitutes, Unit, Watched, how_to_rebuild,
+    may_be_the_projects, relative,
+};
 pub use check::{Attempt, Check, Checked, TestResult};
 pub use context::{Context, Progress, Request, STACK_SIZE, Ticker, Verbosity};
 pub use finding::{Comparison, Finding, Line, Pass, PassSearch, Reproducer, Role};

@@ -22,7 +22,7 @@ pub struct WrongCodeArgs {
     #[arg(long, conflicts_with_all = ["test", "pattern", "no_verify", "slower_than"])]
     pub wrong_code: bool,
     /// A shell command that runs the compiler's output, which replaces {} [default: link it with cc
-    /// and run it here]
+    /// and run it here]. For a build in repro, the project's own test
     #[arg(long, value_name = "COMMAND", conflicts_with_all = ["test", "pattern"])]
     pub run: Option<String>,
 }

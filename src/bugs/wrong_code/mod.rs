@@ -76,9 +76,10 @@ impl BugKind for WrongCodeKind {
     }
 
     fn in_command(&self, command: &Invocation, capture: &Capture) -> Established<Found> {
-        match &self.program {
-            Some(program) => program::find(command, program, self.run.as_deref(), capture),
-            None => source::find(self, command, capture),
+        let is_compile = matches!(command.tool, Some(Tool::Clang | Tool::Cc1 | Tool::Rustc));
+        match (self.program.as_deref(), self.run.as_deref()) {
+            (None, run) if is_compile || run.is_none() => source::find(self, command, capture),
+            (program, run) => program::find(command, program, run, capture),
         }
     }
 

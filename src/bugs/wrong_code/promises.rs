@@ -11,7 +11,12 @@ const PROMISES: &str = "!alias.scope !noalias !invariant.load !invariant.group i
 
 /// One edit for each kind of promise.
 pub fn promises(module: &Module) -> Vec<Edit> {
-    let kinds = PROMISES.split_whitespace();
+    erasures(module, PROMISES)
+}
+
+/// One edit for each of these kinds.
+pub fn erasures(module: &Module, kinds: &str) -> Vec<Edit> {
+    let kinds = kinds.split_whitespace();
     let mut erasures: Vec<_> = kinds.map(|kind| (kind.as_bytes(), Vec::new())).collect();
     for (place, statement) in statements(module) {
         for part in statement.parts.iter().filter(|part| part.kind != PartKind::Field) {

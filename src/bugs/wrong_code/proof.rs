@@ -1,7 +1,6 @@
 //! Rules out that a program is at fault itself, before LLVM is blamed.
 
 use std::sync::OnceLock;
-use std::time::Duration;
 
 use interpreter::{Promise, Proof, prove, unproved};
 use ir::Module;
@@ -18,7 +17,6 @@ use crate::trouble::Result;
 /// and when it would merely be a better start.
 const NEEDED_ROUNDS: usize = 64;
 const OPTIONAL_ROUNDS: usize = 3;
-const RECORDING_TIME: Duration = Duration::from_secs(20);
 
 impl Miscompile {
     /// A program that is miscompiled too, and in which the interpreter checks everything: one
@@ -50,7 +48,7 @@ impl Miscompile {
                 answer!(Unproved, "{differs}, but that needs {promise}: {}", promise.reason())
             }
             (_, Expected::Proved(_), _) => answer!(Unproved, "{differs}, but not every time"),
-            (_, _, NoReplay::Undefined(it)) if it.is_arithmetic => {
+            (_, _, NoReplay::Undefined(it)) if self.is_caused_by(it.fault)? => {
                 return Ok(Err(undefined(&it.stop)));
             }
             (_, Expected::Observed { obstacle, .. }, no_replay) => (obstacle, no_replay),
@@ -61,6 +59,11 @@ impl Miscompile {
                 (" One replay has undefined behaviour.", Some(it.stop.to_string()))
             }
             NoReplay::Unrecorded(why) => (" Its run cannot be recorded.", Some(why)),
+            NoReplay::RightInPart => (
+                " The recording holds the first calls of each function and those that do something \
+                 new, and only the start of a very long call.",
+                None,
+            ),
             _ => ("", None),
         };
         details.inspect(|it| self.build.cx.note(format_args!("{} {it}", more.trim_start())));
@@ -99,10 +102,11 @@ impl Miscompile {
         let Some(control) = self.control.as_ref().filter(|it| it.runner == Runner::Native) else {
             return Ok(Err(NoReplay::Unrecorded("it does not run natively".into())));
         };
-        let mut replays = match Replays::record(control, module, RECORDING_TIME)? {
-            Ok(replays) => replays,
-            Err(unbuilt) => return Ok(Err(NoReplay::Unrecorded(unbuilt.to_string()))),
-        };
+        let mut replays =
+            match Replays::record(control, module, self.expected.time_limit(&control.runner))? {
+                Ok(replays) => replays,
+                Err(unbuilt) => return Ok(Err(NoReplay::Unrecorded(unbuilt.to_string()))),
+            };
         replays.is_private = matches!(self.expected, Expected::Observed { .. });
         let quick = Build { libraries: Vec::new(), host: None, ..self.build.in_process() };
         // If the optimiser's output for the whole program is right, only native runs can tell.
@@ -146,9 +150,11 @@ impl Miscompile {
                 None => {}
             }
         }
+        let is_partial = replays.is_partial || !replays.is_exhausted();
         Ok(Err(match (replays.undefined, needed.into_inner()) {
             (Some(it), None) => NoReplay::Undefined(it.into()),
             (_, Some(promise)) => NoReplay::Needs(promise),
+            (None, None) if is_partial => NoReplay::RightInPart,
             (None, None) => NoReplay::AllRight,
         }))
     }
@@ -158,5 +164,6 @@ enum NoReplay {
     Unrecorded(String),
     Undefined(Box<Suspicion>),
     Needs(Box<Promise>),
+    RightInPart,
     AllRight,
 }

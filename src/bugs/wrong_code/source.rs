@@ -18,7 +18,7 @@ use crate::trouble::{Explain, Result};
 pub fn find(kind: &WrongCodeKind, command: &Invocation, capture: &Capture) -> Established<Found> {
     ensure!(
         matches!(command.tool, Some(Tool::Clang | Tool::Cc1 | Tool::Rustc)),
-        "--wrong-code needs IR with a @main, a clang or rustc command, or a build and its --program"
+        "--wrong-code needs IR with a @main, a clang or rustc command, or a build with the test to --run"
     );
     capture.cx.note("compiling");
     with_line(|has_lines| {

@@ -69,6 +69,19 @@ impl Unit {
         self.compile.opt_level() != "0"
     }
 
+    /// make removes a source that it has generated on the way.
+    pub fn has_source(&self) -> bool {
+        self.compile.folder().join(&self.source).is_file()
+    }
+
+    /// The pipeline that the linker runs on clang's object, if that is bitcode.
+    pub fn lto(&self) -> Option<&'static str> {
+        let flag =
+            self.compile.arguments.iter().rfind(|it| ["flto", "fno-lto"].contains(&it.name()));
+        let flag = flag.filter(|it| it.name() == "flto")?;
+        Some(if flag.text() == Some("thin") { "thinlto" } else { "lto" })
+    }
+
     /// From the caller's folder, if it lies beneath that.
     pub fn name(&self) -> String {
         let path = self.compile.folder().join(&self.source);

@@ -1,13 +1,14 @@
 //! Any other command: it is watched process by process, for the compilers beneath it.
 
 mod failing;
+mod inputs;
 mod observe;
-
-use std::path::Path;
 
 use interestingness::{Command, Invocation, find_program, quote};
 
-use crate::case::{Built, Capture, Context, Established, Found, Frontend, NoBug, how_to_rebuild};
+use crate::case::{
+    Built, Capture, Context, Established, Found, Frontend, NoBug, Watched, how_to_rebuild,
+};
 use crate::trouble::Result;
 pub use failing::watch;
 
@@ -46,8 +47,14 @@ impl Frontend for Builds {
         )))))
     }
 
-    fn build(&self, command: &Invocation, program: &Path, cx: &Context) -> Result<Built> {
-        observe::build(cx, &command.command(), program)
+    fn build(
+        &self,
+        command: &Command,
+        role: Watched,
+        built: &mut Built,
+        cx: &Context,
+    ) -> Result<()> {
+        observe::build(cx, command, role, built)
     }
 }
 

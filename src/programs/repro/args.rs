@@ -17,6 +17,7 @@ Examples:
   repro -o bug -- clang -O3 -mavx2 -c texture.c
   repro -o bug --wrong-code -- clang -O2 main.c route.c
   repro -o bug -- make -j8
+  repro -o bug --wrong-code --run 'ctest --test-dir build' -- ninja -C build
   repro -o bug --wrong-code --program ./app --run '{} --selftest' -- make
   repro -o bugs fuzzed/ -- llc -O2
   repro -o bug -- rustc -O --crate-type=lib lib.rs
@@ -50,8 +51,8 @@ pub struct Args {
     pub failure: FailureArgs,
     #[command(flatten)]
     pub wrong_code: WrongCodeArgs,
-    /// The program that misbehaves, when the command is the build that makes it. In --run, {} is
-    /// then this program
+    /// The program or shared library that misbehaves, when the command is the build that makes it.
+    /// In --run, {} is then this file. A project's own test needs neither
     #[arg(long, value_name = "FILE", help_heading = "Wrong code", conflicts_with = "inputs")]
     #[arg(requires_all = ["wrong_code", "command"])]
     pub program: Option<PathBuf>,

@@ -74,9 +74,7 @@ impl TestLog {
                 });
             }
             Record::Load(at, path) => _ = self.processes.get_mut(at)?.loaded.insert(path),
-            Record::Open(at, path) => {
-                _ = self.processes.get_mut(at)?.opened_to_write.insert(path)
-            }
+            Record::Open(at, path) => _ = self.processes.get_mut(at)?.opened_to_write.insert(path),
             Record::End(at, ending) => self.processes.get_mut(at)?.ending = Some(ending),
             Record::Build => self.builds = true,
             Record::Left(path, hash) => _ = self.written.insert(path, hash),

@@ -1,8 +1,8 @@
-//! The functions of a unit as a range to bisect: any of them can be left unoptimised, or split off.
+//! The functions of a unit as a range to bisect: any of them can be left unoptimised.
 
 use std::collections::HashSet;
 
-use ir::{Cleanup, Edit, Item, ItemKind, Module, Place, Space, Span, Symbol};
+use ir::{Item, ItemKind, Module, Space, Span, Symbol};
 
 /// Each attribute group has a copy with this much added to its number.
 const UNOPTIMISED_GROUPS: u64 = 1 << 24;
@@ -50,58 +50,13 @@ pub fn sparing(module: &Module, functions: &HashSet<Symbol>) -> Vec<u8> {
     text
 }
 
-/// Two modules that link to the same code: `guilty` with the inline functions and constants that
-/// they use, and all the rest. `cleared` are the functions that are not needed in the first.
-pub fn split(module: &Module, guilty: &[Symbol], cleared: &HashSet<Symbol>) -> [Vec<u8>; 2] {
-    let is_local = |item: &Item| has_linkage(item, &["internal", "private"]);
-    let is_copied = |item: &Item| match item.kind {
-        ItemKind::Definition => {
-            !cleared.contains(&item.symbol)
-                && (is_local(item) || has_linkage(item, &["linkonce_odr", "available_externally"]))
-        }
-        _ => is_local(item) && item.statement().keyword() == b"constant",
-    };
-    let (mut kept, mut shared) = (HashSet::<Symbol>::from_iter(guilty.to_vec()), HashSet::new());
-    let mut pending = guilty.to_vec();
-    while let Some(user) = pending.pop().and_then(|it| module.item(it)) {
-        let globals = user.references.iter().filter(|it| it.space() == Space::Global);
-        for used in globals.filter_map(|it| module.item(*it)) {
-            if !is_copied(used) {
-                shared.insert(used.symbol);
-            } else if kept.insert(used.symbol) {
-                pending.push(used.symbol);
-            }
-        }
-    }
-    let export = |item: &Item| {
-        let changes = [("internal", "hidden"), ("private", "hidden"), ("linkonce_odr", "weak_odr")];
-        changes.into_iter().find_map(|(old, new)| {
-            let (place, span) = (Place::Item(item.symbol), item.statement().part(old)?.span);
-            Some(Edit::Splice { place, span, text: new.into() })
-        })
-    };
-    let crossing =
-        module.globals().filter(|it| shared.contains(&it.symbol) || guilty.contains(&it.symbol));
-    let exported = module.apply(&crossing.filter_map(export).collect::<Vec<_>>(), Cleanup::Minimal);
-    let others = exported.globals().filter(|it| !kept.contains(&it.symbol));
-    let leave = others.filter_map(|item| match item.kind {
-        ItemKind::Declaration => None,
-        ItemKind::Variable if item.is_reserved() => Some(Edit::Remove(item.symbol)),
-        ItemKind::Alias => (!shared.contains(&item.symbol)).then_some(Edit::Remove(item.symbol)),
-        _ => Some(Edit::Declare(item.symbol)),
-    });
-    let first: Vec<_> = leave.chain([Edit::Sweep]).collect();
-    let rest: Vec<_> = guilty.iter().copied().map(Edit::Declare).collect();
-    [first, rest].map(|edits| exported.apply(&edits, Cleanup::Minimal).print())
-}
-
 /// As in the IR, without its sigil and quotes.
 pub fn symbol_name(module: &Module, function: Symbol) -> String {
     let name = module.item(function).map(Item::name).unwrap_or_default();
     String::from_utf8_lossy(name).trim_matches(['@', '"']).to_owned()
 }
 
-fn has_linkage(item: &Item, linkages: &[&str]) -> bool {
+pub fn has_linkage(item: &Item, linkages: &[&str]) -> bool {
     linkages.iter().any(|it| item.statement().part(it).is_some())
 }
 

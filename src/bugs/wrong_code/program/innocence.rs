@@ -1,44 +1,87 @@
-//! Looks for the fault in the program itself, before LLVM is blamed.
+//! Looks for the fault in the program itself, when no replay has shown that it is LLVM's.
 
-use std::collections::HashSet;
-use std::ffi::OsString;
-use std::fs;
-use std::path::Path;
-use std::sync::LazyLock;
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use interestingness::{Options, PROBE_PATIENCE, Toolchain, demangle};
-use regex::Regex;
+use interpreter::Ending;
+use ir::{ItemKind, Module};
 
 use super::objects::BadObjects;
+use super::relinker::Tested;
+use super::suspect::Suspect;
+use super::{causes, joined, sanitizers};
 use crate::bisection::Mark;
-use crate::bugs::wrong_code::build::Made;
-use crate::case::{Established, NoBug, Undefined, relative};
-use crate::trouble::{Explain, Result, Trouble};
+use crate::bugs::wrong_code::build::Build;
+use crate::bugs::wrong_code::code::global;
+use crate::bugs::wrong_code::reference::{MOST_STEPS, interpret, undefined};
+use crate::bugs::wrong_code::replay::{Fault, Replays, self_contained};
+use crate::case::{Capture, Established, NoBug, Translation};
+use crate::files::read;
+use crate::parallel::each;
+use crate::trouble::{Result, Trouble};
 
 /// Each of these defines what programs often rely on.
-const LENIENT_FLAGS: [(&str, &str); 2] = [
+const LENIENT_FLAGS: [(&str, &str); 4] = [
     ("-fno-strict-aliasing", "reads memory through the wrong type"),
     ("-fwrapv", "overflows a signed integer"),
+    ("-fno-delete-null-pointer-checks", "uses a pointer before it tests it for null"),
+    (
+        "-fno-fast-math -ffp-contract=off",
+        "needs exact rounding, a NaN or an infinity, which fast-math and fused multiplies let LLVM change",
+    ),
 ];
-const SANITIZERS: &str = "-fsanitize=address,undefined";
-/// Parts of AddressSanitizer's names for undefined behaviour. It also reports a lack of memory.
-const MISUSES: &str =
-    "buffer- container- use-after free overlap mismatch negative-size unknown-crash";
-const NO_MEMORY: [&str; 3] = ["failed to allocate", "allocation-size-too-big", "out-of-memory"];
-const SANITIZER_SLOWDOWN: u32 = 5;
+/// So many files are read as IR, and so much IR is run.
+const MOST_UNITS: usize = 48;
+const MOST_BYTES: usize = 16 << 20;
+const ROUNDS: usize = 8;
+
+/// The program's fault, or else notes on what was tried and what is likely. `replayed` is what the
+/// replays of the `suspects` have found.
+pub fn examine(
+    bad: &BadObjects,
+    suspects: &[Suspect],
+    replayed: Option<NoBug>,
+    capture: &Capture,
+) -> Established<Vec<String>> {
+    let cx = capture.cx;
+    if bad.units.iter().all(|it| bad.unit(*it).is_rust()) {
+        return Ok(replayed.map_or(Ok(Vec::new()), Err));
+    }
+    let mut notes = lenient_flags(bad)?;
+    notes.iter().for_each(|note| cx.warn(note));
+    let units = nearest_units(bad, suspects)?;
+    let translations = each(cx.jobs, &units, |it| joined::translate(bad, *it, true, capture))?;
+    let sanitized = established!(sanitizers::sanitize(bad, &translations[0].toolchain, suspects));
+    if let Some(answer) = replayed {
+        return Ok(Err(answer));
+    }
+    let modules = translations.iter().map(|it| Module::read(it.module.clone()));
+    let modules = modules.collect::<Result<Vec<_>, _>>()?;
+    let likely = causes::likely(suspects, &translations, &modules)?;
+    likely.iter().for_each(|note| cx.warn(note));
+    established!(interpret_whole(bad, &units, &translations));
+    for suspect in suspects {
+        established!(replay_with_neighbours(bad, suspect, &units, &translations, &modules));
+    }
+    notes.extend(likely.into_iter().chain(sanitized));
+    Ok(Ok(notes))
+}
 
 /// A sentence for each lenient flag with which the program behaves.
-pub fn lenient_flags(bad: &BadObjects) -> Result<Vec<String>> {
-    let (relinker, units) = (&bad.relinker, clang_units(bad, &bad.units));
+fn lenient_flags(bad: &BadObjects) -> Result<Vec<String>> {
+    let (relinker, units) = (&bad.relinker, sanitizers::clang_units(bad, bad.units.clone()));
     let cures = |flags: &[&str]| {
         let mut substitutes = bad.substitutes(&bad.units);
-        let flags = |_| flags.iter().map(|it| (*it).into()).collect();
+        let flags = |_| flags.iter().flat_map(|it| it.split(' ')).map(Into::into).collect();
         let Ok(lenient) = relinker.recompile(&units, flags)? else { return Ok(false) };
         substitutes.extend(lenient);
         Ok::<_, Trouble>(bad.mark_with(&substitutes)? == Mark::Good)
     };
+    // Without link-time optimisation, any flag would seem to help.
+    let needs_lto =
+        || Ok::<_, Trouble>(units.iter().any(|it| bad.unit(*it).lto().is_some()) && cures(&[])?);
     let mut sentences = Vec::new();
-    if !units.is_empty() && cures(&LENIENT_FLAGS.map(|(flag, _)| flag))? {
+    if cures(&LENIENT_FLAGS.map(|(flag, _)| flag))? && !needs_lto()? {
         for (flag, fault) in LENIENT_FLAGS {
             sentences.extend(cures(&[flag])?.then(|| {
                 format!(
@@ -50,179 +93,98 @@ pub fn lenient_flags(bad: &BadObjects) -> Result<Vec<String>> {
     Ok(sentences)
 }
 
-/// A sentence on what the sanitizers find, unless they show that the program is at fault. What they
-/// find in a function that is `cleared`, and so need not be optimised, is no cause.
-pub fn sanitize(
+/// clang's units: the guilty ones first, and then those that share a name with a suspect.
+fn nearest_units(bad: &BadObjects, suspects: &[Suspect]) -> Result<Vec<usize>> {
+    let mut units = sanitizers::clang_units(bad, bad.relinker.units(&bad.test));
+    let (mut names, objects) = (BTreeSet::new(), bad.substitutes(&[]));
+    for module in suspects.iter().map(Suspect::module) {
+        names.extend(module?.globals().map(|it| [&it.name()[1..], b"\0"].concat()));
+    }
+    units.sort_by_cached_key(|unit| {
+        let object = objects.get(unit).and_then(|it| read(it).ok()).unwrap_or_default();
+        let shared = names.iter().filter(|it| memchr::memmem::find(&object, it).is_some());
+        (!bad.units.contains(unit), std::cmp::Reverse(shared.count()))
+    });
+    units.truncate(MOST_UNITS);
+    Ok(units)
+}
+
+/// As for a direct compile. The interpreter gives a program no arguments, so the test must not.
+fn interpret_whole(
     bad: &BadObjects,
-    toolchain: &Toolchain,
-    cleared: Option<&HashSet<String>>,
-) -> Established<String> {
-    let cx = &bad.relinker.cx;
-    cx.note("running it under the sanitizers");
-    let log = match run_sanitized(bad, toolchain)? {
-        Ok(log) => log,
-        Err(unbuilt) => {
-            cx.warn(format_args!("cannot use the sanitizers: {unbuilt}"));
-            return Ok(Ok("The program could not be built with the sanitizers.".into()));
-        }
+    units: &[usize],
+    translations: &[Translation],
+) -> Established<()> {
+    let (relinker, test) = (&bad.relinker, &bad.test);
+    if units.len() < relinker.units(test).len() {
+        return Ok(Ok(()));
+    }
+    let reference = bad.substitutes(&[]);
+    let (_, log) =
+        relinker.logged(test, Tested::Relinked(&reference), bad.expected_time(), false)?;
+    let mut runs = log.processes.iter().filter(|it| test.runs_a_product(it));
+    if runs.all(|it| it.command.argv.len() == 1)
+        && let Some(module) = joined_module(bad, translations.to_vec())?
+        && let Ending::Undefined(stop) = interpret(&module, MOST_STEPS).ending
+    {
+        return Ok(Err(undefined(&stop)));
+    }
+    Ok(Ok(()))
+}
+
+/// A replay of the suspect alone takes on trust what its callees promise, and cannot tell whether
+/// its callers use what it returns.
+fn replay_with_neighbours(
+    bad: &BadObjects,
+    suspect: &Suspect,
+    units: &[usize],
+    translations: &[Translation],
+    modules: &[Module],
+) -> Established<()> {
+    let (own, guilty) =
+        (suspect.module()?, Vec::from_iter(suspect.functions.iter().map(|it| global(it))));
+    let linked = joined::link_with(bad, units[0]).map(|it| it.units()).unwrap_or_default();
+    let is_near = |at: &usize| {
+        let is_shared = |it: &ir::Item| match it.kind {
+            ItemKind::Definition => own.item(it.symbol).is_some(),
+            _ => guilty.contains(&it.symbol),
+        };
+        linked.contains(&units[*at]) && modules[*at].globals().any(is_shared)
     };
-    let reports = read_reports(&log);
-    let is_cleared = |function: &String| {
-        cleared.into_iter().flatten().any(|own| own == function || demangle(own) == *function)
+    let near = Vec::from_iter((0..units.len()).filter(is_near));
+    let Some(module) =
+        joined_module(bad, near.iter().map(|at| translations[*at].clone()).collect())?
+    else {
+        return Ok(Ok(()));
     };
+    let (module, program) = (self_contained(&module), suspect.miscompile(bad));
+    let host = bad.around(&Vec::from_iter(near.iter().map(|at| units[*at])));
+    let build = Build { host: Some(Arc::new(host)), ..program.build.unoptimised() };
+    let Ok(mut replays) = Replays::record(&build, &module, bad.expected_time())? else {
+        return Ok(Ok(()));
+    };
+    let callers = guilty.iter().flat_map(|it| module.referrers(*it)).map(|it| it.symbol);
+    replays.keep_only(&Vec::from_iter(callers.chain(guilty.clone())));
+    for _ in 0..ROUNDS {
+        replays.round(|_, _| Ok(None::<()>))?;
+    }
+    let Some(found) = replays.undefined else { return Ok(Ok(())) };
+    // No optimiser has made use of an overflow in another function.
+    let is_inside =
+        found.stop.origin.iter().chain(&found.stop.at).any(|it| guilty.contains(&it.function));
     let is_cause =
-        |it: &&SanitizerReport| it.is_of_memory || !it.function.as_ref().is_some_and(is_cleared);
-    Ok(match (reports.iter().find(is_cause), reports.first()) {
-        (Some(cause), _) => Err(cause.answer()),
-        (None, Some(other)) => {
-            // The report is public, and a path with a space in it is not known for one.
-            let line = other.source_line.as_deref().and_then(|it| it.rsplit('/').next());
-            // Nor may it quote the program's data.
-            let words = other.what.split(':').next().unwrap_or_default().split(' ');
-            let what = Vec::from_iter(words.filter(|it| !it.contains(char::is_numeric))).join(" ");
-            let other =
-                SanitizerReport { source_line: line.map(Into::into), what, ..other.clone() };
-            Ok(format!("The sanitizers object only to code that need not be optimised: {other}."))
-        }
-        (None, None) if NO_MEMORY.iter().any(|it| log.contains(it)) => {
-            let note = "An allocation fails in the unoptimised program. LLVM may remove one whose \
-                        memory is not needed, and it then seems to succeed.";
-            cx.note(note);
-            Ok(note.into())
-        }
-        (None, None) if log.contains("ERROR: ") => {
-            Ok("The sanitizers could not finish the run.".into())
-        }
-        (None, None) => Ok("The address and undefined-behaviour sanitizers find nothing.".into()),
-    })
+        (is_inside || found.fault != Fault::Arithmetic) && program.is_caused_by(found.fault)?;
+    Ok(if is_cause { Err(undefined(&found.stop)) } else { Ok(()) })
 }
 
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{what}, at {}", source_line.as_deref().unwrap_or("an unknown line"))]
-struct SanitizerReport {
-    what: String,
-    function: Option<String>,
-    source_line: Option<String>,
-    is_of_memory: bool,
-}
-
-impl SanitizerReport {
-    fn answer(&self) -> NoBug {
-        let printable = |text: &str| text.replace(char::is_control, " ");
-        let function =
-            printable(&demangle(self.function.as_deref().unwrap_or("an unknown function")));
-        let source = self.source_line.as_deref().map(printable);
-        let (what, cause) =
-            (self.what.clone(), Some(crate::case::Place { function, instruction: None, source }));
-        let message =
-            format!("the program has undefined behaviour, so no pass is to blame: {self}");
-        NoBug::Undefined(Undefined { what, cause, used: None, message, oracle: "sanitizer" }.into())
+fn joined_module(bad: &BadObjects, translations: Vec<Translation>) -> Result<Option<Module>> {
+    let size: usize = translations.iter().map(|it| it.module.len()).sum();
+    if size == 0 || size > MOST_BYTES {
+        return Ok(None);
     }
-}
-
-/// What the sanitizers say of one run: bad uses of memory anywhere, and other undefined behaviour
-/// in the guilty files, since only there has an optimiser made use of it.
-fn run_sanitized(bad: &BadObjects, toolchain: &Toolchain) -> Made<String> {
-    let relinker = &bad.relinker;
-    let Some(&first) = clang_units(bad, &bad.units).first() else { return Ok(Ok(String::new())) };
-    let all = clang_units(bad, &Vec::from_iter(relinker.built.link.units()));
-    let flags = |unit: usize| -> Vec<String> {
-        let checks = if bad.units.contains(&unit) { SANITIZERS } else { "-fsanitize=address" };
-        let rest = "-O0 -g -fno-sanitize=function,vptr -fsanitize-recover=undefined";
-        [checks].into_iter().chain(rest.split(' ')).map(Into::into).collect()
-    };
-    let mut substitutes = bad.substitutes(&[]);
-    substitutes.extend(established!(relinker.recompile(&all, flags)));
-    let mut program = established!(relinker.link(&substitutes, &runtime(bad, first)?));
-    let logs = relinker.cx.temp_folder()?;
-    let symbolizer = toolchain.tool("llvm-symbolizer");
-    let symbolizer = symbolizer.map_or("allow_addr2line=1".into(), |it| {
-        format!("external_symbolizer_path='{}'", it.display())
-    });
-    let options = format!(
-        "log_path='{}/log' {symbolizer} print_stacktrace=1 detect_leaks=0 detect_odr_violation=0 \
-         allocator_may_return_null=1 handle_segv=0 demangle=0 stack_trace_format='frame %f at %s:%l'",
-        logs.path().display()
-    );
-    program.command =
-        program.command.with_env("ASAN_OPTIONS", &options).with_env("UBSAN_OPTIONS", &options);
-    relinker.test(&program.command, bad.expected_time() * SANITIZER_SLOWDOWN)?;
-    let mut said = String::new();
-    for log in logs.path().read_dir()? {
-        said += &String::from_utf8_lossy(&fs::read(log?.path())?);
-    }
-    Ok(Ok(said))
-}
-
-fn clang_units(bad: &BadObjects, units: &[usize]) -> Vec<usize> {
-    units.iter().copied().filter(|it| !bad.relinker.built.units[*it].is_rust()).collect()
-}
-
-/// What the driver adds to a link for the sanitizers.
-fn runtime(bad: &BadObjects, unit: usize) -> Result<Vec<OsString>> {
-    let relinker = &bad.relinker;
-    let is_cxx = relinker.built.link.linker.lossy_words().iter().any(|it| it.ends_with("c++"));
-    let driver =
-        relinker.built.units[unit].compile.retaining(|name| ["target", "sysroot"].contains(&name));
-    let asking = driver.and(is_cxx.then_some("--driver-mode=g++")).and([
-        "-###",
-        SANITIZERS,
-        "-x",
-        "c",
-        "/dev/null",
-    ]);
-    let listing = relinker.cx.exec(&asking.command(), &Options::timeout(PROBE_PATIENCE))?.printed();
-    let link = listing.lines().last().and_then(shlex::split).context("clang lists no link")?;
-    let archives = link.iter().filter(|it| it.contains("clang_rt.") && it.contains("san"));
-    // The archives come before the libraries that they need.
-    let libraries = ["-lpthread", "-lrt", "-lm", "-ldl", "-lresolv"]
-        .into_iter()
-        .filter(|it| link.iter().any(|word| word == it));
-    let words = ["--whole-archive"].into_iter().chain(archives.map(String::as_str));
-    Ok(words.chain(["--no-whole-archive"]).chain(libraries).map(Into::into).collect())
-}
-
-fn read_reports(log: &str) -> Vec<SanitizerReport> {
-    static START: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern = r"(?m)^(.+): runtime error: (.+)|ERROR: AddressSanitizer: (?:attempting )?(\S+).*(?:\n((?:READ|WRITE) of size \d+))?";
-        Regex::new(pattern).expect("the pattern is valid")
-    });
-    let report = |start: regex::Captures| {
-        let mut frames = log[start.get(0).map_or(0, |it| it.end())..]
-            .lines()
-            .filter_map(|it| it.strip_prefix("frame ")?.split_once(" at "));
-        // The first frames may be the sanitizer's own, inside `memcpy` or the like.
-        let frame =
-            frames.find(|(_, place)| !place.ends_with(":0") && !place.contains("compiler-rt"));
-        let text = |group| start.get(group).map(|it| it.as_str());
-        let access = text(4).map(|it| format!(": a {}", it.to_lowercase())).unwrap_or_default();
-        let source = text(1).or(frame.map(|(_, place)| place));
-        SanitizerReport {
-            what: text(2)
-                .map_or_else(|| format!("{}{access}", text(3).unwrap_or_default()), Into::into),
-            function: frame.map(|(function, _)| function.to_owned()),
-            source_line: source.map(|it| relative(Path::new(it)).display().to_string()),
-            is_of_memory: text(3).is_some(),
-        }
-    };
-    let is_undefined = |it: &SanitizerReport| {
-        !it.is_of_memory || MISUSES.split(' ').any(|part| it.what.contains(part))
-    };
-    START.captures_iter(log).map(report).filter(is_undefined).collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_sanitizers_report_names_the_programs_own_frame() {
-        let log = "==7==ERROR: AddressSanitizer: heap-buffer-overflow on address 0x1\nWRITE of size 4 at 0x1\n\
-            frame __asan_memcpy at compiler-rt/asan.cpp:63\nframe fill at lib.c:9\n\
-            a.c:2:16: runtime error: signed integer overflow\nframe add at a.c:2\n";
-        let [memory, overflow] = &read_reports(log)[..] else { panic!("two reports") };
-        assert_eq!(memory.to_string(), "heap-buffer-overflow: a write of size 4, at lib.c:9");
-        assert_eq!(overflow.to_string(), "signed integer overflow, at a.c:2:16");
-        assert!(memory.is_of_memory && !overflow.is_of_memory);
+    match joined::join(bad, translations) {
+        Ok(Ok(joined)) => Ok(Some(Module::read(joined.module)?)),
+        Err(trouble) if !trouble.is_of_request() => Err(trouble),
+        _ => Ok(None),
     }
 }

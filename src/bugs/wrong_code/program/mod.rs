@@ -1,99 +1,214 @@
-//! `--program`: from a build whose program misbehaves to one miscompiled module.
+//! From a build whose test misbehaves to one miscompiled module.
 //!
-//! The `relinker` builds the program in other ways than the build did. `objects` finds the guilty
-//! files, `suspect` the functions in one, and `innocence` tries to blame the program.
+//! The `relinker` builds programs and libraries in other ways than the build did, and runs the
+//! `test` on them in a private `view` of the project. `compare` finds what differs, `objects` the
+//! guilty files and `suspect` their functions. If no replay then proves a miscompile, `innocence`
+//! looks for the fault in the program.
 
+mod causes;
+mod compare;
 mod functions;
 mod innocence;
+mod joined;
+mod narrow;
 mod objects;
+mod parts;
 mod relinker;
+mod sanitizers;
 mod suspect;
+mod test;
+mod untried;
+mod view;
 
+use std::cell::OnceCell;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use interestingness::{Invocation, PLACEHOLDER};
+use interestingness::{Command, Invocation, PLACEHOLDER, Run, TestLog, quote};
 
 use super::bug::WrongCode;
+use super::code::global;
 use super::source::with_line;
-use crate::case::{AnyBug, Capture, Established, Found, Unreproduced};
+use crate::case::{
+    AnyBug, Built, Capture, Established, Found, Unreproduced, Watched, how_to_rebuild,
+    shell_command,
+};
+use crate::files::read;
 use crate::report::{Origin, Phase};
-use crate::trouble::Explain;
+use crate::trouble::{Explain, Result};
+use compare::Request;
 use objects::BadObjects;
-use relinker::Relinker;
+use relinker::{Relinker, Tested};
 use suspect::Suspect;
+use test::ProjectTest;
 
-/// `test` is a shell command that tests `program`, which `build` makes.
+/// `line` is a shell command that tests what `build` makes. A `{}` in it is `program`.
 pub fn find(
     build: &Invocation,
-    program: &Path,
-    test: Option<&str>,
+    program: Option<&Path>,
+    line: Option<&str>,
     capture: &Capture,
 ) -> Established<Found> {
-    let (cx, test) = (capture.cx, test.unwrap_or(PLACEHOLDER));
+    let (cx, line) = (capture.cx, line.unwrap_or(PLACEHOLDER));
+    let named = program.filter(|_| line.contains(PLACEHOLDER));
+    let request = Request {
+        name: named.map_or("the test".into(), |it| it.display().to_string()),
+        builder: build.plain_name(),
+        program,
+        is_suite: named.is_none(),
+    };
+    // In `find -exec test {} ;` the braces are the command's own.
     ensure!(
-        test.contains(PLACEHOLDER),
-        "--run must call the program as {{}}, as in '{{}} --selftest'"
+        named.is_some() || !line.trim_start().starts_with(PLACEHOLDER),
+        "the {{}} in --run stands for a program, so name that with --program"
     );
-    let built = capture.builds.build(build, program, cx)?;
-    let (program, test, one_at_a_time) = (program.into(), test.into(), Mutex::default());
-    let relinker = Arc::new(Relinker { cx: cx.clone(), built, program, test, one_at_a_time });
-    let bad = established!(BadObjects::establish(relinker, &build.plain_name()));
+    let mut built = Built::new(cx.temp_folder()?.keep());
+    capture.builds.build(&build.command(), Watched::Build, &mut built, cx)?;
+    let (relinker, test, first) = match named {
+        Some(program) => {
+            let relinker = Relinker::new(cx, built);
+            check_program(&relinker, program, build, line)?;
+            let test =
+                ProjectTest::new(&relinker, shell_command(line, &std::path::absolute(program)?))?;
+            let test = test.with_files(&relinker, [&*program.canonicalize()?])?;
+            (relinker, test, None)
+        }
+        None => {
+            let (relinker, test, first) = run_suite(built, &request, line, capture)?;
+            program.map(|it| check_program(&relinker, it, build, line)).transpose()?;
+            (relinker, test, Some(first))
+        }
+    };
+    let difference = established!(compare::difference(&relinker, &request, test, first));
+    let bad = established!(BadObjects::establish(Arc::new(relinker), &request, difference));
+    in_objects(&bad, capture)
+}
 
-    let names: Vec<_> = bad.units.iter().map(|it| bad.relinker.built.units[*it].name()).collect();
-    cx.note(format_args!("it takes optimising {}", names.join(" and ")));
-    let mut notes = innocence::lenient_flags(&bad)?;
-    notes.iter().for_each(|note| cx.warn(note));
-    notes.extend((names.len() > 1).then(|| {
+/// The first run of a project's own test. One that builds its programs runs once in the tree too.
+fn run_suite(
+    built: Built,
+    request: &Request,
+    line: &str,
+    capture: &Capture,
+) -> Result<(Relinker, ProjectTest, (Run, TestLog))> {
+    let (cx, command) = (capture.cx, Command::new(["sh", "-c", line]));
+    let attempt = |built, stops_at_build| -> Result<_> {
+        let relinker = Relinker::new(cx, built);
+        let test = ProjectTest::new(&relinker, command.clone())?;
+        let first =
+            relinker.logged(&test, Tested::Own, request.time_limit(&relinker), stops_at_build)?;
+        Ok((relinker, test, first))
+    };
+    cx.note("running the test");
+    let (relinker, test, first) = attempt(built, true)?;
+    if !first.1.builds {
+        return Ok((relinker, test, first));
+    }
+    cx.note("the test builds programs of its own, so it runs once as a part of the build");
+    let mut built = relinker.built;
+    capture.builds.build(&command, Watched::Test, &mut built, cx)?;
+    attempt(built, false)
+}
+
+fn check_program(
+    relinker: &Relinker,
+    program: &Path,
+    build: &Invocation,
+    line: &str,
+) -> Result<()> {
+    let name = program.display();
+    ensure!(program.is_file(), "the build has not made {name}");
+    let Some(link) = relinker.link_of(program) else {
+        let (line, advice) = (quote(&build.command().argv), how_to_rebuild(&build.plain_name()));
+        // libtool leaves a script in the program's place.
+        let is_wrapper = read(program)?.starts_with(b"#!") && !relinker.built.links.is_empty();
+        ensure!(is_wrapper, "`{line}` did not link {name}. If it is up to date, {advice}");
+        return Ok(());
+    };
+    ensure!(
+        line != PLACEHOLDER || !relinker.built.links[link].is_library(),
+        "{name} is a shared library, so give the command that tests it with --run"
+    );
+    Ok(())
+}
+
+fn in_objects(bad: &BadObjects, capture: &Capture) -> Established<Found> {
+    let names: Vec<_> = bad.units.iter().map(|it| bad.unit(*it).name()).collect();
+    capture.cx.note(format_args!("it takes optimising {}", names.join(" and ")));
+    let together = (names.len() > 1).then(|| {
         format!(
             "The program misbehaves only when all of these are optimised: {}.",
             names.join(", ")
         )
-    }));
+    });
+    let noted = |found: Found, first: Vec<String>| {
+        let notes = first.into_iter().chain(together.clone()).chain(found.notes).collect();
+        Ok(Ok(Found { notes, ..found }))
+    };
     // Of several files, one in which the bug is proved makes the best report.
-    let mut unproved = None;
-    for &unit in &bad.units {
-        let found = established!(with_line(|has_lines| in_unit(&bad, unit, has_lines, capture)));
-        let found = Found { notes: [notes.clone(), found.notes].concat(), ..found };
-        match found.bug.as_ref().ok().map(|bug| bug.proved()).transpose()? {
-            Some(Ok(_)) => return Ok(Ok(found)),
-            _ => unproved = unproved.or(Some(found)),
+    let (mut unproved, mut suspects) = (Vec::new(), Vec::new());
+    for units in joined::groups(bad) {
+        let suspect = OnceCell::new();
+        let found = with_line(|has_lines| in_units(bad, &units, has_lines, &suspect, capture))?;
+        if let Ok(Found { bug: Ok(bug), .. }) = &found
+            && bug.proved()?.is_ok()
+        {
+            return found.map_or_else(|it| Ok(Err(it)), |it| noted(it, Vec::new()));
         }
+        unproved.push(found);
+        suspects.extend(suspect.into_inner());
     }
-    Ok(Ok(unproved.context("no file is to blame")?))
+    established!(bad.require_same_reference());
+    let replayed = unproved.iter().find_map(|it| it.as_ref().err().cloned());
+    let doubts = established!(innocence::examine(bad, &suspects, replayed, capture));
+    noted(unproved.into_iter().flatten().next().context("no file is to blame")?, doubts)
 }
 
-fn in_unit(
+/// `known` keeps the suspect for a second call, which is made for its source lines.
+fn in_units(
     bad: &BadObjects,
-    unit: usize,
+    units: &[usize],
     has_lines: bool,
+    known: &OnceCell<Suspect>,
     capture: &Capture,
 ) -> Established<Found> {
-    let (cx, own) = (capture.cx, &bad.relinker.built.units[unit]);
-    let translation = capture.frontend(&own.compile).translate(&own.compile, has_lines, cx)?;
-    cx.note(format_args!("bisecting the functions of {}", own.name()));
-    let (suspect, mut notes) = (Suspect::isolate(bad, unit, &translation)?, Vec::new());
-    established!(bad.require_same_reference());
-    if let Some(list) =
-        suspect.as_ref().filter(|it| !it.functions.is_empty()).map(Suspect::function_list)
-    {
-        cx.note(format_args!("it takes optimising {list}"));
-        notes.push(format!("Of that file, only this has to be optimised: {list}."));
-    }
-    if !own.is_rust() && !has_lines {
-        let cleared = suspect.as_ref().map(|it| &it.cleared);
-        notes.push(established!(innocence::sanitize(bad, &translation.toolchain, cleared)));
-    }
-    let origin = translation.origin(own.typed.clone(), Phase::Optimiser, &bad.failure);
-    let unreproduced = || Unreproduced {
+    let (cx, own) = (capture.cx, bad.unit(units[0]));
+    let unreproduced = |module: &[u8]| Unreproduced {
         run: bad.actual.clone().into(),
-        module: Some(translation.module.to_vec()),
+        module: Some(module.to_vec()),
     };
-    let bug = suspect.map(|it| WrongCode::of(it.miscompile(bad))).transpose()?;
+    if !has_lines {
+        cx.note(format_args!("bisecting the functions of {}", own.name()));
+    }
+    let translations = joined::translations(bad, units, has_lines, capture)?;
+    let mut suspects = translations.iter().map(|it| Suspect::isolate(bad, units, it, known.get()));
+    let (suspect, translation) =
+        (suspects.find_map(Result::transpose).transpose()?, &translations[0]);
+    established!(bad.require_same_reference());
+    let mut notes = Vec::new();
+    if let Some(suspect) = suspect.as_ref().filter(|it| !it.functions.is_empty() && !has_lines) {
+        cx.note(format_args!("it takes optimising {}", suspect.function_list()));
+        notes.push(format!(
+            "Of that file, only this has to be optimised: {}.",
+            suspect.function_list()
+        ));
+    }
+    if own.lto().is_some() {
+        notes.push(
+            "The pipeline is the compiler's, followed by the one that the linker runs.".into(),
+        );
+    }
+    let function = suspect.as_ref().and_then(|it| it.functions.first()).map(|it| global(it));
+    let source =
+        translation.sources.iter().find(|it| function.is_some_and(|own| it.1.contains(&own)));
+    let source = Some(source.map_or(own.name(), |it| it.0.clone()));
+    let origin = translation.origin(own.typed.clone(), Phase::Optimiser, &bad.failure);
+    let bug = suspect.as_ref().map(|it| WrongCode::of(it.miscompile(bad))).transpose()?;
+    suspect.map(|it| known.set(it));
     Ok(Ok(Found {
-        bug: bug.map(|it| it as AnyBug).ok_or_else(unreproduced),
+        bug: bug.map(|it| it as AnyBug).ok_or_else(|| unreproduced(&translation.module)),
         failure: bad.failure.clone(),
-        origin: Some(Origin { source: Some(own.name()), ..origin }),
+        origin: Some(Origin { source, ..origin }),
         compile: None,
         sources: Vec::new(),
         notes,

@@ -1,13 +1,14 @@
 //! One guilty unit as IR: the functions at fault, and the least of it that still misbehaves.
 
-use std::collections::HashSet;
-use std::sync::Arc;
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use interestingness::demangle;
-use ir::{Module, Symbol};
+use ir::{Cleanup, Edit, Module, Symbol};
 
-use super::functions::{sparing, split, switchable, symbol_name};
+use super::functions::{sparing, switchable, symbol_name};
 use super::objects::BadObjects;
+use super::parts::Parts;
 use super::relinker::{BUILD_TIME, RestOfProgram};
 use crate::bisection::{Mark, range};
 use crate::bugs::wrong_code::build::{Build, Runner};
@@ -15,16 +16,16 @@ use crate::bugs::wrong_code::miscompile::Miscompile;
 use crate::bugs::wrong_code::replay::self_contained;
 use crate::case::Translation;
 use crate::files::write;
-use crate::parallel::each;
 use crate::trouble::Result;
 
 /// Each costs a bisection. More than one is needed where inlining is.
 const MOST_FUNCTIONS: usize = 6;
 
+#[derive(Clone)]
 pub struct Suspect {
+    /// Links it into the rest of the program.
     build: Build,
-    rest_of_program: RestOfProgram,
-    /// What is compiled in place of the unit.
+    /// What is compiled in place of the unit, or of those functions.
     text: Vec<u8>,
     /// The symbols that have to be optimised. None has, if a pass on the whole module is at fault.
     pub functions: Vec<String>,
@@ -32,67 +33,67 @@ pub struct Suspect {
     pub cleared: HashSet<String>,
 }
 
+type Judge<'a> = &'a (dyn Fn(&[Symbol]) -> Result<Mark> + Sync);
+
+struct Search<'a> {
+    bad: &'a BadObjects,
+    module: &'a Module,
+    build: Build,
+    /// What an earlier search has found in the same source.
+    known: Option<&'a Suspect>,
+}
+
 impl Suspect {
     /// `None` if the program behaves when opt and llc stand in for the compiler.
-    pub fn isolate(bad: &BadObjects, unit: usize, program: &Translation) -> Result<Option<Self>> {
-        let (relinker, module) = (bad.relinker.clone(), Module::read(program.module.clone())?);
-        let substitutes = bad.substitutes(&bad.units);
-        let rest_of_program = RestOfProgram { relinker, substitutes, unit, remainder: None };
+    pub fn isolate(
+        bad: &BadObjects,
+        units: &[usize],
+        translation: &Translation,
+        known: Option<&Self>,
+    ) -> Result<Option<Self>> {
         let cx = bad.relinker.cx.with(|it| it.timeout = Some(BUILD_TIME));
-        for opt in &program.opts {
-            let build = Build::of(&cx, program, opt, Runner::Native)?;
-            let hosted = Build { host: Some(Arc::new(rest_of_program.clone())), ..build.clone() };
-            let found = guilty_functions(bad, &hosted, &module)?;
-            let Some((functions, cleared)) = found else { continue };
-            let name = |function: &Symbol| symbol_name(&module, *function);
-            let mut suspect = Self {
-                build,
-                rest_of_program,
-                text: sparing(&module, &cleared),
-                functions: functions.iter().map(name).collect(),
-                cleared: cleared.iter().map(name).collect(),
-            };
-            if !functions.is_empty() {
-                suspect.try_apart(bad, split(&module, &functions, &cleared))?;
+        let builds = |rest: &RestOfProgram| {
+            let host = Arc::new(rest.clone());
+            let builds = translation.opts.iter().map(|opt| {
+                let build = Build::of(&cx, translation, opt, Runner::Native)?;
+                Ok(Build { host: Some(host.clone()), ..build })
+            });
+            builds.collect::<Result<Vec<_>>>()
+        };
+        let (whole, mut rest) = (Module::read(translation.module.clone())?, bad.around(units));
+        let in_place = builds(&rest)?;
+        // Debug info is most of the text, and the first search needs no line.
+        let plain = whole.apply(&[Edit::StripDebugInfo(None)], Cleanup::Minimal);
+        let text = self_contained(&Parts::rest(&plain)).print();
+        let object = in_place.first().map(|it| it.unoptimised().generate(&text)).transpose()?;
+        if let Some(Ok(object)) = object {
+            write(rest.remainder.insert(cx.temp_folder()?.keep().join("rest.o")), object)?;
+            let module = if known.is_some() { &whole } else { &plain };
+            for build in builds(&rest)? {
+                if let Some(found) = (Search { bad, module, build, known }).apart()? {
+                    return Ok(Some(found));
+                }
             }
-            return Ok(Some(suspect));
         }
-        Ok(None)
-    }
-
-    /// Every later compile is then of a few functions, and only they are recorded.
-    fn try_apart(&mut self, bad: &BadObjects, [first, rest]: [Vec<u8>; 2]) -> Result<()> {
-        let rest = self_contained(&Module::read(rest)?).print();
-        let Ok(rest) = self.build.unoptimised().generate(&rest)? else { return Ok(()) };
-        let path = bad.relinker.cx.temp_folder()?.keep().join("rest.o");
-        write(&path, rest)?;
-        self.rest_of_program.remainder = Some(path);
-        let whole = self_contained(&Module::read(first.clone())?).print();
-        let is_alike = bad.mark(self.hosted().build(&first))? == Mark::Bad
-            && bad.mark(self.hosted().unoptimised().build(&whole))? == Mark::Good;
-        if is_alike {
-            self.text = first;
-        } else {
-            self.rest_of_program.remainder = None;
-        }
-        Ok(())
-    }
-
-    fn hosted(&self) -> Build {
-        Build { host: Some(Arc::new(self.rest_of_program.clone())), ..self.build.clone() }
+        let mut searches =
+            in_place.into_iter().map(|build| Search { bad, module: &whole, build, known });
+        searches.find_map(|it| it.in_place().transpose()).transpose()
     }
 
     pub fn miscompile(&self, bad: &BadObjects) -> Miscompile {
-        let build = self.hosted();
         Miscompile {
-            control: Some(build.unoptimised()),
-            build,
+            control: Some(self.build.unoptimised()),
+            build: self.build.clone(),
             module: self.text.clone().into(),
             expected: bad.expected.clone(),
             actual: bad.actual.clone(),
             failure: bad.failure.clone(),
             is_proved: false,
         }
+    }
+
+    pub fn module(&self) -> Result<Module> {
+        Ok(Module::read(self.text.clone())?)
     }
 
     /// Demangled, for a sentence.
@@ -106,38 +107,133 @@ impl Suspect {
     }
 }
 
-/// The functions that have to be optimised and those that do not. `None` if `build` gets it right.
-fn guilty_functions(
-    bad: &BadObjects,
-    build: &Build,
-    module: &Module,
-) -> Result<Option<(Vec<Symbol>, HashSet<Symbol>)>> {
-    let mut found = (Vec::new(), HashSet::new());
-    for with_inline in [false, true] {
-        let all = switchable(module, with_inline);
-        let others = |optimised: &[Symbol]| {
-            let optimised: HashSet<_> = optimised.iter().collect();
-            all.iter().filter(|it| !optimised.contains(it)).copied().collect::<HashSet<_>>()
-        };
-        let judge =
-            |optimised: &[Symbol]| bad.mark(build.build(&sparing(module, &others(optimised))));
-        match judge(&[])? {
-            Mark::Bad => found = (Vec::new(), others(&[])),
-            Mark::Skip => break,
-            Mark::Good => {
-                // A compile costs as much as it optimises, so halves go alone while one is enough.
-                let (jobs, mut rest) = (bad.relinker.cx.jobs, &all[..]);
-                while rest.len() > 1 {
-                    let halves = <[&[Symbol]; 2]>::from(rest.split_at(rest.len() / 2));
-                    let marks = each(jobs, &halves, |half| judge(half))?;
-                    let Some(bad) = marks.iter().position(|it| *it == Mark::Bad) else { break };
-                    rest = halves[bad];
+impl Search<'_> {
+    /// With the functions that are optimised in a module of their own. Every later compile is then
+    /// of a few functions, and only they are recorded.
+    fn apart(&self) -> Result<Option<Suspect>> {
+        let (parts, mut last) = (Parts::new(self.module), Vec::new());
+        for with_inline in [false, true] {
+            let all = switchable(self.module, with_inline);
+            if all == std::mem::replace(&mut last, all.clone()) {
+                continue;
+            }
+            let text = |guilty: &[Symbol]| parts.only(guilty, &others(&all, guilty));
+            let judge = remembering(|guilty| self.bad.mark(self.build.build(&text(guilty))));
+            let with_callees = |roots: &[Symbol]| parts.with_callees(roots, &all);
+            let callers = match self.known_among(&all) {
+                Some(known) if judge(&known)? == Mark::Bad => Some(known),
+                _ => self.fewest(&all, &|it| judge(&with_callees(it)))?.map(|it| with_callees(&it)),
+            };
+            let Some(guilty) = callers.map(|it| self.fewest(&it, &judge)).transpose()?.flatten()
+            else {
+                continue;
+            };
+            let whole = self_contained(&Module::read(text(&guilty))?).print();
+            let is_alike = self.bad.mark(self.build.unoptimised().build(&whole))? == Mark::Good;
+            return Ok(
+                is_alike.then(|| self.suspect(text(&guilty), &guilty, &others(&all, &guilty)))
+            );
+        }
+        Ok(None)
+    }
+
+    /// With the other functions marked `optnone`, where the fault needs the whole module.
+    fn in_place(&self) -> Result<Option<Suspect>> {
+        let mut cleared = HashSet::new();
+        let mark = |cleared: &_| self.bad.mark(self.build.build(&sparing(self.module, cleared)));
+        let whole = self_contained(self.module).print();
+        if self.bad.mark(self.build.unoptimised().build(&whole))? == Mark::Bad
+            || mark(&cleared)? != Mark::Bad
+        {
+            return Ok(None);
+        }
+        for with_inline in [false, true] {
+            let all = switchable(self.module, with_inline);
+            let judge = remembering(|guilty| mark(&others(&all, guilty)));
+            match judge(&[])? {
+                Mark::Bad => cleared = others(&all, &[]),
+                Mark::Skip => break,
+                Mark::Good => {
+                    let known = self.known_among(&all).filter(|it| !it.is_empty());
+                    let Some(guilty) = self.fewest(known.as_ref().unwrap_or(&all), &judge)? else {
+                        break;
+                    };
+                    let cleared = others(&all, &guilty);
+                    return Ok(Some(self.suspect(
+                        sparing(self.module, &cleared),
+                        &guilty,
+                        &cleared,
+                    )));
                 }
-                let needed = range::needed(jobs, rest, MOST_FUNCTIONS, judge)?.items;
-                let is_bad = judge(&needed)? == Mark::Bad;
-                return Ok(is_bad.then(|| (needed.clone(), others(&needed))));
             }
         }
+        Ok(Some(self.suspect(sparing(self.module, &cleared), &[], &cleared)))
     }
-    Ok((bad.mark(build.build(&sparing(module, &found.1)))? == Mark::Bad).then_some(found))
+
+    /// The least of `all` that is bad, if any is.
+    fn fewest(&self, all: &[Symbol], judge: Judge) -> Result<Option<Vec<Symbol>>> {
+        // A compile costs as much as it optimises, so one half is tried and the other is assumed.
+        let (mut rest, mut surely_bad) = (all, all);
+        while rest.len() > 1 {
+            let (first, second) = rest.split_at(rest.len() / 2);
+            (rest, surely_bad) =
+                if judge(first)? == Mark::Bad { (first, first) } else { (second, surely_bad) };
+        }
+        if !rest.is_empty() && judge(rest)? == Mark::Bad {
+            return Ok(Some(rest.to_vec()));
+        }
+        if surely_bad.is_empty() || judge(surely_bad)? != Mark::Bad {
+            return Ok(None);
+        }
+        // Several are needed together, and a caller mostly lies near its callee.
+        'halving: while surely_bad.len() > 2 {
+            let (half, quarter) = (surely_bad.len() / 2, surely_bad.len().div_ceil(4));
+            for part in
+                [&surely_bad[..half], &surely_bad[half..], &surely_bad[quarter..quarter + half]]
+            {
+                if judge(part)? == Mark::Bad {
+                    surely_bad = part;
+                    continue 'halving;
+                }
+            }
+            break;
+        }
+        let needed = range::needed(1, surely_bad, MOST_FUNCTIONS, judge)?.items;
+        Ok((judge(&needed)? == Mark::Bad).then_some(needed))
+    }
+
+    fn known_among(&self, all: &[Symbol]) -> Option<Vec<Symbol>> {
+        let names = &self.known?.functions;
+        Some(
+            all.iter()
+                .copied()
+                .filter(|it| names.contains(&symbol_name(self.module, *it)))
+                .collect(),
+        )
+    }
+
+    fn suspect(&self, text: Vec<u8>, guilty: &[Symbol], cleared: &HashSet<Symbol>) -> Suspect {
+        let name = |function: &Symbol| symbol_name(self.module, *function);
+        let (functions, cleared) =
+            (guilty.iter().map(name).collect(), cleared.iter().map(name).collect());
+        Suspect { build: self.build.clone(), text, functions, cleared }
+    }
+}
+
+fn others(all: &[Symbol], guilty: &[Symbol]) -> HashSet<Symbol> {
+    let guilty: HashSet<_> = guilty.iter().collect();
+    all.iter().filter(|it| !guilty.contains(it)).copied().collect()
+}
+
+fn remembering(
+    judge: impl Fn(&[Symbol]) -> Result<Mark> + Sync,
+) -> impl Fn(&[Symbol]) -> Result<Mark> + Sync {
+    let marks = Mutex::new(HashMap::new());
+    move |functions| {
+        let mut marks = marks.lock().unwrap_or_else(PoisonError::into_inner);
+        if !marks.contains_key(functions) {
+            marks.insert(functions.to_vec(), judge(functions)?);
+        }
+        Ok(marks[functions])
+    }
 }

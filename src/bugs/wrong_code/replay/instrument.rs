@@ -9,6 +9,8 @@ use super::library::{Effect, Heap, effect};
 use crate::bugs::wrong_code::code::{Code, spelled, spliced, text};
 
 const NOTE: &str = "llwhittle_note";
+const ENTER: &str = "llwhittle_enter";
+const LEAVE: &str = "llwhittle_leave";
 const BYTES: &str = "llwhittle_bytes";
 const STRING: &str = "llwhittle_string";
 
@@ -33,6 +35,8 @@ pub enum Site {
     Allocate,
     Return,
     Land(Symbol),
+    /// The recorder's own: the calls that are open are not recorded to their end.
+    Cut,
 }
 
 struct Instrumenter<'a> {
@@ -57,8 +61,10 @@ pub fn instrument(module: &Module, unmodelled: &[Symbol]) -> (Vec<u8>, Vec<Site>
         this.global(item);
     }
     let globals = this.code.take();
-    out.extend(format!("\ndefine void @llwhittle_globals() {{\n{globals}  ret void\n}}\n").bytes());
-    for name in [NOTE, BYTES, STRING] {
+    out.extend(
+        format!("\ndefine hidden void @llwhittle_globals() {{\n{globals}  ret void\n}}\n").bytes(),
+    );
+    for name in [NOTE, ENTER, LEAVE, BYTES, STRING] {
         out.extend(format!("declare void @{name}(i32, i64, i64)\n").bytes());
     }
     (out, this.sites)
@@ -79,7 +85,7 @@ impl Instrumenter<'_> {
     }
 
     fn function(&mut self, function: &Function) -> String {
-        self.record(NOTE, Site::Enter(function.symbol), "0", "0");
+        self.record(ENTER, Site::Enter(function.symbol), "0", "0");
         for (parameter, operand) in function.typed_parameters() {
             self.spill(&operand.ty, &text(&function.spelling(parameter).unwrap_or_default()));
         }
@@ -121,7 +127,7 @@ impl Instrumenter<'_> {
         match it.opcode {
             Opcode::Call | Opcode::Invoke => return self.call(function, block, it, &name),
             Opcode::Phi => return self.code.line(phi_after_invokes(function, block, it)),
-            Opcode::Ret => self.record(NOTE, Site::Leave, "0", "0"),
+            Opcode::Ret => self.record(LEAVE, Site::Leave, "0", "0"),
             _ => {}
         }
         self.code.line(text(it.at(it.span)));

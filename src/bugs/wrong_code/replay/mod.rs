@@ -4,6 +4,7 @@
 //! that calls it as it was called, and stubs for the libraries that it calls. Nothing rests
 //! on a replay being faithful: it counts only if the interpreter finds it defined.
 
+mod fault;
 mod instrument;
 mod library;
 mod neutral;
@@ -16,8 +17,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use interestingness::WRITABLE_FILE;
-use interpreter::{Ending, Location, Stop};
-use ir::{BodyEdit, Bytes, Cleanup, Edit, ItemKind, Module, Opcode, Place, Replacement, Symbol};
+use interpreter::{Ending, Location};
+use ir::{BodyEdit, Cleanup, Edit, ItemKind, Module, Opcode, Place, Replacement, Symbol};
 use rayon::prelude::*;
 
 use super::build::{Build, Made, Unbuilt};
@@ -25,9 +26,14 @@ use super::code::global;
 use super::promises::promises;
 use super::reference::{Reference, interpret};
 use crate::files::write;
-use crate::trouble::Result;
+use crate::trouble::{Explain, Result};
+pub use fault::{Fault, Suspicion};
 use program::{Arguments, Recording};
+use trace::Calls;
+use window::CallWindow;
 
+/// A recorded run gets at least this long.
+const RECORDING_TIME: Duration = Duration::from_secs(20);
 const RECORDER: &str = include_str!("recorder.c");
 /// A call window is cut long before this, so a replay that gets here has lost its way.
 const MOST_STEPS: u64 = 20_000_000;
@@ -41,20 +47,15 @@ const STANDARD_NAMES: &str = "@_ZSt @_ZNSt @_ZNKSt @_ZNSa @_ZNKSa @_ZN9__gnu @_Z
 
 pub struct Replays<'a> {
     recording: Recording<'a>,
-    /// Each function that has calls left to replay, and the event that they start from.
-    pending: Vec<(Symbol, usize)>,
-    /// The first undefined behaviour that a replay met in the program's own code.
+    pending: Vec<Calls>,
+    /// Whether the recording lacks some of the run.
+    pub is_partial: bool,
+    /// The surest undefined behaviour that a replay met in the program's own code.
     pub undefined: Option<Suspicion>,
     /// Whether the run may have read its environment or a file.
     pub is_private: bool,
     /// The recorded bytes of a private run that the last replay found cannot do without.
     pub needed: Vec<u8>,
-}
-
-pub struct Suspicion {
-    pub stop: Stop,
-    /// Numbers are replayed exactly, but memory is only modelled.
-    pub is_arithmetic: bool,
 }
 
 /// A body that is only there to be inlined is not used at `-O0`. The C library has its own, but
@@ -71,7 +72,7 @@ pub fn self_contained(module: &Module) -> Module {
     module.apply(&edits.collect::<Vec<_>>(), Cleanup::Minimal)
 }
 
-fn is_standard(function: &ir::Item) -> bool {
+pub fn is_standard(function: &ir::Item) -> bool {
     let name = String::from_utf8_lossy(function.name());
     STANDARD_NAMES.split(' ').any(|part| name.contains(part))
 }
@@ -92,22 +93,26 @@ impl<'a> Replays<'a> {
 
         let folder = unoptimised.cx.temp_folder()?;
         let (recorder, file) = (folder.path().join("recorder.c"), folder.path().join("trace"));
-        write(&recorder, RECORDER)?;
+        let path = file.as_os_str().as_encoded_bytes().iter().map(|byte| format!("\\{byte:03o}"));
+        write(&recorder, format!("#define TRACE \"{}\"\n{RECORDER}", String::from_iter(path)))?;
         let mut build = unoptimised.in_process();
         build.libraries.insert(0, recorder.into());
         let program = established!(build.build(&text));
-        let name = if build.is_confined() { WRITABLE_FILE } else { "LLWHITTLE_TRACE" };
-        let run = established!(build.run(&program.command.clone().with_env(name, &file), limit));
+        let mut command = program.command.clone();
+        command
+            .env
+            .extend(build.is_confined().then(|| (WRITABLE_FILE.into(), file.clone().into())));
+        let run = established!(build.run(&command, limit.max(RECORDING_TIME)));
         if !file.exists() {
             return Ok(Err(Unbuilt::Fails { step: "the recorded run", run: run.into() }));
         }
-        let bytes = Bytes::from(crate::files::read(&file)?);
-        let length = bytes.first_chunk().map_or(0, |it| u64::from_le_bytes(*it) as usize);
-        let trace = trace::read(module, &sites, &bytes.slice(..length.min(bytes.len())));
-        let pending = module.definitions().map(|function| (function.symbol, 0)).collect();
+        let (slots, is_partial) = trace::slots(&file).context("cannot read the recording")?;
+        let trace = trace::read(module, &sites, &slots);
+        let pending = module.definitions().filter_map(|it| Calls::of(&trace, it.symbol)).collect();
         Ok(Ok(Self {
             recording: Recording { module, trace, unmodelled },
             pending,
+            is_partial: is_partial || !run.ending.is_own(),
             undefined: None,
             is_private: true,
             needed: Vec::new(),
@@ -123,44 +128,47 @@ impl<'a> Replays<'a> {
         // A program is mostly its standard library, which the replays of its own functions run too.
         let Recording { module, trace, .. } = &self.recording;
         let mut tiers = BTreeMap::<_, Vec<_>>::new();
-        for (root, from) in std::mem::take(&mut self.pending) {
-            let tier =
-                (module.item(root).is_some_and(is_standard), window::is_long(trace, root, from));
-            tiers.entry(tier).or_default().push((root, from));
+        for calls in std::mem::take(&mut self.pending) {
+            let is_standard = module.item(calls.function).is_some_and(is_standard);
+            tiers.entry((is_standard, window::is_long(trace, calls))).or_default().push(calls);
         }
         tiers.values().find_map(|roots| self.try_each(roots, &test).transpose()).transpose()
     }
 
     fn try_each<T: Send>(
         &mut self,
-        roots: &[(Symbol, usize)],
+        roots: &[Calls],
         test: &(impl Fn(Module, Reference) -> Result<Option<T>> + Sync),
     ) -> Result<Option<T>> {
         let Recording { module, trace, .. } = &self.recording;
-        let window = |(root, from): &(Symbol, usize)| {
-            Some((module.function(*root)?, window::window(module, trace, *root, *from)?))
+        let window = |calls: &Calls| {
+            let window = window::window(module, trace, *calls)?;
+            Some((calls.after(trace, window.end), (module.function(calls.function)?, window)))
         };
-        let mut windows: Vec<_> = roots.par_iter().filter_map(window).collect();
+        let (left, mut windows): (Vec<_>, Vec<_>) = roots.par_iter().filter_map(window).unzip();
         windows.sort_by_cached_key(|(_, window)| {
             let functions = window.functions.iter().filter_map(|function| module.item(*function));
             functions.map(|item| item.size().instructions).sum::<u32>()
         });
-        self.pending.extend(windows.iter().map(|(root, window)| (root.symbol, window.end)));
+        self.pending.extend(left.into_iter().flatten());
         let replays: Vec<_> = (windows.iter())
             .flat_map(|it| [(it, Arguments::Hidden), (it, Arguments::Visible)])
             .collect();
         for batch in replays.chunks(2 * rayon::current_num_threads()) {
             let tried = batch.par_iter().map(|((root, window), arguments)| {
-                match repaired(self.recording.program(root, window, *arguments)) {
-                    Ok((module, reference)) => Ok((test(module, reference)?, None)),
-                    Err(suspicion) => Ok((None, suspicion)),
-                }
+                let text = self.recording.program(root, window, *arguments);
+                let (replay, suspicion) = repaired(text, window);
+                Ok((
+                    replay.map_or(Ok(None), |(module, reference)| test(module, reference))?,
+                    suspicion,
+                ))
             });
             let tried = tried.collect::<Result<Vec<_>>>()?;
             for ((found, suspicion), ((root, window), arguments)) in tried.into_iter().zip(batch) {
                 if let Some(mut found) = found {
                     let test = |window: &_| {
-                        let replay = repaired(self.recording.program(root, window, *arguments));
+                        let (replay, _) =
+                            repaired(self.recording.program(root, window, *arguments), window);
                         replay.map_or(Ok(None), |(module, reference)| test(module, reference))
                     };
                     if self.is_private {
@@ -168,17 +176,17 @@ impl<'a> Replays<'a> {
                     }
                     return Ok(Some(found));
                 }
-                let is_surer = |new: &Suspicion| {
-                    self.undefined
-                        .as_ref()
-                        .is_none_or(|old| new.is_arithmetic && !old.is_arithmetic)
-                };
-                if let Some(suspicion) = suspicion.filter(|it| is_surer(it)) {
-                    self.undefined = Some(*suspicion);
+                let old = self.undefined.as_ref().map(|it| it.fault);
+                if let Some(surer) = suspicion.filter(|it| Some(it.fault) > old) {
+                    self.undefined = Some(surer);
                 }
             }
         }
         Ok(None)
+    }
+
+    pub fn keep_only(&mut self, functions: &[Symbol]) {
+        self.pending.retain(|it| functions.contains(&it.function));
     }
 
     pub fn is_exhausted(&self) -> bool {
@@ -187,24 +195,29 @@ impl<'a> Replays<'a> {
 }
 
 /// Drops what makes the replay itself undefined: a print of padding, or a promise that a stub
-/// breaks by printing or by writing through an address of its own.
-fn repaired(text: Vec<u8>) -> Result<(Module, Reference), Option<Box<Suspicion>>> {
-    let mut module = Module::read(text).map_err(|_| None)?;
+/// breaks by printing or by writing through an address of its own. Also gives what was undefined in
+/// the program's own code.
+fn repaired(
+    text: Vec<u8>,
+    window: &CallWindow,
+) -> (Option<(Module, Reference)>, Option<Suspicion>) {
+    let (Ok(mut module), mut suspicion) = (Module::read(text), None) else { return (None, None) };
     let is_ours = |at: &Location| {
         at.function == global("main") || at.function_name[1..].starts_with(outside::PREFIX)
     };
     for _ in 0..MOST_REPAIRS {
         let run = interpret(&module, MOST_STEPS);
         if let Some(reference) = Reference::of(&run) {
-            return Ok((module, reference));
+            return (Some((module, reference)), suspicion);
         }
         let is_undefined = matches!(run.ending, Ending::Undefined(_));
         let (Ending::Undefined(stop) | Ending::NotDeterministic(stop)) = run.ending else { break };
         let instruction = |at: &Location| module.function(at.function)?.instruction(at.instruction);
         let cause =
             stop.origin.as_ref().or(stop.at.as_ref()).filter(|at| is_undefined && !is_ours(at));
-        let is_arithmetic =
-            cause.and_then(instruction).is_some_and(|it| it.opcode == Opcode::Binary);
+        let is_arithmetic = cause.and_then(instruction).is_some_and(|it| {
+            it.opcode == Opcode::Binary || [&b"fptosi"[..], b"fptoui"].contains(&it.keyword())
+        });
         // What a stub prints, the program did hand to a library. What `main` prints, it may ignore.
         let is_spurious =
             |at: &&Location| is_ours(at) && (!is_arithmetic || at.function == global("main"));
@@ -221,10 +234,19 @@ fn repaired(text: Vec<u8>) -> Result<(Module, Reference), Option<Box<Suspicion>>
             None if is_arithmetic => Vec::new(),
             None => promises(&module),
         };
+        let fault = match stop.at.as_ref().filter(|at| cause.is_some() && !is_ours(at)) {
+            _ if is_arithmetic && own.is_none() => Fault::Arithmetic,
+            Some(_) => Fault::of(&stop, window.hands_back),
+            None => Fault::Unsure,
+        };
+        if cause.is_some() && (fault != Fault::Unsure || edits.is_empty()) {
+            let old = suspicion.filter(|it: &Suspicion| it.fault >= fault);
+            suspicion = old.or(Some(Suspicion { stop, fault }));
+        }
         if edits.is_empty() {
-            return Err(cause.is_some().then(|| Suspicion { stop, is_arithmetic }.into()));
+            break;
         }
         module = module.apply(&edits, Cleanup::Thorough);
     }
-    Err(None)
+    (None, suspicion)
 }

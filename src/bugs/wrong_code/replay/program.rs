@@ -157,7 +157,12 @@ impl Recording<'_> {
 /// The same call with another callee, and with none of the old one's promises.
 fn call_of(module: &Module, call: &Instruction, callee: &str) -> String {
     let typed = |it: &ir::Operand| format!("{} {}", spelled(&it.ty), text(call.at(it.span)));
-    let arguments: Vec<_> = call.operands_in(Role::Argument).map(typed).collect();
+    // It is the caller that makes this promise.
+    let marked = |it: &ir::Operand| match call.is_marked(it, &["noundef"]) {
+        true => format!("{} noundef {}", spelled(&it.ty), text(call.at(it.span))),
+        false => typed(it),
+    };
+    let arguments: Vec<_> = call.operands_in(Role::Argument).map(marked).collect();
     let name = call.name.map(|name| format!("{} = ", text(call.at(name)))).unwrap_or_default();
     let result = spelled(&module.result_type(call).unwrap_or(Type::Void));
     let call_text = format!("{result} {callee}({})", arguments.join(", "));

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ir::{InstructionId, Module, Symbol, Type};
 
-use super::trace::{Data, Event, Owner, Place, STRAY, Trace};
+use super::trace::{Calls, Data, Event, Owner, Place, STRAY, Trace};
 use crate::bugs::wrong_code::code::BYTE;
 
 /// A window ends after the external call that takes it past this many stores, prints and calls.
@@ -30,6 +30,8 @@ pub struct CallWindow {
     pub inner: BTreeSet<usize>,
     /// The stretches of stray memory that are touched: each start and its length.
     pub strays: BTreeMap<u64, u64>,
+    /// Whether an external call returns a pointer into what it was given.
+    pub hands_back: bool,
     /// The index of the first event after the call window.
     pub end: usize,
 }
@@ -75,10 +77,10 @@ struct WindowBuilder<'a> {
     actions: usize,
 }
 
-/// Whether the next call of `function` alone fills a call window.
-pub fn is_long(trace: &Trace, function: Symbol, from: usize) -> bool {
-    let entry = trace.entries.get(&function).and_then(|all| all.iter().find(|at| **at >= from));
-    let (events, mut depth) = (entry.map_or(&[][..], |at| &trace.events[*at..]), 0);
+/// Whether the first of `calls` alone fills a call window.
+pub fn is_long(trace: &Trace, calls: Calls) -> bool {
+    let entry = calls.entry(trace, 0);
+    let (events, mut depth) = (entry.map_or(&[][..], |at| &trace.events[at..]), 0);
     let has_returned = |event: &Event| {
         depth +=
             i32::from(matches!(event, Event::Enter(..))) - i32::from(matches!(event, Event::Leave));
@@ -87,11 +89,10 @@ pub fn is_long(trace: &Trace, function: Symbol, from: usize) -> bool {
     events.len() > MOST_EVENTS && !events[..MOST_EVENTS].iter().any(has_returned)
 }
 
-/// The calls of `function` from event `from` on, as many as fit.
-pub fn window(module: &Module, trace: &Trace, function: Symbol, from: usize) -> Option<CallWindow> {
-    let entries = trace.entries.get(&function)?;
-    let next_entry = |from: usize| entries.get(entries.partition_point(|at| *at < from)).copied();
-    let first = next_entry(from)?;
+/// As many of `calls` as fit.
+pub fn window(module: &Module, trace: &Trace, calls: Calls) -> Option<CallWindow> {
+    let next_entry = |from: usize| calls.entry(trace, from);
+    let first = next_entry(0)?;
     let (known, cells, unprinted, exposed) = Default::default();
     let window = CallWindow {
         externals: vec![ExternalCall::default()],
@@ -161,6 +162,9 @@ impl<'a> WindowBuilder<'a> {
                     (self.actions < 8 * MOST_ACTIONS).then_some(())?;
                     let result = self.skip_call()?;
                     result.iter().for_each(|data| self.note_pointers(data));
+                    let mut results = result.iter().flat_map(|data| &data.pointers);
+                    self.window.hands_back |=
+                        results.any(|(_, result)| pointers.iter().any(|it| it.is_near(*result)));
                     self.window.externals.last_mut()?.next = Next::Return(result);
                 }
                 Event::Return(_) | Event::Unwind => return None,
