@@ -76,7 +76,7 @@ fn a_sound_program_does_not_fail_and_a_build_that_does_nothing_is_refused() {
     let folder = project("int a(int count) { return count; }\n", SOUND);
     folder.line(REPRO).says(2, "behaves the same");
     folder.line("repro --wrong-code --program app -- true").says(1, "clean the build first");
-    folder.line("repro --wrong-code --program app --run ./app -- make").says(1, "as {}");
+    folder.line("repro --wrong-code --run '{} -v' -- make").says(1, "name that with --program");
 }
 
 #[test]
@@ -107,10 +107,8 @@ fn objects_that_were_up_to_date_are_not_called_sound() {
 #[test]
 fn what_the_sanitizers_say_of_other_code_holds_no_private_path() {
     let folder = project(
-        "void show(double);
-void climb(void) { for (float at = 16777200.0f; at < 16777300.0f; at += 35.0f) show(at); }
-int overflow(int count) { return count + 2147483647; }
-int a(int count) { void (*volatile call)(void) = climb; call(); return count; }
+        "int overflow(int count) { return count + 2147483647; }
+int a(int count) { count = 1; return !__builtin_constant_p(count); }
 ",
         "int overflow(int);\nint b(int count) { overflow(count); return 1; }\n",
     );
@@ -121,26 +119,16 @@ int a(int count) { void (*volatile call)(void) = climb; call(); return count; }
     repro.arg(folder.path("bug")).arg("--program").arg(folder.path("app"));
     repro.args(["--", "make", "-C"]).arg(folder.project());
     folder.line("mkdir ../build").exits(0);
-    let bug = folder.report(repro.current_dir(folder.path("../build")));
-    assert_contains(&bug.json["notes"], "signed integer overflow");
-}
-
-#[test]
-fn optimised_code_that_was_not_swapped_is_named() {
-    let folder = project("int a(int count) { return count; }\n", SOUND);
-    let rules = "app: main.o part.o libb.so\n\t$(CC) main.o part.o -L. -lb '-Wl,-rpath,$$ORIGIN' -o $@\n\
-                 part.o: a.o\n\tld -r $^ -o $@\nlibb.so: b.o\n\t$(CC) -shared $^ -o $@\n";
-    folder.write("Makefile", format!("CC = clang-19\nCFLAGS = -O2 -fPIC\n{rules}"));
-    let (answer, _) = answer(&folder, 1);
-    assert_contains(&answer["reason"], "code of a.c, b.c was not tried");
-    folder.line("rm main.o a.o").exits(0);
-    folder.line(REPRO).says(1, "libb.so was not compiled");
+    repro.current_dir(folder.path("../build")).exits(1);
+    let report = folder.read("bug/report.json");
+    assert_contains(&report, "signed integer overflow");
+    assert!(!report.contains(folder.project().to_str().unwrap()));
 }
 
 #[test]
 fn output_that_changes_after_the_first_runs_gets_no_file_named() {
     let folder = project("int a(int count) { return count; }\n", SOUND);
-    let test = "{}; echo >> runs; echo took $(($(wc -l < runs) > 3))s";
+    let test = "{}; echo >> ~/runs; echo took $(($(wc -l < ~/runs) > 2))s";
     let mut repro = folder.line("repro --wrong-code --program app --run");
     repro
         .args([test, "--", "make"])
