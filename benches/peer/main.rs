@@ -6,6 +6,7 @@
 mod common;
 mod jobs;
 mod large;
+mod mlir;
 mod race;
 mod shapes;
 mod timing;
@@ -59,6 +60,10 @@ enum Part {
     Jobs,
     /// One job against sixteen, with a test that sleeps
     Sleep,
+    /// The cases in examples/mlir, with a command, with a script, and with mlir-reduce
+    Mlir,
+    /// A module of 9,000 operations, and one ten times larger
+    MlirLarge,
 }
 
 fn main() {
@@ -76,6 +81,8 @@ fn main() {
             Part::Shapes => shapes::run(args.count, &args.only),
             Part::Jobs => jobs::scaling(&cases, args.jobs),
             Part::Sleep => jobs::sleeping(),
+            Part::Mlir => mlir::run(&args.only, args.jobs),
+            Part::MlirLarge => mlir::scaling(args.jobs),
         }
     }
 }

@@ -15,8 +15,8 @@ use crate::common::Case;
 
 const POLL: Duration = Duration::from_millis(4);
 
-/// A folder with `input.ll` and `test.sh`, which counts its own runs.
-pub struct Scratch(tempfile::TempDir);
+/// A folder with an input and `test.sh`, which counts its own runs. Also the input's suffix.
+pub struct Scratch(tempfile::TempDir, &'static str);
 
 pub struct Timing {
     pub seconds: f64,
@@ -29,8 +29,12 @@ pub struct Timing {
 
 impl Scratch {
     pub fn new(input: &[u8], test: &str) -> Self {
-        let scratch = Scratch(tempfile::tempdir().unwrap());
-        fs::write(scratch.path("input.ll"), input).unwrap();
+        Self::with_suffix(input, test, "ll")
+    }
+
+    pub fn with_suffix(input: &[u8], test: &str, suffix: &'static str) -> Self {
+        let scratch = Scratch(tempfile::tempdir().unwrap(), suffix);
+        fs::write(scratch.path(&scratch.named("input")), input).unwrap();
         let script = format!(
             "#!/bin/sh\nexport LLVM_DISABLE_SYMBOLIZATION=1\nulimit -c 0\necho >>runs\n{test}\n"
         );
@@ -60,19 +64,30 @@ impl Scratch {
         self.0.path().join(name)
     }
 
+    fn named(&self, stem: &str) -> String {
+        format!("{stem}.{}", self.1)
+    }
+
     pub fn script_runs(&self) -> u64 {
         self.path("runs").metadata().map_or(0, |file| file.len())
     }
 
     pub fn result_shows_the_bug(&self) -> bool {
         let mut test = Command::new(self.path("test.sh"));
-        test.arg("out.ll").current_dir(&self.0).output().unwrap().status.success()
+        test.arg(self.named("out")).current_dir(&self.0).output().unwrap().status.success()
     }
 
     /// Runs `reduce` with a command, or else with the script.
     pub fn reduce(&self, jobs: usize, naming: Option<&[OsString]>) -> Timing {
         let mut reduce = Command::new(env!("CARGO_BIN_EXE_reduce"));
-        reduce.args(["--json", "-j", &jobs.to_string(), "-o", "out.ll", "input.ll"]);
+        reduce.args([
+            "--json",
+            "-j",
+            &jobs.to_string(),
+            "-o",
+            &self.named("out"),
+            &self.named("input"),
+        ]);
         reduce.args(naming.unwrap_or(&["--test=./test.sh".into()]));
         self.time(reduce, Duration::MAX)
     }
@@ -90,8 +105,8 @@ impl Scratch {
         self.time(peer, limit)
     }
 
-    fn time(&self, mut command: Command, limit: Duration) -> Timing {
-        for stale in ["runs", "out.ll"] {
+    pub fn time(&self, mut command: Command, limit: Duration) -> Timing {
+        for stale in ["runs", &self.named("out")] {
             fs::remove_file(self.path(stale)).ok();
         }
         let stdout = File::create(self.path("stdout")).unwrap();

@@ -41,7 +41,7 @@ pub use reference_run::{
     shell_command,
 };
 pub use reproduce::as_command;
-pub use search::{Plan, SearchOptions, Searched, Searcher, Token};
+pub use search::{Conversion, Plan, SearchOptions, Searched, Searcher, Token};
 pub use source::Source;
 pub use subject::{Case, FirstRuns, Limits, Subject};
 pub use trust::doubt_about;

@@ -7,6 +7,7 @@ use interestingness::{Command, Invocation, Tool};
 
 use super::args::FailureArgs;
 use crate::bugs::crash::CrashKind;
+use crate::bugs::mlir::MlirOr;
 use crate::bugs::slower::SlowerKind;
 use crate::bugs::worse::{Measure, WorseKind};
 use crate::bugs::wrong_code::WrongCodeKind;
@@ -61,7 +62,7 @@ pub fn kind(
             Box::new(WrongCodeKind { run: wrong.run.clone(), program: program.map(Into::into) })
         }
         Some(llvm) => Box::new(SlowerKind::new(llvm, failure.slowdown, cx)?),
-        None => Box::new(CrashKind),
+        None => Box::new(MlirOr(CrashKind)),
     })
 }
 

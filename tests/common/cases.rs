@@ -78,11 +78,12 @@ impl Case {
         [tool.into()].into_iter().chain(words.map(OsString::from)).collect()
     }
 
-    /// The IR, unpacked if it is stored as `input.ll.xz`.
+    /// The IR, unpacked if it is stored as `.xz`.
     pub fn input(&self) -> Vec<u8> {
-        let packed = self.folder.join("input.ll.xz");
+        let name = if self.spec["command"][0] == "mlir-opt" { "input.mlir" } else { "input.ll" };
+        let packed = self.folder.join(format!("{name}.xz"));
         if !packed.exists() {
-            return std::fs::read(self.folder.join("input.ll")).unwrap();
+            return std::fs::read(self.folder.join(name)).unwrap();
         }
         let unpacked = Command::new("xz").arg("-dc").arg(&packed).output().expect("install xz");
         assert!(unpacked.status.success(), "xz cannot unpack {}", packed.display());

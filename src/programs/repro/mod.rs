@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Instant;
 
-use interestingness::{Command, Invocation, Tool, quote};
+use interestingness::{Command, Format, Invocation, Tool, quote};
 
 use super::answer::Answer;
 use super::args::FIRST_RUN_ATTEMPTS;
@@ -105,7 +105,7 @@ fn module_in(command: &Invocation) -> Option<PathBuf> {
     let has_ending =
         |path: &Path| MODULE_ENDINGS.iter().any(|it| path.extension() == Some(it.as_ref()));
     let is_module = |path: &&Path| match command.tool {
-        Some(Tool::Opt | Tool::Llc) => path.is_file() || has_ending(path),
+        Some(Tool::Opt | Tool::Llc | Tool::MlirOpt) => path.is_file() || has_ending(path),
         // What is not there yet may be the target of a build.
         None => path.is_file() && has_ending(path),
         Some(_) => false,
@@ -120,7 +120,9 @@ fn announce(report: &Report, folder: &Path, console: Console) {
     }
     if let Some((before, after)) = report.before.zip(report.after) {
         let (before, after) = (before.instructions, after.instructions);
-        console.result(format_args!("  instructions: {before} -> {after}"));
+        let format = report.files.first().and_then(|it| Format::named(it.as_ref()));
+        let unit = format.unwrap_or(Format::Text).unit();
+        console.result(format_args!("  {unit}s: {before} -> {after}"));
     }
     if let [commit] = &report.first_bad[..] {
         console.result(format_args!("  first bad commit: {} {}", commit.hash, commit.subject));
