@@ -2,12 +2,13 @@
 
 use std::rc::Rc;
 
-use ir::Symbol;
+use ir::{Symbol, Type};
 use rustc_hash::FxHashMap;
 
 use crate::compute::{Flags, Formula};
+use crate::gpu::Query;
 use crate::halt::{Halt, Site};
-use crate::memory::{Declared, Effects, Rights};
+use crate::memory::{Declared, Effects, Permission, Rights};
 use crate::shape::{Class, Form, Scalar, Shape};
 use crate::track::Track;
 
@@ -50,6 +51,40 @@ pub(crate) struct Code {
     pub nounwind: bool,
     pub willreturn: bool,
     pub norecurse: bool,
+    pub nosync: bool,
+    /// Of an external function that is made up.
+    pub contract: Option<Rc<Contract>>,
+}
+
+/// What the attributes of a declaration or of a call ask of a made-up external function.
+#[derive(Debug)]
+pub(crate) struct Contract {
+    pub effects: Effects,
+    pub arguments: Vec<Permission>,
+    pub types: Vec<Type>,
+    pub returned: Option<usize>,
+    /// The arguments that `allocsize` names.
+    pub size_factors: Vec<usize>,
+    pub never_returns: bool,
+    pub is_speculatable: bool,
+    pub returns_new_memory: bool,
+    /// Whether metadata says more about what it leaves alone.
+    pub is_scoped: bool,
+}
+
+/// What a run on a made-up input tells the search.
+#[derive(Debug)]
+pub(crate) enum Probe {
+    Block(Site),
+    Compare {
+        operands: [Slot; 2],
+        scalar: Scalar,
+        orders: bool,
+    },
+    /// A subtraction, which may be of two pointers.
+    Distance([Slot; 2]),
+    /// The value, its width and the cases.
+    Switch(Slot, u32, Vec<u64>),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -125,6 +160,7 @@ pub(crate) enum OpKind {
     Return(Slot, u32),
     /// The body of a function of the library.
     Library,
+    Barrier,
     /// The types that it catches, and whether it is also a cleanup.
     LandingPad(Vec<Slot>, bool),
     Resume(Slot),
@@ -163,6 +199,8 @@ pub(crate) struct CallSite {
     pub unwind: Option<BlockIndex>,
     pub nounwind: bool,
     pub builtin: bool,
+    /// Only where a function runs alone.
+    pub contract: Option<Rc<Contract>>,
 }
 
 #[derive(Debug)]
@@ -251,6 +289,10 @@ pub(crate) enum Action {
     RequireSame(Slot),
     When(Slot, Box<Action>),
     Halt(Box<Halt>),
+    Probe(Box<Probe>),
+    Ask(Query),
+    /// Says whether the accesses that follow are atomic.
+    Atomically(bool),
 }
 
 /// An operand of an operation on lanes. A scalar serves every lane, so its stride is zero.
@@ -283,6 +325,7 @@ pub(crate) struct Address {
     pub base: Slot,
     /// Each index, and the bytes that it counts in.
     pub indices: Vec<(Input, u64)>,
+    pub width: u32,
     pub flags: Flags,
 }
 

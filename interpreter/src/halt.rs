@@ -13,6 +13,10 @@ pub(crate) enum Halt {
     Exit(u8),
     /// An exception looks for a landing pad.
     Unwind,
+    /// A work-item waits for the others.
+    Barrier,
+    /// A function that runs alone has called one that never returns, or differs from its reference.
+    Leave,
     Stop {
         ending: fn(Stop) -> Ending,
         what: String,

@@ -1,7 +1,11 @@
 //! A scalar, with what is wrong with those of its bits that the program may not rely on.
 
 use crate::halt::{NOWHERE, Site};
+use crate::layout::Layout;
 use crate::word::Word;
+
+/// What stands for `undef` where any one value will do.
+pub(crate) const JUNK: u64 = 0xa5a5_a5a5_a5a5_a5a5;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Lane<W> {
@@ -196,10 +200,10 @@ impl Cell {
     }
 
     /// A value of `width` bits that was put together from pieces, whose marks made `mark`.
-    pub fn assembled(bits: u64, unknown: u64, mut mark: Mark, width: u32, pointer: u32) -> Cell {
+    pub fn assembled(bits: u64, unknown: u64, mut mark: Mark, width: u32, layout: &Layout) -> Cell {
         if mark.has_provenance() {
             // At most seven low bits of a pointer are known.
-            let whole = width == pointer && unknown | 0x7f == u64::mask(pointer);
+            let whole = layout.may_be_pointer(width) && unknown | 0x7f == u64::mask(width);
             mark.flaw = if whole { Flaw::Pointer } else { Flaw::Fragment };
         } else if mark.flaw == Flaw::Magnitude && unknown != u64::mask(width - 1) {
             mark.flaw = Flaw::Unspecified;

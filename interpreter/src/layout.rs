@@ -13,8 +13,11 @@ pub(crate) struct Layout {
     pub big_endian: bool,
     pub pointer_width: u32,
     pub va_list: VaList,
-    /// Address spaces whose pointers differ from those of space 0.
-    odd_spaces: Vec<u32>,
+    pub is_gpu: bool,
+    /// Where a kernel's arguments start in their segment.
+    pub first_argument: u64,
+    /// Address spaces whose pointers differ from those of space 0, with their widths.
+    odd_spaces: Vec<(u32, u32)>,
     /// The letter, the width in bits, and the alignment. A later entry wins.
     alignments: Vec<(char, u64, Alignment)>,
 }
@@ -48,6 +51,9 @@ impl Layout {
             layout.add(entry);
         }
         let triple = setting("triple").unwrap_or(std::env::consts::ARCH);
+        layout.is_gpu = triple.starts_with("amdgcn") || triple.starts_with("nvptx");
+        let has_runtime = ["amdhsa", "amdpal", "mesa3d"].iter().any(|it| triple.contains(it));
+        layout.first_argument = if has_runtime { 0 } else { 36 };
         layout.va_list = match triple.split('-').next().unwrap_or_default() {
             _ if triple.contains("windows") => VaList::Unknown,
             "x86_64" if layout.pointer_width == 64 => VaList::X86_64,
@@ -68,7 +74,7 @@ impl Layout {
                 let width = if letter == 'p' { numbers.next()?? } else { first };
                 if letter == 'p' && first != 0 {
                     let odd = u32::from(width) != self.pointer_width;
-                    self.odd_spaces.extend(odd.then_some(u32::from(first)));
+                    self.odd_spaces.extend(odd.then_some((first.into(), width.into())));
                     return None;
                 } else if letter == 'p' {
                     self.pointer_width =
@@ -84,8 +90,17 @@ impl Layout {
         Some(())
     }
 
-    pub fn models_space(&self, space: u32) -> bool {
-        !self.odd_spaces.contains(&space)
+    /// The width of the pointers of an address space, if they are modelled.
+    pub fn width_in(&self, space: u32) -> Option<u32> {
+        match self.odd_spaces.iter().rfind(|it| it.0 == space) {
+            Some((_, width)) => Some(*width).filter(|it| self.may_be_pointer(*it)),
+            None => Some(self.pointer_width),
+        }
+    }
+
+    #[inline]
+    pub fn may_be_pointer(&self, width: u32) -> bool {
+        width == self.pointer_width || self.is_gpu && width == 32
     }
 
     pub fn alignment(&self, letter: char, width: u64) -> Alignment {

@@ -2,12 +2,16 @@
 //!
 //! [`run`] lowers each function on its first call and runs it on values that know which of their
 //! bits are poison, uninitialised or up to the compiler. [`prove`] tells whether a miscompile
-//! needs a promise that the run does not check. Nothing here does I/O.
+//! needs a promise that the run does not check. [`function`] runs one function on made-up
+//! inputs, and searches for one on which two modules differ. Nothing here does I/O.
 
 mod code;
 mod compute;
 mod ending;
+pub mod function;
+mod gpu;
 mod halt;
+mod input;
 mod lane;
 mod layout;
 mod loops;
@@ -21,6 +25,7 @@ mod proof;
 mod shape;
 mod state;
 mod table;
+mod trace;
 mod track;
 mod value;
 mod word;

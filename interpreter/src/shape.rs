@@ -71,6 +71,14 @@ impl Scalar {
         self.width.div_ceil(64)
     }
 
+    /// What memory holds, and how many: lanes that are not whole bytes are packed into one integer.
+    pub fn in_memory(self, lanes: u32) -> (Scalar, u32) {
+        match self.width.is_multiple_of(8) {
+            true => (self, lanes),
+            false => (Scalar::integer(self.width * lanes), 1),
+        }
+    }
+
     /// The width of each of its cells, from the least significant.
     pub fn limbs(self) -> impl Iterator<Item = u32> {
         (0..self.cells()).map(move |limb| (self.width - limb * 64).min(64))
@@ -103,6 +111,17 @@ impl Shape {
     pub fn members(&self) -> impl Iterator<Item = Member> {
         let all = (0..).map_while(|index| self.member(index).filter(|_| self.cells > 0));
         all.filter(|member| member.shape.cells > 0)
+    }
+
+    /// Visits each scalar that memory holds of it, with its offset after `at`.
+    pub fn each_field(&self, at: usize, visit: &mut dyn FnMut(usize, Scalar)) {
+        let Ok((scalar, lanes)) = self.lanes() else {
+            return self
+                .members()
+                .for_each(|it| it.shape.each_field(at + it.offset as usize, visit));
+        };
+        let (unit, units) = scalar.in_memory(lanes);
+        (0..units).for_each(|it| visit(at + (it * unit.width / 8) as usize, unit));
     }
 
     /// Visits the type of each lane of each member.
@@ -169,8 +188,8 @@ impl<'a> Shapes<'a> {
     fn scalar(&self, ty: &Type) -> Step<Scalar> {
         let (width, class) = match *ty {
             Type::Integer(width) | Type::Byte(width) => (width, Class::Integer),
-            Type::Pointer { space, .. } if self.layout.models_space(space) => {
-                (self.layout.pointer_width, Class::Pointer)
+            Type::Pointer { space, .. } if let Some(width) = self.layout.width_in(space) => {
+                (width, Class::Pointer)
             }
             Type::Float(kind) if kind != FloatKind::PpcFp128 => {
                 (ty.bits().unwrap_or(0) as u32, Class::Float(kind))

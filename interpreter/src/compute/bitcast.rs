@@ -34,7 +34,7 @@ pub(crate) fn repack(
                 }
                 (position, filled) = (position + taken, filled + taken);
             }
-            packed.push(Lane::assembled(bits, unknown, mark, width, layout.pointer_width));
+            packed.push(Lane::assembled(bits, unknown, mark, width, layout));
         }
     }
     packed

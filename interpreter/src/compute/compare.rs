@@ -40,7 +40,7 @@ impl Relation {
         self.0 & outcome.map_or(Self::UNORDERED, |order| 1 << (order as i8 + 1)) != 0
     }
 
-    fn is_equality(self) -> bool {
+    pub fn is_equality(self) -> bool {
         self.holds(Some(Ordering::Less)) == self.holds(Some(Ordering::Greater))
     }
 }

@@ -6,6 +6,7 @@ use crate::halt::{Halt, NOWHERE, Site, Step, ensure, over, stop};
 use crate::lane::{Flaw, Lane, Mark};
 use crate::options::{Limits, Options};
 use crate::table::Category;
+use crate::trace::Trace;
 use crate::word::Word;
 
 /// Copying this many bytes takes about as long as one instruction.
@@ -45,13 +46,51 @@ pub(crate) struct Context {
     pub limits: Limits,
     pub steps: u64,
     memory: u64,
+    /// Whether one function runs alone, on a made-up input.
+    pub is_alone: bool,
+    pub trace: Trace,
 }
 
 impl Context {
     pub fn new(options: &Options, choices: Choices) -> Context {
         let Options { any_choice, limits, .. } = *options;
         let (site, undecided) = (NOWHERE, Vec::new());
-        Context { site, any_choice, choices, undecided, limits, steps: 0, memory: 0 }
+        let (is_alone, trace) = (false, Trace::default());
+        Context {
+            site,
+            any_choice,
+            choices,
+            undecided,
+            limits,
+            steps: 0,
+            memory: 0,
+            is_alone,
+            trace,
+        }
+    }
+
+    /// Begins another run, with so much memory still in use.
+    pub fn restart(&mut self, memory: u64) {
+        (self.site, self.steps, self.memory) = (NOWHERE, 0, memory);
+    }
+
+    /// Whether `undef` and uninitialised memory are one fixed value. An optimiser's output may use
+    /// them in ways that cannot show, and following their bits would then accuse it.
+    pub fn settles_undef(&self) -> bool {
+        self.is_alone && self.any_choice
+    }
+
+    pub fn is_reference_alone(&self) -> bool {
+        self.is_alone && !self.any_choice
+    }
+
+    /// A reference must say where poison is. Stops if that hangs on a value with this mark.
+    pub fn decide_poison(&self, mark: Mark) -> Step {
+        let is_open =
+            matches!(mark.flaw, Flaw::Address | Flaw::Unspecified | Flaw::NanBits | Flaw::Frozen);
+        ensure(!is_open || !self.is_reference_alone(), || {
+            depends("whether a value is poison", mark)
+        })
     }
 
     #[inline]
@@ -72,7 +111,7 @@ impl Context {
     }
 
     pub fn release(&mut self, bytes: u64) {
-        self.memory -= bytes;
+        self.memory = self.memory.saturating_sub(bytes);
     }
 
     /// A result whose `unknown` bits depend on operands, of which `mark` is the worst.

@@ -33,6 +33,8 @@ pub(crate) enum FloatOp {
         keeps_nan: bool,
         orders_zeros: bool,
     },
+    /// `llvm.amdgcn.fmed3`.
+    Median,
     Integral(Round),
     Ldexp,
     Powi,
@@ -178,6 +180,7 @@ fn exact<F: Format, W: Word>(
         _ => a.mul_add(b, c).status != Status::OK,
     };
     let is_reordered = flags.reordered && matches!(op, Add | Sub | Mul | MulAdd) && is_rounded();
+    let has_signalling = || [a, b, c].iter().any(|it| it.is_signaling());
     let (mut open, mut exponent) = (None, 0);
     let value = match op {
         Add => (a + b).value,
@@ -223,6 +226,18 @@ fn exact<F: Format, W: Word>(
                 }
             }
         }
+        Median => {
+            let all = [a, b, c];
+            let has_zero =
+                |negative| all.iter().any(|it| it.is_zero() && it.is_negative() == negative);
+            let is_open =
+                has_zero(true) && has_zero(false) || all.iter().any(|it| it.is_signaling());
+            open = is_open.then_some(Flaw::Unspecified);
+            match all.iter().any(|it| it.is_nan()) {
+                true => all.into_iter().filter(|it| !it.is_nan()).reduce(F::minimum).unwrap_or(a),
+                false => a.minimum(b).maximum(a.maximum(b).minimum(c)),
+            }
+        }
         Integral(mode) => a.round_to_integral(mode).value,
         Ldexp => a.scalbn(integer(1)),
         Powi => {
@@ -241,6 +256,8 @@ fn exact<F: Format, W: Word>(
         Host(..) if F::BITS > 64 => return Err(unsupported("a maths function on `long double`")),
         Host(narrow, wide, folded) => {
             let (a, b) = (double(a), double(b));
+            // `pow(1, NaN)` is 1 only if the NaN is quiet.
+            open = (context.is_alone && has_signalling()).then_some(Flaw::Unspecified);
             let own =
                 rounded(if F::BITS == 64 { wide(a, b) } else { narrow(a as f32, b as f32).into() });
             let folded = if flags.nobuiltin || own.is_nan() { own } else { rounded(folded(a, b)) };
@@ -280,6 +297,10 @@ fn exact<F: Format, W: Word>(
             .or(is_reordered.then_some(Flaw::Reordered))
         {
             Some(flaw) => context.arbitrary(bits, W::mask(result.width), flaw),
+            // LLVM may pass a signalling NaN on as it is, or quieten it.
+            None if value.is_nan() && context.is_alone && has_signalling() => {
+                context.arbitrary(bits, W::mask(result.width), Flaw::Unspecified)
+            }
             None if value.is_nan() => {
                 context.arbitrary(bits, W::of(open_nan_bits(kind)), Flaw::NanBits)
             }

@@ -58,6 +58,18 @@ pub(crate) fn from_quad(kind: FloatKind, value: Quad) -> u128 {
     in_format!(kind, narrowed(value))
 }
 
+pub(crate) fn from_host(kind: FloatKind, value: f64) -> u128 {
+    match kind {
+        FloatKind::Double => value.to_bits().into(),
+        FloatKind::Float => (value as f32).to_bits().into(),
+        _ => from_quad(kind, to_quad(FloatKind::Double, value.to_bits().into())),
+    }
+}
+
+pub(crate) fn to_host(kind: FloatKind, bits: u128) -> f64 {
+    f64::from_bits(from_quad(FloatKind::Double, to_quad(kind, bits)) as u64)
+}
+
 /// The one bit for the value's class, as `llvm.is.fpclass` numbers them.
 pub(crate) fn class(kind: FloatKind, bits: u128) -> u16 {
     fn class_in<F: Format>(bits: u128) -> u16 {

@@ -34,6 +34,8 @@ pub(crate) enum Operation {
     Resize {
         signed: bool,
     },
+    /// Between address spaces. Null is all ones in those of a GPU that are narrow.
+    AddressCast,
     Float(FloatOp),
     Freeze,
     IsConstant,
@@ -49,7 +51,29 @@ pub(crate) struct Formula {
     pub result: Scalar,
 }
 
+fn cast_address<W: Word>(lane: &Lane<W>, from: u32, to: u32, context: &Context) -> Lane<W> {
+    let null = |width| if width < from.max(to) { W::mask(width) } else { W::ZERO };
+    match lane.mark.flaw {
+        Flaw::Pointer => Lane { unknown: (lane.unknown | !W::mask(32)) & W::mask(to), ..*lane },
+        Flaw::None if lane.bits == null(from) => Lane::known(null(to)),
+        Flaw::None if lane.bits == W::ZERO && from < to => Lane::known(W::ONE.left(from)),
+        _ => integer::resize(false, &Flags::default(), from, to, lane, context),
+    }
+}
+
 impl Formula {
+    /// Whether some values of its operands, of which `amount` is the second, would make poison.
+    pub fn may_make_poison<W: Word>(&self, amount: &Lane<W>) -> bool {
+        let Flags { nuw, nsw, exact, disjoint, sign, nonzero, nnan, ninf, .. } = self.flags;
+        match self.operation {
+            Operation::Integer(
+                IntegerOp::Shl | IntegerOp::LShr | IntegerOp::AShr | IntegerOp::ShlSat,
+            ) if !amount.is_known() => true,
+            Operation::Float(FloatOp::ToInteger { saturates, .. }) => !saturates,
+            _ => nuw || nsw || exact || disjoint || sign || nonzero || nnan || ninf,
+        }
+    }
+
     /// `distinct` says whether two pointers into different objects are sure to differ.
     #[inline(always)]
     pub fn apply<W: Word>(
@@ -68,6 +92,7 @@ impl Formula {
             Operation::Resize { signed } => {
                 integer::resize(signed, flags, width, self.result.width, a, context)
             }
+            Operation::AddressCast => cast_address(a, width, self.result.width, context),
             Operation::Float(op)
                 if let Some(lane) = float::on_host(op, flags, self.operands[0], lanes) =>
             {

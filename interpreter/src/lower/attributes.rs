@@ -82,6 +82,10 @@ impl<'a> Attributes<'a> {
         number(self.words(name)?.first()?)
     }
 
+    pub fn numbers(&self, name: &str) -> impl Iterator<Item = u64> {
+        self.words(name).unwrap_or_default().iter().filter_map(|it| number(it))
+    }
+
     pub fn alignment(&self) -> Option<u64> {
         self.number("align").filter(|it| it.is_power_of_two())
     }
@@ -139,7 +143,7 @@ impl<'a> Attributes<'a> {
         modes.any(|(_, words)| words.iter().any(|it| it.trim_with(|it| it == '"') != b"ieee"))
     }
 
-    fn effects(&self) -> Effects {
+    pub fn effects(&self) -> Effects {
         let mut effects = Effects::everywhere(self.permission());
         let [arguments, inaccessible, both] =
             ["argmemonly", "inaccessiblememonly", "inaccessiblemem_or_argmemonly"]

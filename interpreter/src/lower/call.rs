@@ -8,6 +8,7 @@ use rustc_hash::FxHasher;
 use super::Lowering;
 use super::attributes::{Attributes, attribute_type, flags, is_pointer};
 use super::global::plain_name;
+use super::gpu::is_gpu_intrinsic;
 use super::maths::is_maths;
 use super::names::is_intrinsic;
 use crate::code::{
@@ -109,6 +110,8 @@ impl Lowering<'_, '_> {
         };
         if is_intrinsic(&name) {
             self.intrinsic(&name, call, &values, to)?;
+        } else if self.state.context.is_alone && is_gpu_intrinsic(&name) {
+            self.gpu_intrinsic(&name, call, &values, to)?;
         } else if name.starts_with("llvm.") {
             let (signature, arguments) = (self.call_signature(call, false)?, values);
             self.push(
@@ -142,6 +145,7 @@ impl Lowering<'_, '_> {
                 unwind,
                 nounwind,
                 builtin: attributes.has("builtin"),
+                contract: self.state.context.is_alone.then(|| self.contract(call, Role::Argument)),
             };
             self.push(OpKind::Call(Box::new(site)), to.slot, work)?;
         }

@@ -10,7 +10,7 @@ use super::Lowering;
 use crate::code::Typed;
 use crate::compute::literal;
 use crate::halt::{Step, ensure, invalid, unsupported};
-use crate::lane::{Cause, Cell, Flaw, Lane, Mark};
+use crate::lane::{Cause, Cell, Flaw, JUNK, Lane, Mark};
 use crate::shape::{Form, Scalar, Shape};
 use crate::word::{Wide, Word};
 
@@ -74,12 +74,20 @@ impl Lowering<'_, '_> {
                 } else {
                     Flaw::Poison(Cause::Constant)
                 };
-                let cell = |width| Lane::marked(0, u64::mask(width), Mark::new(flaw, site));
+                let is_settled = flaw == Flaw::Uninitialised && self.state.context.settles_undef();
+                let cell = |width| match is_settled {
+                    true => Lane::known(JUNK & u64::mask(width)),
+                    false => Lane::marked(0, u64::mask(width), Mark::new(flaw, site)),
+                };
                 let mut cells = Vec::new();
                 to.shape.each_scalar(&mut |scalar| cells.extend(scalar.limbs().map(cell)));
                 self.state.registers.put(to.slot, cells);
             }
-            (Value::Global(symbol), _) => self.state.registers[to.word()?] = self.global(symbol)?,
+            (Value::Global(symbol), _) => {
+                let (address, width) = (self.global(symbol)?, to.shape.lanes()?.0.width);
+                self.state.registers[to.word()?] =
+                    Lane { unknown: address.unknown & u64::mask(width), ..address };
+            }
             (Value::Aggregate, form) => {
                 if let Some(bytes) = ir::string_bytes(written) {
                     ensure(bytes.len() == to.shape.cells as usize, invalid)?;

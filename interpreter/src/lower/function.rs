@@ -12,7 +12,7 @@ use super::attributes::Attributes;
 use super::global::plain_name;
 use super::reductions::reordered;
 use super::regions::Plan;
-use crate::code::{Action, Block, BlockIndex, Code, Note, OpKind, Slot, Typed};
+use crate::code::{Action, Block, BlockIndex, Code, Note, OpKind, Probe, Slot, Typed};
 use crate::compute::Flags;
 use crate::halt::{NOWHERE, Step, invalid, unsupported};
 use crate::metadata::{is_system_function, is_users};
@@ -41,11 +41,13 @@ pub(super) struct Body<'f> {
     is_system: bool,
 }
 
-/// Lowers a definition, a maths function, or a declaration that the library implements.
+/// Lowers a definition, a maths function, or a declaration that the library implements or that is
+/// made up.
 pub(crate) fn function<'a>(
     state: &mut State<'a>,
     function: &'a Function,
     is_library: bool,
+    is_made_up: bool,
 ) -> Step<Code> {
     let (caller, header) = (state.context.site, &*function.header);
     let is_defined = !function.blocks.is_empty();
@@ -67,7 +69,7 @@ pub(crate) fn function<'a>(
         reordered: reordered(state.module, function, &mut state.context)?,
         is_watched,
         is_recorded: is_watched || is_defined && state.options.profile,
-        is_system: is_system_function(state.module, header),
+        is_system: !state.context.is_alone && is_system_function(state.module, header),
     };
     let mut lowering = Lowering::new(state);
     lowering.flushes = body.attributes.flushes_denormals();
@@ -83,7 +85,7 @@ pub(crate) fn function<'a>(
         lowering.declare_values(&mut body);
     } else {
         let result = lowering.temporary(signature.result.clone())?;
-        match is_library {
+        match is_library || is_made_up {
             true => lowering.push(OpKind::Library, result.slot, 1)?,
             false => lowering.maths(
                 &plain_name(header.at(header.name.unwrap_or_default())),
@@ -102,10 +104,11 @@ pub(crate) fn function<'a>(
     }
     blocks[0].steps += blocks.get(1).map_or(0, |entry| entry.steps - 1);
     lowering.initialise_pending()?;
+    let contract = is_made_up.then(|| lowering.contract(header, Role::Parameter));
     let Lowering { ops, cells, .. } = lowering;
     state.context.site = caller;
-    let [nounwind, willreturn, norecurse] =
-        ["nounwind", "willreturn", "norecurse"].map(|it| body.attributes.has(it));
+    let [nounwind, willreturn, norecurse, nosync] =
+        ["nounwind", "willreturn", "norecurse", "nosync"].map(|it| body.attributes.has(it));
     Ok(Code {
         symbol: function.symbol,
         signature,
@@ -115,6 +118,8 @@ pub(crate) fn function<'a>(
         nounwind,
         willreturn,
         norecurse,
+        nosync,
+        contract,
     })
 }
 
@@ -133,6 +138,7 @@ impl Lowering<'_, '_> {
         }
         for ((symbol, parameter), value) in function.typed_parameters().zip(&parameters) {
             let attributes = Attributes::of_operand(&function.header, parameter);
+            self.check_sret(&function.header, parameter, value)?;
             self.keep_promises(&attributes, value, "an argument")?;
             self.guard(&attributes, value)?;
             if attributes.has("returned") && value.shape.cells == 1 {
@@ -184,6 +190,7 @@ impl Lowering<'_, '_> {
         if body.is_recorded {
             self.note(Note::Block(block.name))?;
         }
+        self.probe(Probe::Block(self.state.sites.len() as u32))?;
         for region in body.regions.loops_headed_by(index) {
             self.track(Track::NextIteration(region), body.first_region)?;
         }
@@ -196,6 +203,7 @@ impl Lowering<'_, '_> {
             }
             self.state.context.site = self.site;
             self.is_reordered = body.reordered.contains(&instruction.id);
+            self.is_inexact = self.state.context.is_alone && instruction.part("!fpmath").is_some();
             if body.regions.count() > 0 {
                 self.enter_regions(body, index, instruction)?;
             }

@@ -6,6 +6,7 @@ use bstr::ByteSlice;
 use ir::{Bytes, Item, ItemKind, Span, Symbol, Type, Value};
 
 use super::Lowering;
+use super::alone::is_shared;
 use super::attributes::alignment;
 use super::ostream::is_ostream;
 use crate::halt::{Halt, NOWHERE, Step, ensure, invalid, unsupported};
@@ -81,7 +82,12 @@ impl Lowering<'_, '_> {
 
     fn variable(&mut self, item: &Item) -> Step<Cell> {
         let (statement, symbol, name) = (item.statement(), item.symbol, plain_name(item.name()));
-        if statement.operands.is_empty() && name == "__libc_single_threaded" {
+        let is_stream = matches!(&*name, "stdout" | "stderr") && !self.state.is_native;
+        let is_outside =
+            statement.operands.is_empty() && !is_stream || is_shared(self.state, statement);
+        if is_outside && self.state.context.is_alone {
+            return self.outside_variable(item);
+        } else if statement.operands.is_empty() && name == "__libc_single_threaded" {
             let address = self.allocate(Kind::Library, 1, 1)?;
             self.state.memory.fresh(address).write_bytes(0, &[1]);
             return Ok(address);
@@ -129,6 +135,12 @@ impl Lowering<'_, '_> {
                     self.state.memory.fresh(address).kind = Kind::Opaque(symbol, halt);
                 }
                 other => other?,
+            }
+            if let Some(slot) = self.state.memory.slot(&address)
+                && self.state.context.is_alone
+                && self.state.memory.objects[slot].is_writable()
+            {
+                self.state.memory.keep_variable(slot);
             }
         }
         Ok(())

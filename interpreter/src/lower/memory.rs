@@ -46,7 +46,28 @@ impl Lowering<'_, '_> {
         self.emit(
             Action::Alloca { count: count.word()?, size: shape.size, alignment, dormant, declared },
             to,
-        )
+        )?;
+        match to.shape.lanes()?.0.width == self.state.pointer_width() {
+            true => Ok(()),
+            false => self.lanewise(Operation::AddressCast, Flags::default(), &[to], to),
+        }
+    }
+
+    pub(super) fn access(&mut self, instruction: &Instruction, to: &Typed) -> Step {
+        let is_atomic = instruction.parts_of(PartKind::Ordering).next().is_some();
+        let may_race = self.state.shapes.layout.is_gpu && self.state.context.is_reference_alone();
+        let address = instruction.operands.get(usize::from(instruction.opcode == Opcode::Store));
+        let address =
+            address.filter(|_| is_atomic && may_race).map(|it| self.operand(instruction, it));
+        let address = address.transpose()?;
+        address.iter().try_for_each(|it| self.emit(Action::Atomically(true), it))?;
+        match instruction.opcode {
+            Opcode::Load => self.load(instruction, to),
+            Opcode::Store => self.store(instruction),
+            Opcode::AtomicRmw => self.read_modify_write(instruction, to),
+            _ => self.compare_exchange(instruction, to),
+        }?;
+        address.iter().try_for_each(|it| self.emit(Action::Atomically(false), it))
     }
 
     pub(super) fn address(&mut self, instruction: &Instruction, to: &Typed) -> Step {
@@ -84,7 +105,8 @@ impl Lowering<'_, '_> {
                 indices.iter().map(|(index, scale)| (index.lane(lane), *scale)).collect();
             self.state.context.reserve(size_of_val(indices.as_slice()) as u64)?;
             let work = indices.len() as u64;
-            let address = Address { base: base.lane(lane).slot, indices, flags };
+            let address =
+                Address { base: base.lane(lane).slot, indices, flags, width: base.scalar.width };
             self.push(OpKind::Do(Action::Address(Box::new(address))), to.slot.plus(lane), work)
         })
     }
@@ -96,6 +118,7 @@ impl Lowering<'_, '_> {
             base,
             indices: vec![(index.word().and(index.input(1))?, scale)],
             flags: Flags::default(),
+            width: pointer.shape.lanes()?.0.width,
         };
         self.emit(Action::Address(Box::new(address)), &to).map(|()| to)
     }
@@ -108,7 +131,7 @@ impl Lowering<'_, '_> {
         })
     }
 
-    pub(super) fn load(&mut self, instruction: &Instruction, to: &Typed) -> Step {
+    fn load(&mut self, instruction: &Instruction, to: &Typed) -> Step {
         let [pointer] = self.operands(instruction)?;
         let transfer = self.transfer(instruction, &pointer, to)?;
         self.emit(Action::Load(transfer), to)?;
@@ -120,14 +143,14 @@ impl Lowering<'_, '_> {
         )
     }
 
-    pub(super) fn store(&mut self, instruction: &Instruction) -> Step {
+    fn store(&mut self, instruction: &Instruction) -> Step {
         let [value, pointer] = self.operands(instruction)?;
         let transfer = self.transfer(instruction, &pointer, &value)?;
         self.emit(Action::Store(transfer), &value)?;
         self.invariants(instruction, &pointer, &value)
     }
 
-    pub(super) fn read_modify_write(&mut self, instruction: &Instruction, to: &Typed) -> Step {
+    fn read_modify_write(&mut self, instruction: &Instruction, to: &Typed) -> Step {
         let [pointer, operand] = self.operands(instruction)?;
         let name =
             instruction.parts_of(PartKind::Operation).next().map(|it| instruction.at(it.span));
@@ -159,7 +182,7 @@ impl Lowering<'_, '_> {
         self.emit(Action::Store(transfer), &new)
     }
 
-    pub(super) fn compare_exchange(&mut self, instruction: &Instruction, to: &Typed) -> Step {
+    fn compare_exchange(&mut self, instruction: &Instruction, to: &Typed) -> Step {
         let [pointer, expected, new] = self.operands(instruction)?;
         let (old, is_equal) = (to.member(0)?, to.member(1)?);
         let (transfer, stored) =

@@ -1,11 +1,13 @@
 //! Turns a function into [`Code`]. What cannot be lowered halts the run only if it is reached.
 
+mod alone;
 mod arithmetic;
 mod attributes;
 mod call;
 mod constant;
 mod function;
 mod global;
+mod gpu;
 mod intrinsic;
 mod maths;
 mod memory;
@@ -17,9 +19,11 @@ mod terminator;
 mod track;
 mod vector;
 
+pub(crate) use alone::{Parameter, address_of, is_internal, is_shared, parameters};
 pub(crate) use attributes::has_function_attribute;
 pub(crate) use function::function;
 pub(crate) use global::{constant_value, is_library_variable, plain_name};
+pub(crate) use gpu::is_exact_on_gpu;
 pub(crate) use maths::is_maths;
 pub(crate) use names::is_intrinsic;
 
@@ -52,6 +56,8 @@ struct Lowering<'s, 'a> {
     /// Whether the function may flush denormals, and whether this instruction may be reordered.
     flushes: bool,
     is_reordered: bool,
+    /// Whether this instruction has `!fpmath`.
+    is_inexact: bool,
     ops: Vec<Op>,
     cells: u32,
     site: Site,
@@ -72,6 +78,7 @@ impl<'s, 'a> Lowering<'s, 'a> {
             has_locals: false,
             flushes: false,
             is_reordered: false,
+            is_inexact: false,
             ops: Vec::new(),
             cells: 0,
             site: NOWHERE,
@@ -98,10 +105,9 @@ impl<'s, 'a> Lowering<'s, 'a> {
             Opcode::GetElementPtr => self.address(instruction, to),
             _ if self.nesting > 0 => Err(invalid()),
             Opcode::Alloca => self.alloca(instruction, to),
-            Opcode::Load => self.load(instruction, to),
-            Opcode::Store => self.store(instruction),
-            Opcode::AtomicRmw => self.read_modify_write(instruction, to),
-            Opcode::CmpXchg => self.compare_exchange(instruction, to),
+            Opcode::Load | Opcode::Store | Opcode::AtomicRmw | Opcode::CmpXchg => {
+                self.access(instruction, to)
+            }
             Opcode::Fence => Ok(()),
             Opcode::Call => self.call(instruction, to, None),
             Opcode::VaArg if let Form::Scalar(scalar) = to.shape.form => {
@@ -178,7 +184,10 @@ impl<'s, 'a> Lowering<'s, 'a> {
         for (input, operand) in inputs.iter_mut().zip(operands) {
             *input = operand.input(lanes)?;
         }
-        let flags = Flags { flushes: self.flushes, reordered: self.is_reordered, ..flags };
+        self.probe_operands(operation, inputs, lanes)?;
+        let approximate = flags.approximate || self.is_inexact;
+        let flags =
+            Flags { flushes: self.flushes, reordered: self.is_reordered, approximate, ..flags };
         let formula = Formula { operation, flags, operands: inputs.map(|it| it.scalar), result };
         let is_wide = formula.operands.iter().chain([&result]).any(|it| it.width > 64);
         let work = u64::from(lanes) * if is_wide { WIDE_WORK } else { 1 };

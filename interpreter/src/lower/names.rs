@@ -148,9 +148,8 @@ pub(super) fn operator(name: &[u8]) -> Option<Operation> {
         b"frem" => Float(FloatOp::Rem),
         b"fneg" => Float(FloatOp::Neg),
         b"sext" => Resize { signed: true },
-        b"trunc" | b"zext" | b"ptrtoint" | b"ptrtoaddr" | b"inttoptr" | b"addrspacecast" => {
-            Resize { signed: false }
-        }
+        b"trunc" | b"zext" | b"ptrtoint" | b"ptrtoaddr" | b"inttoptr" => Resize { signed: false },
+        b"addrspacecast" => Operation::AddressCast,
         b"fptrunc" | b"fpext" => Float(FloatOp::Convert),
         b"uitofp" | b"sitofp" => Float(FloatOp::FromInteger { signed: name[0] == b's' }),
         b"fptoui" | b"fptosi" => {

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::Lowering;
 use super::attributes::is_pointer;
 use super::function::Body;
-use crate::code::{Action, BlockIndex, Note, OpKind, Slot, Switch, Typed};
+use crate::code::{Action, BlockIndex, Note, OpKind, Probe, Slot, Switch, Typed};
 use crate::halt::{NOWHERE, Step, ensure, invalid, undefined, unsupported};
 use crate::lane::Lane;
 use crate::track::Track;
@@ -54,6 +54,10 @@ impl Lowering<'_, '_> {
                     let case = self.operand(instruction, case)?.input(1)?;
                     let case: Lane<Wide> = self.state.registers.lane(&case, 0, NOWHERE);
                     cases.insert(case.bits.low(), *target);
+                }
+                if value.scalar.width <= 64 && self.state.context.is_alone {
+                    let cases = cases.keys().map(|it| *it as u64).collect();
+                    self.probe(Probe::Switch(value.slot, value.scalar.width, cases))?;
                 }
                 OpKind::Switch(Box::new(Switch { value, cases, default: *default }))
             }

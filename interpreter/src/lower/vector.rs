@@ -1,12 +1,13 @@
 //! Instructions and intrinsics that move lanes and members about, or combine them.
 
+use bstr::ByteSlice;
 use ir::{Instruction, Opcode, PartKind};
 
 use super::Lowering;
 use crate::code::{Action, Typed};
 use crate::compute::{Flags, Operation};
 use crate::halt::{Step, ensure, invalid};
-use crate::lane::{Cause, Lane};
+use crate::lane::{Cause, JUNK, Lane};
 use crate::metadata::number;
 
 impl Lowering<'_, '_> {
@@ -41,6 +42,18 @@ impl Lowering<'_, '_> {
         let [first, second] = self.operands(instruction)?;
         let mask = instruction.operands.get(2).and_then(|mask| ir::mask_lanes(instruction, mask));
         let mask = mask.ok_or_else(invalid)?;
+        // Older LLVMs write `undef` in a mask, and mean it. Any lane is a value that it may have.
+        let is_undef = instruction
+            .operands
+            .last()
+            .is_some_and(|it| instruction.at(it.span).contains_str("undef"));
+        if is_undef && self.state.context.settles_undef() {
+            let scalar = to.shape.lanes()?.0;
+            let (junk, lanes) = (self.known(scalar, JUNK.into())?, first.shape.lanes()?.1);
+            let source =
+                |lane| mask.get(lane as usize).copied().flatten().or(Some(2 * u64::from(lanes)));
+            return self.permute(&[&first, &second, &junk], to, source);
+        }
         self.permute(&[&first, &second], to, |lane| mask.get(lane as usize).copied().flatten())
     }
 

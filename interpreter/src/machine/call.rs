@@ -4,14 +4,15 @@ use std::rc::Rc;
 
 use ir::Symbol;
 
-use super::{Frame, Function, Height, Machine, Variadic, library};
+use super::{Frame, Function, Height, Machine, Variadic, alone, library};
 use crate::code::{Argument, CallSite, Signature, Slot};
 use crate::ending::Limit;
 use crate::halt::{NOWHERE, Step, ensure, invalid, over, undefined, unsupported};
 use crate::lane::Cell;
 use crate::lower;
 use crate::memory::{Allocator, Kind, Object};
-use crate::table::RustName;
+use crate::table::{RustName, Treatment, treatment};
+use crate::trace::Want;
 
 /// Each call from the library into the program does recurse on our own stack.
 const MOST_CALLBACKS: usize = 40;
@@ -22,13 +23,31 @@ impl Machine<'_> {
         if let Some(function) = self.functions.get(&symbol) {
             return Ok(function.clone());
         }
+        if let Some(halt) = self.outside.refusals.get(&symbol) {
+            return Err(halt.clone());
+        }
+        self.lower(symbol)
+            .inspect_err(|halt| _ = self.outside.refusals.insert(symbol, halt.clone()))
+    }
+
+    fn lower(&mut self, symbol: Symbol) -> Step<Rc<Function>> {
         let source = self.state.module.function(symbol).ok_or_else(invalid)?;
         let name = lower::plain_name(source.header.at(source.header.name.unwrap_or_default()));
-        let entry = library::find(&name).filter(|_| source.blocks.is_empty());
-        ensure(!source.blocks.is_empty() || entry.is_some() || lower::is_maths(&name), || {
-            unsupported(format!("a call to @{name}"))
-        })?;
-        let code = lower::function(&mut self.state, source, entry.is_some())?;
+        let is_declared = source.blocks.is_empty();
+        let known = match treatment(&name, self.state.is_native) {
+            _ if !is_declared || !self.state.context.is_alone => None,
+            Treatment::Library => None,
+            Treatment::MadeUp => Some(None),
+            Treatment::Known(known) => Some(Some(known)),
+        };
+        let entry = library::find(&name).filter(|_| is_declared && known.is_none());
+        ensure(
+            !is_declared || entry.is_some() || known.is_some() || lower::is_maths(&name),
+            || unsupported(format!("a call to @{name}")),
+        )?;
+        let code = self
+            .state
+            .for_all_runs(|it| lower::function(it, source, entry.is_some(), known.is_some()))?;
         let width = self.state.pointer_width();
         ensure(
             entry.is_none_or(|(prototype, _)| {
@@ -39,8 +58,15 @@ impl Machine<'_> {
         let reached = vec![false.into(); code.blocks.len()];
         let subject =
             entry.and_then(|_| RustName::of(&name)).map(|it| it.subject).unwrap_or_default();
+        let callee = known.map(|known| alone::Callee {
+            name: name.into(),
+            symbol: Some(symbol),
+            known,
+            contract: code.contract.clone(),
+        });
+        let builtin = entry.map(|it| it.1);
         let function =
-            Function { code, builtin: entry.map(|it| it.1), subject, active: 0.into(), reached };
+            Function { code, builtin, subject, callee, active: 0.into(), reached, is_declared };
         Ok(self.functions.entry(symbol).or_insert(Rc::new(function)).clone())
     }
 
@@ -50,7 +76,13 @@ impl Machine<'_> {
             Object { kind: Kind::Function(symbol), address, .. } if address == pointer.bits => {
                 self.lowered(symbol)
             }
-            _ => Err(undefined("a call goes to what is not a function")),
+            ref object => {
+                object
+                    .given()
+                    .into_iter()
+                    .for_each(|it| self.state.context.trace.want(Want::Function(it)));
+                Err(undefined("a call goes to what is not a function"))
+            }
         }
     }
 
@@ -64,10 +96,19 @@ impl Machine<'_> {
             let arguments = site.arguments.iter().map(|it| it.value.slot);
             return self.run_builtin(builtin, &site.signature, arguments, result);
         }
+        if self.state.context.is_alone
+            && !site.is_direct
+            && self.run_callback(site, callee, result)?
+        {
+            return Ok(());
+        }
         let function = self.function_at(callee)?;
         check_agreement(site, &function.code.signature)?;
+        if function.is_declared && self.state.context.is_alone {
+            self.note_declared_call(&function, site);
+        }
         if site.builtin
-            && function.builtin.is_none()
+            && !function.is_declared
             && self.elides_allocation(&function, site, result)?
         {
             return Ok(());
@@ -169,7 +210,7 @@ impl Machine<'_> {
         result
     }
 
-    fn height(&self) -> Height {
+    pub(super) fn height(&self) -> Height {
         let memory = &self.state.memory;
         Height {
             locals: self.state.locals.len(),
@@ -179,7 +220,7 @@ impl Machine<'_> {
     }
 
     /// Makes room for a frame's registers, and says where they start.
-    fn reserve_frame(&mut self, function: &Function) -> Step<usize> {
+    pub(super) fn reserve_frame(&mut self, function: &Function) -> Step<usize> {
         ensure(self.frames.len() < self.state.context.limits.depth, || over(Limit::Depth))?;
         let base = self.frames.last().map_or(0, |frame| frame.base + frame.function.code.cells);
         let (stack, end) = (&mut self.state.registers.stack, base + function.code.cells);
@@ -190,15 +231,15 @@ impl Machine<'_> {
         Ok(base)
     }
 
-    fn enter(&mut self, mut frame: Frame) -> Step {
-        let Function { code, builtin, active, .. } = &*frame.function;
+    pub(super) fn enter(&mut self, mut frame: Frame) -> Step {
+        let Function { code, is_declared, active, .. } = &*frame.function;
         ensure(!code.norecurse || active.get() == 0, || {
             undefined("a `norecurse` function recurses")
         })?;
         self.state.context.spend(code.blocks[0].steps)?;
         active.set(active.get() + 1);
         self.progress.enter(code.symbol);
-        if code.signature.variadic && builtin.is_none() {
+        if code.signature.variadic && !is_declared {
             frame.spilled = self.spill(frame.registers, &frame.variadic)?;
         }
         (self.state.registers.base, self.state.first_local) = (frame.base, frame.height.locals);
@@ -216,6 +257,10 @@ impl Machine<'_> {
                 registers.stack[caller.base + frame.result.plus(cell).0 as usize] =
                     registers[value.plus(cell)];
             }
+        }
+        if last.is_some() && self.state.context.is_alone {
+            self.outside.result.clear();
+            self.outside.result.extend(registers.cells(value, cells));
         }
         self.leave(false).map(|()| last)
     }
@@ -248,7 +293,7 @@ impl Machine<'_> {
 }
 
 impl Frame {
-    fn new(function: Rc<Function>, base: usize, height: Height) -> Frame {
+    pub(super) fn new(function: Rc<Function>, base: usize, height: Height) -> Frame {
         let (result, spilled, variadic) = (Slot::ZERO, Cell::ZERO, Vec::new());
         Frame {
             function,

@@ -1,5 +1,6 @@
 //! Runs lowered code: branches, calls and returns. Calls do not recurse on our own stack.
 
+pub(crate) mod alone;
 mod call;
 mod exception;
 mod library;
@@ -36,13 +37,18 @@ struct Machine<'a> {
     library: library::Library,
     exceptions: exception::Exceptions,
     progress: progress::Progress,
+    /// The caller and the callees of a function that runs alone.
+    outside: alone::Outside<'a>,
 }
 
 struct Function {
     code: Code,
+    is_declared: bool,
     builtin: Option<library::Builtin>,
     /// The type or module that a function of Rust's library belongs to.
     subject: String,
+    /// If it is external and made up.
+    callee: Option<alone::Callee>,
     /// How many frames it has.
     active: std::cell::Cell<usize>,
     /// Whether a branch or an exception has led to each block.
@@ -95,6 +101,7 @@ impl<'a> Machine<'a> {
             library: library::Library::default(),
             exceptions: exception::Exceptions::default(),
             progress: progress::Progress::new(options),
+            outside: alone::Outside::default(),
         }
     }
 
@@ -166,6 +173,14 @@ impl<'a> Machine<'a> {
                     return self.call(site, op.to).map(|()| None);
                 }
                 OpKind::Return(value, cells) => return self.ret(*value, *cells, floor),
+                OpKind::Barrier => {
+                    (self.frames[depth].next, self.frames[depth].site) = (next, state.context.site);
+                    return Err(Box::new(Halt::Barrier));
+                }
+                OpKind::Library if let Some(callee) = &function.callee => {
+                    self.run_declaration(callee, &code.signature, op.to)?;
+                    continue;
+                }
                 OpKind::Library => {
                     self.run_builtin(
                         function.builtin.ok_or_else(invalid)?,

@@ -42,6 +42,11 @@ impl Progress {
         Progress { due, ceiling: usize::MAX, watch: None }
     }
 
+    /// A function that runs alone has a small limit on steps instead.
+    pub fn disable(&mut self) {
+        self.due = u64::MAX;
+    }
+
     pub fn enter(&mut self, callee: Symbol) {
         if let Some(watch) = &mut self.watch {
             watch.callees.insert(callee);

@@ -4,7 +4,7 @@ use ir::{ItemKind, Module, Space, Symbol};
 
 use super::{Machine, library};
 use crate::compute::Choices;
-use crate::ending::{Ending, Limit, Stop};
+use crate::ending::{Ending, Limit, Location, Stop};
 use crate::halt::{Halt, NOWHERE, Site, Step, ensure, invalid, undefined, unsupported};
 use crate::lane::Cell;
 use crate::lower;
@@ -83,24 +83,15 @@ pub(super) fn run_once(module: &Module, options: &Options, choices: Choices) -> 
     let result = result.and_then(|status| machine.run_exit_handlers().map(|()| status));
     let coverage = machine.coverage();
     let Machine { state, recorder, library, .. } = machine;
-    let place = |site: Site| {
-        state.sites.get(site as usize).and_then(|(function, id)| locate(module, *function, *id))
-    };
-    let stop_at = |site, what: &str| Stop { what: what.into(), at: place(site), origin: None };
+    let stop_at =
+        |site, what: &str| Stop { what: what.into(), at: place(&state, site), origin: None };
     let site = state.context.site;
     let ending = match result.map_err(|halt| *halt) {
         Ok(status) => Ending::Finished(status),
         Err(Halt::Over(limit)) => Ending::OverLimit(limit),
-        Err(Halt::Stop { ending, mut what, origin }) => {
-            let cause = state.sites.get(if origin == NOWHERE { site } else { origin } as usize);
-            what.extend(
-                cause
-                    .and_then(|it| inlined_from(module, it.0, it.1))
-                    .map(|it| format!(" in `{it}`")),
-            );
-            ending(Stop { what, at: place(site), origin: place(origin).filter(|_| origin != site) })
-        }
+        Err(Halt::Stop { ending, what, origin }) => stopped(&state, ending, what, origin),
         Err(Halt::Unwind) => Ending::Aborted(stop_at(site, "an exception is not caught")),
+        Err(Halt::Barrier | Halt::Leave) => Ending::Unsupported(stop_at(site, "a kernel")),
         Err(Halt::Exit(_)) => Ending::Undefined(stop_at(site, "`exit` is called during exit")),
     };
     let exhausted = match ending {
@@ -118,8 +109,32 @@ pub(super) fn run_once(module: &Module, options: &Options, choices: Choices) -> 
     Attempt { run, choice_count: *count, choices: places.iter().map(choice).collect() }
 }
 
+fn place(state: &State, site: Site) -> Option<Location> {
+    let (function, id) = state.sites.get(site as usize)?;
+    locate(state.module, *function, *id)
+}
+
+/// The ending of a run that has stopped at its current site.
+pub(super) fn stopped(
+    state: &State,
+    ending: fn(Stop) -> Ending,
+    mut what: String,
+    origin: Site,
+) -> Ending {
+    let site = state.context.site;
+    let cause = state.sites.get(if origin == NOWHERE { site } else { origin } as usize);
+    what.extend(
+        cause.and_then(|it| inlined_from(state.module, it.0, it.1)).map(|it| format!(" in `{it}`")),
+    );
+    ending(Stop {
+        what,
+        at: place(state, site),
+        origin: place(state, origin).filter(|_| origin != site),
+    })
+}
+
 impl Machine<'_> {
-    fn coverage(&mut self) -> Coverage {
+    pub(super) fn coverage(&mut self) -> Coverage {
         let mut coverage = Coverage::default();
         for (symbol, function) in &self.functions {
             let blocks = self.state.module.function(*symbol).into_iter().flat_map(|it| &it.blocks);

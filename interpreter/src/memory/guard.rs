@@ -31,9 +31,13 @@ pub(crate) struct Guards {
     has_forgotten: bool,
 }
 
+/// The guards of a work-item that waits at a barrier.
+pub(crate) struct Suspended(Vec<Guard>, Vec<EffectsGuard>);
+
 struct Guard {
     view: u32,
     slot: usize,
+    birth: u64,
     rights: Rights,
     /// The guard that the pointer was based on before, and the next older one on the object.
     parent: Option<usize>,
@@ -68,6 +72,63 @@ enum Basis {
 impl Guards {
     pub fn height(&self) -> (usize, usize) {
         (self.active.len(), self.effects.len())
+    }
+
+    pub(super) fn restart(&mut self) {
+        self.active.clear();
+        self.effects.clear();
+        self.views.clear();
+        self.last_view = 0;
+    }
+
+    pub fn suspend(&mut self, objects: &mut [Object]) -> Suspended {
+        self.active.iter().for_each(|it| objects[it.slot].guard = None);
+        Suspended(std::mem::take(&mut self.active), std::mem::take(&mut self.effects))
+    }
+
+    pub fn resume(&mut self, Suspended(active, effects): Suspended, objects: &mut [Object]) {
+        for (index, guard) in active.iter().enumerate() {
+            // A slot that was freed may be another work-item's now.
+            if objects[guard.slot].birth == guard.birth {
+                objects[guard.slot].guard = Some(index);
+            }
+        }
+        (self.active, self.effects) = (active, effects);
+    }
+
+    /// The objects behind the `noalias` parameters of the calls in progress.
+    pub fn exclusive(&self) -> impl Iterator<Item = usize> {
+        self.active.iter().filter(|it| it.rights.noalias).map(|it| it.slot)
+    }
+
+    /// Whether no promise would be broken by a read of any byte of the object through this view.
+    pub(super) fn allow_outside_read(&self, object: &Object, slot: usize, mut view: u32) -> bool {
+        let allows = |guard: &EffectsGuard| {
+            let Effects { arguments, other, .. } = guard.effects;
+            object.birth > guard.last_birth
+                || other.read && (arguments.read || !guard.arguments.contains(&slot))
+        };
+        let mut basis = None;
+        while view != 0 && basis.is_none() {
+            basis = self.active.binary_search_by_key(&view, |guard| guard.view).ok();
+            let ended = self.views[(view - 1) as usize % REMEMBERED_VIEWS];
+            if basis.is_none() && (ended.view != view || !ended.captures.provenance.read) {
+                return false;
+            }
+            view = ended.parent;
+        }
+        let mut next = object.guard;
+        while let Some(guard) = next.map(|index| &self.active[index]) {
+            let is_shared = || guard.touched.values().any(|it| it[0] != 0);
+            let Rights { permission, noalias, .. } = guard.rights;
+            if basis != next && noalias
+                || basis == next && (!permission.read || noalias && is_shared())
+            {
+                return false;
+            }
+            (basis, next) = (if basis == next { guard.parent } else { basis }, guard.older);
+        }
+        self.effects.iter().all(allows)
     }
 
     pub fn has_effects(&self) -> bool {
@@ -127,6 +188,7 @@ impl Guards {
             writes: has_writes.then(|| Writes::new(object, pointer, initializes)),
             view,
             slot,
+            birth: object.birth,
             rights,
             parent,
             older,

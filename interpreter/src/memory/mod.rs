@@ -8,23 +8,28 @@ mod declared;
 mod guard;
 mod history;
 mod object;
+mod races;
 mod regions;
 mod rights;
 mod tbaa;
+mod watch;
 
 pub(crate) use contents::Dead;
 pub(crate) use declared::Declared;
-pub(crate) use guard::Guards;
+pub(crate) use guard::{Guards, Suspended};
 pub(crate) use history::Invariance;
 pub(crate) use object::{Allocator, Contents, Kind, Object};
+pub(crate) use races::Races;
 pub(crate) use regions::{Membership, Regions, Role};
 pub(crate) use rights::{Captures, Effects, Permission, Rights};
 pub(crate) use tbaa::Tags;
+pub(crate) use watch::Watch;
 
 use crate::compute::Context;
 use crate::ending::Limit;
 use crate::halt::{Halt, Step, ensure, over, undefined, unsupported};
 use crate::lane::{Cell, Flaw, Lane, Mark};
+use crate::trace::Want;
 use crate::word::Word;
 
 const FIRST_ADDRESS: u64 = 0x1_0000;
@@ -59,6 +64,11 @@ pub(crate) struct Memory {
     next_address: u64,
     address_mask: u64,
     pub births: u64,
+    /// The rest is for a function that runs alone. Each variable's slot and first contents.
+    variables: Vec<(usize, Contents)>,
+    next_of_a_run: u64,
+    lasting_bytes: u64,
+    pub races: Option<Box<Races>>,
 }
 
 impl Memory {
@@ -72,6 +82,10 @@ impl Memory {
             next_address: FIRST_ADDRESS,
             address_mask: u64::mask(pointer_width),
             births: 0,
+            variables: Vec::new(),
+            next_of_a_run: watch::FIRST_OF_A_RUN,
+            lasting_bytes: 0,
+            races: None,
         }
     }
 
@@ -83,12 +97,17 @@ impl Memory {
         alignment: u64,
         context: &mut Context,
     ) -> Step<Cell> {
+        let lasts = context.is_alone && region(&kind).is_none();
+        let (next, limit) = match (context.is_alone, lasts) {
+            (false, _) => (self.next_address, self.address_mask / 2),
+            (_, true) => (self.next_address, watch::FIRST_OF_A_RUN),
+            // A GPU's narrow pointers reach all of them.
+            (_, false) => (self.next_of_a_run, u64::mask(31)),
+        };
         // An odd multiple, so that the address is never better aligned than was asked.
-        let address =
-            self.next_address.checked_next_multiple_of(alignment).map(|it| it | alignment);
+        let address = next.checked_next_multiple_of(alignment).map(|it| it | alignment);
         let end = address.and_then(|it| it.checked_add(size)?.checked_add(GAP));
-        let (Some(address), Some(end)) = (address, end.filter(|end| *end < self.address_mask / 2))
-        else {
+        let (Some(address), Some(end)) = (address, end.filter(|end| *end < limit)) else {
             return Err(over(Limit::Memory));
         };
         let slot = match region(&kind).and_then(|region| self.free[region].pop()) {
@@ -102,10 +121,16 @@ impl Memory {
         };
         let object = &mut self.objects[slot];
         object.create(size, context)?;
-        (self.next_address, self.births) = (end, self.births + 1);
+        self.births += 1;
+        *if context.is_alone && !lasts {
+            &mut self.next_of_a_run
+        } else {
+            &mut self.next_address
+        } = end;
+        self.lasting_bytes += if lasts { 4 * size } else { 0 };
         (object.kind, object.address, object.alignment) = (kind, address, alignment);
         (object.birth, object.dormant, object.hidden, object.guard) =
-            (self.births, false, false, None);
+            (if lasts { 0 } else { self.births }, false, false, None);
         (object.declared, object.mergeable) = (Declared::default(), false);
         let origin = u32::from(object.generation) << SLOT_BITS | slot as u32;
         let unknown = self.address_mask & !(alignment.min(MOST_KNOWN_ALIGNMENT) - 1);
@@ -154,6 +179,9 @@ impl Memory {
             }));
         }
         let address = context.observe(&pointer, user)?;
+        if context.is_reference_alone() {
+            context.trace.want(Want::Address(address));
+        }
         ensure(address >= FIRST_ADDRESS, || undefined(format!("{user} uses a null pointer")))?;
         context.spend(self.objects.len() as u64 / 4)?;
         let found = self.objects.iter().position(|it| context.any_choice && it.holds(address, 0));
@@ -173,6 +201,7 @@ impl Memory {
         let user = if access == Access::Write { "a write" } else { "a read" };
         let slot = self.find(pointer, user, context)?;
         let object = &self.objects[slot];
+        object.need(pointer.bits, size, alignment, context);
         let allowed = match object.kind {
             Kind::Stack => !object.hidden && (!object.dormant || access == Access::Load),
             Kind::Heap(_) | Kind::Variable { constant: false, .. } => true,
@@ -187,7 +216,11 @@ impl Memory {
         let place = Place { slot, offset: (pointer.bits - object.address) as usize };
         let is_guarded =
             object.guard.is_some() || pointer.mark.view != 0 || self.guards.has_effects();
-        if is_guarded || object.history.is_some() || self.regions.is_joined() {
+        if is_guarded
+            || object.history.is_some()
+            || object.watch.is_some()
+            || self.regions.is_joined()
+        {
             self.check_promises(&pointer, place, size, access == Access::Write, context)?;
         }
         Ok(place)
@@ -202,6 +235,7 @@ impl Memory {
         write: bool,
         context: &mut Context,
     ) -> Step {
+        self.watch(place, size, write)?;
         let object = &mut self.objects[place.slot];
         self.guards.check(object, pointer, place, size, write, context)?;
         object.check_history(pointer.mark.lineage, place.offset, size as usize, write, context)?;
@@ -220,6 +254,10 @@ impl Memory {
     pub fn copy(&mut self, to: Cell, from: Cell, size: u64, context: &mut Context) -> Step {
         let contents = self.extract(from, size, context)?;
         let place = self.reach(to, size, 1, Access::Write, context)?;
+        if let Some(slot) = self.slot(&from).filter(|it| context.is_alone && *it != place.slot) {
+            let offset = (from.bits - self.objects[slot].address) as usize;
+            self.pass_feeds(Place { slot, offset }, place, size as usize);
+        }
         self.objects[place.slot].insert(place.offset, &contents, context)
     }
 
@@ -297,7 +335,9 @@ fn refusal(
     undefined(match &object.kind {
         Kind::Opaque(_, reason) => return reason.clone(),
         Kind::Stream { .. } => return unsupported("the inside of a `FILE`"),
-        Kind::Function(_) | Kind::Block(..) => format!("{user} uses the address of code"),
+        Kind::Function(_) | Kind::Callback(_) | Kind::Block(..) => {
+            format!("{user} uses the address of code")
+        }
         Kind::Stack if object.hidden => {
             format!("{user} in a `tail` call uses a local of its caller")
         }

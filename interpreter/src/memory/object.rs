@@ -4,10 +4,12 @@ use ir::Symbol;
 
 use super::Declared;
 use super::history::History;
+use super::watch::Watch;
 use crate::compute::Context;
 use crate::halt::{Halt, NOWHERE, Step};
-use crate::lane::{Cell, Flaw, Lane, Mark};
+use crate::lane::{Cell, Flaw, JUNK, Lane, Mark};
 use crate::layout::Layout;
+use crate::trace::Feed;
 use crate::word::Word;
 
 const UNWRITTEN: Mark = Mark::new(Flaw::Uninitialised, NOWHERE);
@@ -24,6 +26,8 @@ pub(crate) enum Kind {
         constant: bool,
     },
     Function(Symbol),
+    /// A made-up external function.
+    Callback(u32),
     /// A function, and a block of it whose address is taken.
     Block(Symbol, Symbol),
     /// Owned by the C library, and read-only.
@@ -42,6 +46,8 @@ pub(crate) enum Allocator {
     NewArray,
     Rust,
     Exception,
+    /// An object of a made-up input, which any of the others may have returned.
+    Outside,
 }
 
 #[derive(Debug, Default)]
@@ -62,6 +68,10 @@ pub(crate) struct Object {
     /// The newest guard on it.
     pub guard: Option<usize>,
     pub declared: Declared,
+    pub watch: Option<Watch>,
+    pub feeds: Vec<Feed>,
+    /// Whether it holds junk where it would be uninitialised.
+    settles_undef: bool,
     pub(super) history: Option<Box<History>>,
     pub(super) bytes: Vec<u8>,
     unknown: Vec<u8>,
@@ -100,8 +110,10 @@ impl Object {
     pub(super) fn create(&mut self, size: u64, context: &mut Context) -> Step {
         context.reserve(size.saturating_mul(2))?;
         context.spend_on_bytes(size)?;
-        self.bytes.resize(size as usize, 0);
-        self.unknown.resize(size as usize, 0xff);
+        self.settles_undef = context.settles_undef();
+        let (byte, unknown) = if self.settles_undef { (JUNK as u8, 0) } else { (0, 0xff) };
+        self.bytes.resize(size as usize, byte);
+        self.unknown.resize(size as usize, unknown);
         Ok(())
     }
 
@@ -116,10 +128,30 @@ impl Object {
         empty(&mut self.marks, context);
         empty(&mut self.tags, context);
         self.forget_history(context);
+        self.watch = None;
+        self.feeds.clear();
+    }
+
+    /// Each byte, and its unknown bits.
+    pub fn raw(&self) -> (&[u8], &[u8]) {
+        (&self.bytes, &self.unknown)
+    }
+
+    /// Why a byte has unknown bits.
+    pub fn flaw_at(&self, offset: usize) -> Flaw {
+        match self.unknown[offset] {
+            0 => Flaw::None,
+            _ => self.marks.get(offset).unwrap_or(&UNWRITTEN).flaw,
+        }
     }
 
     /// Makes the bytes uninitialised.
     pub fn forget(&mut self, offset: usize, size: usize) {
+        if self.settles_undef {
+            self.bytes[offset..][..size].fill(JUNK as u8);
+            self.unknown[offset..][..size].fill(0);
+            return self.clear_tags(offset, size);
+        }
         self.unknown[offset..][..size].fill(0xff);
         self.marks.iter_mut().skip(offset).take(size).for_each(|mark| *mark = UNWRITTEN);
         self.clear_tags(offset, size);
@@ -132,12 +164,12 @@ impl Object {
         let bits = word(&self.bytes[offset..][..size], layout);
         let unknown = word(&self.unknown[offset..][..size], layout);
         let mask = u64::mask(width);
-        if unknown == 0 && bits <= mask {
-            return Lane::known(bits);
+        if unknown == 0 && (bits <= mask || self.settles_undef) {
+            return Lane::known(bits & mask);
         }
         if let Some(marks) = self.marks.get(offset..offset + size)
             && marks[0].flaw == Flaw::Pointer
-            && width == layout.pointer_width
+            && layout.may_be_pointer(width)
             && unknown | 0x7f == mask
             && marks.iter().all(|mark| *mark == marks[0])
         {
@@ -170,7 +202,7 @@ impl Object {
             mark.origin = if mark == UNWRITTEN { context.site } else { mark.origin };
         }
         let unknown = if misfits { mask } else { unknown & mask };
-        Lane::assembled(bits & mask, unknown, mark, width, layout.pointer_width)
+        Lane::assembled(bits & mask, unknown, mark, width, layout)
     }
 
     #[inline]
@@ -183,7 +215,7 @@ impl Object {
         context: &mut Context,
     ) -> Step {
         let size = width.div_ceil(8) as usize;
-        let unknown = cell.unknown | !u64::mask(width);
+        let unknown = cell.unknown | if self.settles_undef { 0 } else { !u64::mask(width) };
         put(&mut self.bytes[offset..][..size], cell.bits, layout);
         put(&mut self.unknown[offset..][..size], unknown, layout);
         match cell.is_known() {

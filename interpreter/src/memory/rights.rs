@@ -61,6 +61,18 @@ impl BitAnd for Permission {
     }
 }
 
+impl BitAnd for Effects {
+    type Output = Effects;
+
+    fn bitand(self, other: Effects) -> Effects {
+        Effects {
+            arguments: self.arguments & other.arguments,
+            inaccessible: self.inaccessible & other.inaccessible,
+            other: self.other & other.other,
+        }
+    }
+}
+
 impl Rights {
     pub const ALL: Rights = Rights {
         permission: Permission::ALL,

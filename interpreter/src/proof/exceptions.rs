@@ -4,6 +4,7 @@ use bstr::ByteSlice;
 use ir::{Instruction, Item, ItemKind, Module, Space, Symbol};
 
 use super::Coverage;
+use super::alone::{is_kept_alone, is_made_up};
 use super::scan::{Use, instructions};
 use crate::loops;
 use crate::lower::{has_function_attribute, plain_name};
@@ -36,6 +37,9 @@ impl<'a> Context<'a> {
                 Unproved
             }
             Unproved if self.is_harmless(found) => MeansNothing,
+            Unproved if self.coverage.is_some_and(|it| is_kept_alone(self.module, it, found)) => {
+                MeansNothing
+            }
             standing => standing,
         }
     }
@@ -44,13 +48,25 @@ impl<'a> Context<'a> {
         let symbol = Symbol::named(Space::Global, found.text.get(1..).unwrap_or_default());
         match self.module.item(symbol) {
             // LLVM also makes calls of its own, such as to `puts` for `printf`.
-            Some(item) if item.kind == ItemKind::Definition => Unproved,
+            Some(item) if item.kind == ItemKind::Definition && !self.is_inline_copy(item) => {
+                Unproved
+            }
+            Some(item) if item.kind == ItemKind::Definition => MeansNothing,
             Some(item) if has_function_attribute(self.module, item.statement(), "nobuiltin") => {
                 MeansNothing
             }
             _ if self.is_never_called(found) => MeansNothing,
+            Some(item) if self.coverage.is_some_and(|it| is_made_up(it, item)) => MeansNothing,
             _ => standing(LibraryFunction, found.name),
         }
+    }
+
+    /// A header's copy of a library function, such as `atoi`, that a function running alone did not call.
+    fn is_inline_copy(&self, item: &Item) -> bool {
+        let is_unused =
+            |it: &Coverage| it.alone.is_some() && !it.reached.contains(&(item.symbol, item.symbol));
+        item.statement().part("available_externally").is_some()
+            && self.coverage.is_some_and(is_unused)
     }
 
     /// Only `speculatable` lets LLVM call a function that the program does not.

@@ -2,6 +2,7 @@
 //!
 //! A compiler is at fault only if it still goes wrong once all such promises are taken out.
 
+mod alone;
 mod exceptions;
 mod removal;
 mod scan;
@@ -38,6 +39,8 @@ pub struct Coverage {
     pub(crate) undecided: Vec<(Category, &'static str)>,
     /// Whether each mixture of the choices that the run met was tried.
     pub(crate) tried_every_choice: bool,
+    /// If one function ran alone, whether its input was meant for a native run.
+    pub(crate) alone: Option<bool>,
 }
 
 #[derive(Debug)]
@@ -58,7 +61,10 @@ pub fn promises(module: &Module) -> Vec<Promise> {
 /// The unproved promises that could bear on `run`, which is a run of this module without
 /// `any_choice`. If it did not finish, any code could have run.
 pub fn unproved(module: &Module, run: &Run) -> Vec<Promise> {
-    let coverage = matches!(run.ending, crate::Ending::Finished(_)).then_some(&run.coverage);
+    unproved_in(module, matches!(run.ending, crate::Ending::Finished(_)).then_some(&run.coverage))
+}
+
+pub(crate) fn unproved_in(module: &Module, coverage: Option<&Coverage>) -> Vec<Promise> {
     let context = exceptions::Context::new(module, coverage);
     scan::scan(module, coverage, |it| context.standing(it) == Standing::Unproved)
 }

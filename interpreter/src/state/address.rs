@@ -9,9 +9,8 @@ use crate::word::{Word, signed};
 
 impl State<'_> {
     #[inline]
-    pub(super) fn address(&self, address: &Address) -> Step<Cell> {
-        let (base, flags, width) =
-            (self.registers[address.base], &address.flags, self.pointer_width());
+    pub(super) fn address(&mut self, address: &Address) -> Step<Cell> {
+        let (base, flags, width) = (self.registers[address.base], &address.flags, address.width);
         let (mask, site) = (u64::mask(width), self.context.site);
         let fits = |offset: i128| offset == signed(offset as u64 & mask, width).into();
         let object = self.memory.object(&base).filter(|it| !matches!(it.kind, Kind::Opaque(..)));
@@ -21,6 +20,7 @@ impl State<'_> {
             None => base != Cell::ZERO,
         };
         let (mut at, mut total, mut broken) = (base.bits, 0i128, None);
+        let mut stray = None;
         for (input, scale) in &address.indices {
             let index = &self.registers[input.slot];
             if index.mark.flaw.is_undefined() {
@@ -40,6 +40,7 @@ impl State<'_> {
             let exact = i128::from(at) + offset;
             let next = exact as u64 & mask;
             if flags.inbounds && !(is_inside(at) && is_inside(next)) {
+                stray = stray.or(Some(next));
                 broken = Some(Cause::OutOfBounds);
             } else if flags.nsw && !(fits(offset) && fits(total) && exact == next.into())
                 || flags.nuw && (offset < 0 || exact != next.into())
@@ -48,10 +49,20 @@ impl State<'_> {
             }
             at = next;
         }
+        if let Some(object) = object
+            .filter(|it| it.watch.is_some() && flags.inbounds && (total != 0 || stray.is_some()))
+        {
+            let needed = [base.bits, at].into_iter().chain(stray);
+            needed.for_each(|it| object.need(it, 0, 1, &mut self.context));
+        }
         Ok(match (base.mark.flaw, broken) {
             (Flaw::None | Flaw::Pointer, None) => Lane { bits: at, ..base },
             (Flaw::None | Flaw::Pointer, Some(cause)) => Lane::poison(cause, site),
             _ if at == base.bits => base,
+            _ if flags.nsw || flags.nuw => {
+                self.context.decide_poison(base.mark)?;
+                self.context.derived(at, mask, base.mark)
+            }
             _ => self.context.derived(at, mask, base.mark),
         })
     }

@@ -2,6 +2,7 @@
 
 mod address;
 mod aliasing;
+mod probe;
 mod promises;
 mod registers;
 mod track;
@@ -15,11 +16,13 @@ use rustc_hash::FxHashMap;
 use crate::code::{Action, Lanewise, Op, OpKind, Slot};
 use crate::compute::{Choices, Context, repack};
 use crate::ending::Limit;
+use crate::gpu::Query;
 use crate::halt::{Step, ensure, invalid, over, undefined, unsupported};
-use crate::lane::{Cause, Cell, Lane};
+use crate::lane::{Cause, Cell, Flaw, Lane, Mark};
 use crate::memory::{Access, Kind, Memory, Tags};
-use crate::options::Options;
+use crate::options::{Limits, Options};
 use crate::shape::Shapes;
+use crate::table::Category;
 use crate::word::{Wide, Word};
 
 /// A compiled program has 8 MiB, and its frames hold more than its locals.
@@ -40,6 +43,13 @@ pub(crate) struct State<'a> {
     pub locals: Vec<usize>,
     pub first_local: usize,
     stack_bytes: u64,
+    /// What the running work-item gets for each `Query`.
+    pub answers: [Cell; Query::COUNT],
+    /// The slots of the variables in a group's shared memory.
+    pub shared: Vec<usize>,
+    pub has_dynamic_shared: bool,
+    /// Whether allocation and output are made up like any other external call.
+    pub is_native: bool,
 }
 
 impl<'a> State<'a> {
@@ -58,7 +68,30 @@ impl<'a> State<'a> {
             locals: Vec::new(),
             first_local: 0,
             stack_bytes: 0,
+            answers: [Cell::ZERO; Query::COUNT],
+            shared: Vec::new(),
+            has_dynamic_shared: false,
+            is_native: false,
         }
+    }
+
+    /// Forgets the last run, and keeps the code.
+    pub fn restart(&mut self) -> Step {
+        self.locals.clear();
+        (self.first_local, self.stack_bytes) = (0, 0);
+        self.memory.restart(&mut self.context)
+    }
+
+    /// Where a function runs alone, what is lowered serves every input, so no input pays for it.
+    pub fn for_all_runs<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let Context { steps, limits, site, is_alone, .. } = self.context;
+        if !is_alone {
+            return work(self);
+        }
+        self.context.limits.steps = steps.saturating_add(Limits::default().steps);
+        let result = work(self);
+        (self.context.steps, self.context.limits, self.context.site) = (steps, limits, site);
+        result
     }
 
     pub fn pointer_width(&self) -> u32 {
@@ -71,6 +104,21 @@ impl<'a> State<'a> {
         self.stack_bytes += size;
         self.locals.extend(self.memory.slot(&pointer));
         Ok(pointer)
+    }
+
+    /// The copy that `byval` makes.
+    pub fn copy_argument(&mut self, original: Cell, size: u64, alignment: u64) -> Step<Cell> {
+        let copy = self.allocate_local(size, alignment)?;
+        // The copy is the callee's own, whatever the callee promises about memory.
+        self.memory.fresh(copy).birth = u64::MAX;
+        // LLVM may read the original in place of the copy, and takes it to be as aligned.
+        if self.context.is_reference_alone() {
+            self.memory.reach(original, size, alignment, Access::Read, &mut self.context)?;
+        }
+        self.memory.copy(copy, original, size, &mut self.context)?;
+        // A GPU's pointer to a local may be narrow.
+        let width = if original.is_pointer() { original.unknown.length() } else { 64 };
+        Ok(Lane { unknown: copy.unknown & u64::mask(width), ..copy })
     }
 
     pub fn free_locals(&mut self, kept: usize) {
@@ -113,6 +161,9 @@ impl<'a> State<'a> {
                     let [yes, no] = values.map(|value| registers[value.plus(cell)]);
                     let chosen = if condition.bits != 0 { yes } else { no };
                     let is_decided = condition.is_known() || yes == no && !condition.is_poison();
+                    if !is_decided && yes.mark.max(no.mark).flaw.is_undefined() {
+                        context.decide_poison(condition.mark)?;
+                    }
                     registers[to.plus(cell)] = match is_decided {
                         true => chosen,
                         false => context.derived(chosen.bits, u64::mask(width), condition.mark),
@@ -137,11 +188,7 @@ impl<'a> State<'a> {
                 self.registers[to] = pointer;
             }
             Action::CopyArgument { size, alignment } => {
-                let copy = self.allocate_local(size, alignment)?;
-                // The copy is the callee's own, whatever the callee promises about memory.
-                self.memory.fresh(copy).birth = u64::MAX;
-                self.memory.copy(copy, self.registers[to], size, &mut self.context)?;
-                self.registers[to] = copy;
+                self.registers[to] = self.copy_argument(self.registers[to], size, alignment)?;
             }
             Action::Copy { arguments, may_overlap } => {
                 let [to, from, size] = arguments.map(|slot| registers[slot]);
@@ -199,6 +246,14 @@ impl<'a> State<'a> {
             {
                 self.act(action, to)?
             }
+            Action::Probe(ref probe) => self.probe(probe),
+            Action::Ask(query) => registers[to] = self.answers[query.index()],
+            Action::Atomically(is_atomic) => {
+                memory.races.iter_mut().for_each(|it| it.is_atomic = is_atomic);
+                if memory.object(&registers[to]).is_some_and(|it| matches!(it.kind, Kind::Stack)) {
+                    context.leave_undecided(Category::Metadata, "noalias.addrspace");
+                }
+            }
             Action::Halt(ref halt) => return Err(halt.clone()),
             _ => {}
         }
@@ -213,6 +268,10 @@ impl<'a> State<'a> {
             let read = |input| registers.lane::<W>(input, lane, context.site);
             let lanes = [read(a), read(b), read(c)];
             let result = op.formula.apply(&lanes, context, |a, b| memory.are_distinct(a, b))?;
+            if context.is_alone && !result.is_known() && op.formula.may_make_poison(&lanes[1]) {
+                let is_nan = result.mark.flaw == Flaw::NanBits && lanes.iter().all(Lane::is_known);
+                context.decide_poison(if is_nan { Mark::NONE } else { result.mark })?;
+            }
             registers.set_lane(to.plus(lane * cells), cells, result);
         }
         Ok(())

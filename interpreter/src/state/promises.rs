@@ -7,6 +7,7 @@ use crate::halt::{Step, ensure, undefined};
 use crate::lane::{Cause, Cell, Flaw, Lane};
 use crate::memory::Kind;
 use crate::shape::{Class, Scalar};
+use crate::trace::Want;
 use crate::word::{Wide, Word};
 
 impl State<'_> {
@@ -27,7 +28,16 @@ impl State<'_> {
                     &self.registers.lane(&input, index, site),
                 ),
             };
+            if !format::has_known_class(*scalar, &first) {
+                self.context.decide_poison(first.mark)?;
+            }
             if let Some(cause) = broken {
+                match promises.ranges.first() {
+                    _ if !self.context.is_alone => {}
+                    Some(range) => self.context.trace.want(Want::InRange(first.bits, *range)),
+                    None if cause == Cause::Null => self.context.trace.want(Want::Address(0)),
+                    None => {}
+                }
                 let origin = if cause == Cause::Uninitialised { first.mark.origin } else { site };
                 self.registers.put(slot, scalar.limbs().map(|_| Lane::poison(cause, origin)));
             }
@@ -37,6 +47,12 @@ impl State<'_> {
 
     fn check_pointer(&mut self, promises: &Promises, pointer: Cell) -> Step<Option<Cause>> {
         let is_null = pointer == Cell::ZERO;
+        if self.context.is_alone
+            && (promises.dereferenceable.is_some() || promises.alignment.is_some())
+        {
+            let size = promises.dereferenceable.map_or(0, |it| it.0);
+            self.memory.need(&pointer, size, promises.alignment.unwrap_or(1), &mut self.context);
+        }
         if let Some((size, or_null)) = promises.dereferenceable
             && !(or_null && is_null)
         {

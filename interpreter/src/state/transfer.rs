@@ -18,6 +18,9 @@ impl State<'_> {
         let may_alias = self.load_as(place, shape.stored as usize, tag)?;
         let State { memory, context, registers, shapes, .. } = self;
         let object = &memory.objects[place.slot];
+        if !object.feeds.is_empty() {
+            object.trace_load(place, shape, context);
+        }
         if object.dormant || !may_alias {
             let cause = if object.dormant { Cause::Lifetime } else { Cause::Aliasing };
             registers.put(to, (0..shape.cells).map(|_| Lane::poison(cause, context.site)));
@@ -74,7 +77,7 @@ impl State<'_> {
                 self.read(Place { offset, ..place }, &member.shape, cells);
             });
         };
-        let (unit, units) = unit(scalar, lanes);
+        let (unit, units) = scalar.in_memory(lanes);
         let (object, layout) = (&self.memory.objects[place.slot], &self.shapes.layout);
         let read =
             |(offset, width)| object.read(place.offset + offset, width, layout, &self.context);
@@ -99,7 +102,7 @@ impl State<'_> {
                 self.write(Place { offset, ..place }, &member.shape, cells)
             });
         };
-        let (unit, units) = unit(scalar, lanes);
+        let (unit, units) = scalar.in_memory(lanes);
         let (object, layout) = (&mut self.memory.objects[place.slot], &self.shapes.layout);
         let packed =
             (unit != scalar).then(|| repack(cells, scalar, unit, layout, self.context.site));
@@ -114,6 +117,10 @@ impl State<'_> {
     pub fn read_word(&mut self, pointer: Cell, width: u32) -> Step<Cell> {
         let place =
             self.memory.reach(pointer, (width / 8).into(), 1, Access::Read, &mut self.context)?;
+        if self.context.is_reference_alone() {
+            let shape = self.shapes.single(Scalar::integer(width));
+            self.memory.objects[place.slot].trace_load(place, &shape, &mut self.context);
+        }
         Ok(self.memory.objects[place.slot].read(
             place.offset,
             width,
@@ -128,14 +135,6 @@ impl State<'_> {
         let object = &mut self.memory.objects[place.slot];
         object.clear_tags(place.offset, width as usize / 8);
         object.write(place.offset, width, value, &self.shapes.layout, &mut self.context)
-    }
-}
-
-/// What memory holds, and how many: lanes that are not whole bytes are packed into one integer.
-fn unit(scalar: Scalar, lanes: u32) -> (Scalar, u32) {
-    match scalar.width.is_multiple_of(8) {
-        true => (scalar, lanes),
-        false => (Scalar::integer(scalar.width * lanes), 1),
     }
 }
 

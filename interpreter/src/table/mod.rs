@@ -1,9 +1,11 @@
 //! The one table of what a module can rely on, and how far a run vouches for each.
 
+mod external;
 mod functions;
 mod promises;
 mod rust_name;
 
+pub(crate) use external::{Known, Treatment, treatment};
 pub(crate) use rust_name::RustName;
 
 use std::borrow::Cow;

@@ -6,8 +6,9 @@ use super::{Entry, Machine};
 use crate::ending::Limit;
 use crate::halt::{Step, ensure, over, undefined, unsupported};
 use crate::lane::Cell;
-use crate::memory::Allocator::{self, Malloc, New, NewArray, Rust};
+use crate::memory::Allocator::{self, Malloc, New, NewArray, Outside, Rust};
 use crate::memory::{Access, Kind};
+use crate::table::Category;
 
 const REPLACEABLE: [&str; 6] = ["_Znwm", "_Znwj", "_Znam", "_Znaj", "_ZdlPv", "_ZdaPv"];
 
@@ -134,17 +135,21 @@ impl Machine<'_> {
         let slot = memory.find(pointer, "freeing memory", context)?;
         let object = &memory.objects[slot];
         ensure(
-            matches!(object.kind, Kind::Heap(own) if own == allocator)
+            matches!(object.kind, Kind::Heap(own) if own == allocator || own == Outside)
                 && object.address == pointer.bits,
             || undefined("a pointer is freed that the matching allocator did not return"),
         )?;
-        ensure(size.is_none_or(|size| size == object.size()), || {
+        ensure(size.is_none_or(|size| size == object.size() || object.watch.is_some()), || {
             undefined("memory is freed with the wrong size")
         })?;
         // To a `noalias` or `readonly` parameter, freeing is writing.
         let size = object.size();
         memory.reach(pointer, size, 1, Access::Write, context)?;
         memory.free(slot, context);
+        if context.is_alone {
+            context.leave_undecided(Category::FunctionAttribute, "nofree");
+            context.leave_undecided(Category::ParameterAttribute, "nofree");
+        }
         Ok(Cell::ZERO)
     }
 }

@@ -36,6 +36,8 @@ const MOST_PARAMETERS: usize = 23;
 #[derive(Default)]
 pub(super) struct Library {
     pub output: Vec<u8>,
+    /// Where the last of it went, if not to standard output.
+    stream: Option<usize>,
     /// Each handler, with its argument if it takes one.
     pub at_exit: Vec<(Cell, Option<Cell>)>,
     random: Vec<u32>,

@@ -1,4 +1,6 @@
 //! Writing to standard output and standard error. The latter is checked, and dropped.
+//!
+//! Where a function runs alone, any object of its input may be a stream, and all output counts.
 
 use super::printf::Arguments;
 use super::string::{keep_apart, span};
@@ -55,9 +57,13 @@ impl Machine<'_> {
     pub(super) fn print(&mut self, stream: Option<Cell>, bytes: &[u8]) -> Step {
         let (memory, context) = (&self.state.memory, &mut self.state.context);
         memory.guards.check_side_effect()?;
+        let mut name = None;
         if let Some(stream) = stream {
-            match memory.objects[memory.find(stream, "output", context)?].kind {
+            let object = &memory.objects[memory.find(stream, "output", context)?];
+            match object.kind {
                 Kind::Stream { is_output: true } => {}
+                Kind::Stream { .. } if context.is_alone => name = Some(usize::MAX),
+                Kind::Heap(_) if object.given().is_some() => name = object.given(),
                 Kind::Stream { .. } => return Ok(()),
                 _ => return Err(undefined("output goes to what is not a stream")),
             }
@@ -65,6 +71,16 @@ impl Machine<'_> {
         ensure(self.library.output.len() + bytes.len() <= context.limits.output, || {
             over(Limit::Output)
         })?;
+        if !bytes.is_empty() && std::mem::replace(&mut self.library.stream, name) != name {
+            self.library.output.extend(
+                match name {
+                    None => "[to stdout]".into(),
+                    Some(usize::MAX) => "[to stderr]".into(),
+                    Some(index) => format!("[to object{}]", index + 1),
+                }
+                .bytes(),
+            );
+        }
         self.library.output.extend(bytes);
         Ok(())
     }

@@ -6,9 +6,11 @@ use std::ops::Range;
 use bstr::ByteSlice;
 
 use super::{Entry, Machine};
+use crate::compute::Context;
 use crate::halt::{Step, ensure, undefined};
 use crate::lane::{Cell, Flaw};
 use crate::memory::{Access, Allocator, Kind};
+use crate::shape::Scalar;
 use crate::state::State;
 
 /// In the order of their bits in glibc's table.
@@ -224,6 +226,14 @@ impl Machine<'_> {
         for offset in 0..most {
             let (a, is_last) = key(self.byte(strings[0].plus(offset))?);
             let (b, _) = key(self.byte(strings[1].plus(offset))?);
+            if self.state.context.is_alone {
+                let Context { trace, site, .. } = &mut self.state.context;
+                trace.compare(
+                    *site ^ (offset.min(63) as u32) << 20,
+                    [a.into(), b.into()],
+                    Scalar::integer(8),
+                );
+            }
             match a.cmp(&b) {
                 Ordering::Equal if is_last => break,
                 Ordering::Equal => {}

@@ -1,0 +1,48 @@
+//! Tells the search what a run compares.
+
+use super::State;
+use crate::code::Probe;
+use crate::lane::Cell;
+use crate::shape::Scalar;
+use crate::trace::Want;
+
+const MOST_COMPARED_OBJECTS: usize = 8;
+
+impl State<'_> {
+    pub(super) fn probe(&mut self, probe: &Probe) {
+        let site = self.context.site;
+        match *probe {
+            Probe::Block(number) => self.context.trace.enter_block(number),
+            Probe::Compare { operands, scalar, orders } => {
+                let [a, b] = operands.map(|it| self.registers[it]);
+                if a.is_known() && b.is_known() {
+                    return self.context.trace.compare(site, [a.bits, b.bits], scalar);
+                }
+                self.context.trace.note_outcome(site, a.bits.cmp(&b.bits));
+                self.relate([b, a], orders);
+            }
+            Probe::Distance(operands) => self.relate(operands.map(|it| self.registers[it]), true),
+            Probe::Switch(value, width, ref cases) => {
+                let (value, trace) = (self.registers[value], &mut self.context.trace);
+                if let Some(case) = cases.get(trace.turn % cases.len().max(1)) {
+                    trace.hint([value.bits, *case], Scalar::integer(width));
+                }
+            }
+        }
+    }
+
+    /// Pointers into two objects of the input meet, the likelier end first.
+    fn relate(&mut self, pointers: [Cell; 2], orders: bool) {
+        let [Some(end), Some(start)] = pointers.map(|it| self.memory.object(&it)?.given()) else {
+            return;
+        };
+        let (trace, pair) = (&mut self.context.trace, [end, start]);
+        let seen = &mut trace.hints.compared_objects;
+        if end != start && seen.len() < MOST_COMPARED_OBJECTS && !seen.contains(&pair) {
+            seen.push(pair);
+            if orders {
+                trace.want(Want::SameObject(pair));
+            }
+        }
+    }
+}
