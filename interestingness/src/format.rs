@@ -63,13 +63,21 @@ impl Format {
         matches!(self, Self::Text | Self::Bitcode)
     }
 
+    pub fn is_source(self) -> bool {
+        matches!(self, Self::Source(_))
+    }
+
     pub fn is_mlir(self) -> bool {
         matches!(self, Self::Mlir | Self::MlirBytecode)
     }
 
     /// What its size is counted in.
     pub fn unit(self) -> &'static str {
-        if self.is_mlir() { "operation" } else { "instruction" }
+        match self {
+            Self::Mlir | Self::MlirBytecode => "operation",
+            Self::Source(_) => "token",
+            _ => "instruction",
+        }
     }
 
     pub fn extension(self) -> &'static str {

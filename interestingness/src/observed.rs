@@ -58,7 +58,12 @@ impl Run {
 
     /// The same with [`Observed::env`], to run in its place. A clang that only compiles counts too.
     pub fn observed_compiler(&self) -> Option<Command> {
-        self.observed.iter().rev().find_map(Observed::compiler)
+        self.observed_compilers().next()
+    }
+
+    /// The last one first.
+    pub fn observed_compilers(&self) -> impl Iterator<Item = Command> {
+        self.observed.iter().rev().filter_map(Observed::compiler)
     }
 
     /// The limit of a `timeout` around the last compiler, if the script has outlasted it.
@@ -153,7 +158,7 @@ impl Observed {
         let is_compiler = match parsed.tool.filter(|_| !parsed.is_wrapped())? {
             Tool::Opt | Tool::Llc | Tool::Cc1 | Tool::MlirOpt => true,
             // A link needs other files, which the script may have removed.
-            Tool::Clang => parsed.has("c") || parsed.has("S"),
+            Tool::Clang => ["c", "S", "E", "fsyntax-only"].iter().any(|it| parsed.has(it)),
             _ => false,
         };
         is_compiler.then(|| {

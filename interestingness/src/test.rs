@@ -22,7 +22,29 @@ impl Test {
     pub fn command(command: Command, input: &Path) -> Self {
         let command = Command { reads: Format::named(input), ..command };
         let invocation = Invocation::read(&command).without_empty_options();
-        Self::Command(invocation.with_candidate_for(input).command())
+        Self::Command(invocation.with_candidate_for(input).command()).on_copies_of(input)
+    }
+
+    /// For candidates that are made from the file at `input`, and lie in another folder.
+    pub fn on_copies_of(self, input: &Path) -> Self {
+        let format = Format::named(input);
+        if !matches!(format, Some(Format::Source(_))) {
+            return self.reading(format);
+        }
+        let folder = std::path::absolute(input).ok().map(|it| it.with_file_name(""));
+        let folder = folder.filter(|it| includes_from(input, it));
+        let test = match (self.invocation(), self, folder) {
+            (Some(clang), _, folder) if matches!(clang.tool, Some(Tool::Clang | Tool::Cc1)) => {
+                let clang = clang.without_side_files();
+                Self::Command(
+                    folder.map_or(clang.clone(), |it| clang.including_from(&it)).command(),
+                )
+            }
+            (_, Self::Script(it), Some(folder)) => Self::Script(searching(it, &folder)),
+            (_, Self::Command(it), Some(folder)) => Self::Command(searching(it, &folder)),
+            (_, test, _) => test,
+        };
+        test.reading(format)
     }
 
     /// For candidates that are made from a file of `format`.
@@ -101,4 +123,20 @@ impl Test {
             Self::InProcess(..) => "in-process",
         }
     }
+}
+
+/// Whether a source has an `#include "..."` of a file in `folder`.
+fn includes_from(source: &Path, folder: &Path) -> bool {
+    let text = source.is_file().then(|| std::fs::read(source).ok()).flatten().unwrap_or_default();
+    let text = String::from_utf8_lossy(&text);
+    let directives =
+        text.lines().filter(|line| line.contains("include") || line.contains("import"));
+    directives.filter_map(|line| line.split('"').nth(1)).any(|name| folder.join(name).is_file())
+}
+
+/// Any compiler that the command runs also looks for headers in `folder`.
+fn searching(command: Command, folder: &Path) -> Command {
+    let mut path = folder.as_os_str().to_owned();
+    path.extend(std::env::var_os("CPATH").into_iter().flat_map(|rest| [":".into(), rest]));
+    command.with_env("CPATH", path)
 }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use interestingness::{Command, Format, Invocation, Pipeline, Test, Toolchain, find_program};
+use interestingness::{Command, Invocation, Pipeline, Test, Toolchain, find_program};
 
 use crate::trouble::{Explain, Result};
 
@@ -25,9 +25,7 @@ impl Naming {
     /// The script or command, as it was written.
     pub fn test(&self, input: &Path) -> Option<Test> {
         match self {
-            Naming::Script(script) => {
-                Some(Test::Script(script.clone()).reading(Format::named(input)))
-            }
+            Naming::Script(script) => Some(Test::Script(script.clone()).on_copies_of(input)),
             Naming::Command(command) => Some(Test::command(command.clone(), input)),
             Naming::InProcess(_) | Naming::Search(_) => None,
         }

@@ -6,7 +6,7 @@ use interestingness::{Format, quote};
 
 use super::fields::{NamedPass, Transform};
 use super::scrub::Scrubbed;
-use super::{Origin, Phase, Report, Size, clip};
+use super::{Origin, Report, Size, clip};
 
 /// GitHub takes 65,536 characters. Some count in UTF-16, and bytes are an upper bound for both.
 const LIMIT: usize = 65_536;
@@ -35,7 +35,8 @@ fn render(report: &Report, module: Option<(&str, Option<&str>)>) -> String {
     };
     let mut parts = vec![format!("# {title}")];
     parts.extend(report.origin.as_ref().map(origin));
-    parts.push(facts(report).join("\n"));
+    let format = module.and_then(|(name, _)| Format::named(Path::new(name)));
+    parts.push(facts(report, format.unwrap_or(Format::Text).unit()).join("\n"));
     parts.extend(report.notes.iter().map(|note| prose(note)));
     if let Some(command) = &report.command {
         let steps = Some(report.shown.steps.join("\n$ "))
@@ -84,15 +85,8 @@ fn render(report: &Report, module: Option<(&str, Option<&str>)>) -> String {
 
 fn origin(origin: &Origin<Scrubbed>) -> String {
     let target = origin.target.as_ref().map(|it| format!(", in the job for {}", span(it)));
-    let advice = match origin.phase {
-        Phase::FrontEnd => {
-            "\n\nThis is a front-end failure, so there is no IR to reduce. \
-             [C-Vise](https://github.com/marxin/cvise) reduces the source."
-        }
-        _ => "",
-    };
     format!(
-        "{} fails in the {}{}, with {}:\n\n{}{advice}",
+        "{} fails in the {}{}, with {}:\n\n{}",
         span(&origin.compiler),
         origin.phase.name(),
         target.unwrap_or_default(),
@@ -113,7 +107,7 @@ fn transform(transform: &Transform<Scrubbed>) -> String {
     text + if change.is_empty() { "" } else { &diff }
 }
 
-fn facts(report: &Report) -> Vec<String> {
+fn facts(report: &Report, unit: &str) -> Vec<String> {
     let pass = |pass: &NamedPass| match &pass.function {
         Some(function) => format!("{}, on {}", span(&pass.pass), span(function)),
         None => span(&pass.pass),
@@ -147,7 +141,9 @@ fn facts(report: &Report) -> Vec<String> {
         ("Good versions", versions("good")),
         (
             "Reduced",
-            sizes.map(|(before, after)| format!("from {} to {}", size(before), size(after))),
+            sizes.map(|(before, after)| {
+                format!("from {} to {}", size(before, unit), size(after, unit))
+            }),
         ),
     ];
     let facts = facts.into_iter().filter_map(|(name, it)| Some(format!("- **{name}:** {}", it?)));
@@ -157,10 +153,9 @@ fn facts(report: &Report) -> Vec<String> {
     facts.chain(head).chain(unsure).collect()
 }
 
-fn size(Size { functions, instructions, bytes }: Size) -> String {
+fn size(Size { functions, instructions, bytes }: Size, unit: &str) -> String {
     let count = |number, noun| format!("{number} {noun}{}", if number == 1 { "" } else { "s" });
-    let (instructions, functions) =
-        (count(instructions, "instruction"), count(functions, "function"));
+    let (instructions, functions) = (count(instructions, unit), count(functions, "function"));
     format!("{instructions} in {functions} ({bytes} bytes)")
 }
 

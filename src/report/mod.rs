@@ -3,6 +3,7 @@
 mod checks;
 mod fields;
 mod folder;
+mod front_end;
 mod lit;
 mod llvm_bin;
 pub mod markdown;

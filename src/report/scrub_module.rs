@@ -26,7 +26,8 @@ impl Scrubber {
     pub fn file(&self, text: &[u8], format: Format, lengths: Lengths) -> Vec<u8> {
         match format {
             Format::Text | Format::Bitcode | Format::Mir => self.module(text, lengths),
-            Format::Mlir | Format::MlirBytecode | Format::Source(_) => {
+            Format::Source(_) => self.bytes(text),
+            Format::Mlir | Format::MlirBytecode => {
                 self.attachment(&String::from_utf8_lossy(text)).into_bytes()
             }
         }

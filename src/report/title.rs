@@ -73,7 +73,9 @@ pub fn title(report: &Report, failure: &Failure, module: &[u8], scrubber: &Scrub
     let message = message
         .map(|it| format!(": {}", clip(&scrubber.text(&it), MESSAGE_WIDTH)))
         .unwrap_or_default();
-    let title = format!("[{}] {what} {}{message}", tag(report, module), clip(place, MESSAGE_WIDTH));
+    let is_clangs = is_front_end && tag(report, module) == "clang";
+    let usual = || format!("[{}] {what} {}", tag(report, module), clip(place, MESSAGE_WIDTH));
+    let title = super::front_end::headline(failure, is_clangs).unwrap_or_else(usual) + &message;
     scrubber.text(&title.replace(char::is_control, " "))
 }
 

@@ -98,10 +98,10 @@ fn a_front_end_crash_is_named_and_an_ordinary_error_is_no_bug() {
         repro
     };
     compile("int f(void) { return y; }").says(2, "undeclared identifier");
-    compile("#pragma clang __debug crash\n").says(1, "C-Vise");
+    compile("int x;\n#pragma clang __debug crash\n").exits(0);
     let bug = folder.moved();
-    assert_eq!(bug.json["title"], "[clang] crash in the front end");
-    assert!(bug.read("report.md").contains("C-Vise"));
+    assert!(bug.json["title"].as_str().unwrap().starts_with("[clang][Lex] crash in "));
+    assert_eq!(bug.read("reduced.c"), "#pragma clang __debug crash\n");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 //!
 //! The parsers here are pure functions that accept any bytes.
 
+mod front_end;
 mod message;
 mod rejection;
 mod site;
@@ -11,6 +12,7 @@ mod verifier;
 use serde::{Deserialize, Serialize};
 
 use crate::{Ending, Regression, Run};
+pub use front_end::FrontEnd;
 use message::Complaint;
 pub(crate) use rejection::is_stripped_debug_info;
 pub use rejection::{Rejection, rejection};
@@ -69,6 +71,9 @@ pub struct Failure {
     /// For a fault or a failed assertion.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub site: Option<Box<Site>>,
+    /// Where clang fails before it hands over to LLVM.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub front_end: Option<Box<FrontEnd>>,
     /// For worse code: all that got worse in the input, worst first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub regressions: Vec<Regression>,
@@ -86,6 +91,7 @@ impl Failure {
             messages,
             frames,
             site: None,
+            front_end: None,
             regressions: Vec::new(),
         }
     }
@@ -114,6 +120,7 @@ impl Failure {
             pass: dump.pass,
             function: dump.function,
             frames: dump.frames,
+            front_end: dump.front_end.map(Box::new),
             ..Self::of_kind(kind)
         };
         if failure.is_runaway() {
@@ -162,11 +169,32 @@ impl Failure {
         if self.kind == Kind::Crash {
             line.extend(self.signal.map(|signal| format!(" ({})", stack::signal_name(signal))));
         }
-        let frame = self.frames.first().filter(|_| self.message.is_none()).cloned();
+        let frame = self.clang_function().or(self.frames.first().map(String::as_str));
+        let frame = frame.filter(|_| self.message.is_none()).map(String::from);
         line.extend(self.suspect().or(frame).map(|place| format!(" in {}", shorten(&place))));
         line.extend(self.function.as_ref().map(|name| format!(" on @{}", shorten(name))));
         line.extend(self.message.as_ref().map(|message| format!(": {}", shorten(message))));
         line
+    }
+
+    /// The innermost of clang's own functions, for a failure in its front end.
+    pub fn clang_function(&self) -> Option<&str> {
+        self.front_end.as_ref()?;
+        self.frames.iter().map(String::as_str).find(|it| it.starts_with("clang::"))
+    }
+
+    /// Whether `other` is where this is, if this is in clang's front end. A crash on what was valid
+    /// so far is not one in recovering from an error.
+    fn same_in_front_end(&self, other: &Self) -> bool {
+        let Some(ours) = &self.front_end else { return true };
+        let has_new_error =
+            other.front_end.as_ref().is_some_and(|it| it.follows_error && !ours.follows_error);
+        let is_placed =
+            self.kind == Kind::Crash && self.messages.is_empty() && !self.frames.is_empty();
+        other.pass.is_none()
+            && !has_new_error
+            && (!is_placed
+                || front_end::innermost(&self.frames) == front_end::innermost(&other.frames))
     }
 
     /// Whether `other`, from the same compiler, still shows this bug. A verifier may list other
@@ -176,6 +204,8 @@ impl Failure {
             // MLIR's verifier speaks as a pass does, and it took another run to tell them apart.
             return (self.kind, other.kind) == (Kind::BrokenIr, Kind::Error)
                 && self.has_message_of(other);
+        } else if !self.same_in_front_end(other) {
+            return false;
         }
         let same_pass = match (self.suspect(), other.suspect()) {
             (Some(ours), Some(theirs)) => self.same_pass(&ours, other, &theirs),
@@ -231,7 +261,13 @@ impl Failure {
                     |failure: &Self| failure.message.as_deref().is_some_and(message::is_assertion);
                 let both_silent = self.messages.is_empty() && other.messages.is_empty();
                 let same_signal = self.signal.zip(other.signal).is_none_or(|(a, b)| a == b);
-                let same_place = same_pass.unwrap_or_else(|| {
+                // Every stack of clang's front end has the parser's frames.
+                let same_function =
+                    self.clang_function().zip(other.clang_function()).map(|(a, b)| {
+                        other.frames.iter().any(|it| it == a)
+                            || self.frames.iter().any(|it| it == b)
+                    });
+                let same_place = same_pass.or(same_function).unwrap_or_else(|| {
                     self.frames.is_empty()
                         || other.frames.is_empty()
                         || self.frames.iter().any(|frame| other.frames.contains(frame))

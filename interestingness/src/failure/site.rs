@@ -66,6 +66,15 @@ impl Site {
     }
 }
 
+/// Whether the stack is as long as LLVM prints any, and goes round in a circle.
+pub(super) fn is_recursion(lines: &[&str]) -> bool {
+    const MOST_PRINTED: usize = 256;
+    let addresses = Vec::from_iter(lines.iter().filter_map(|line| Some(frame(line)?.0)));
+    let repeats = |address: &u64| addresses.iter().filter(|it| *it == address).count();
+    addresses.len() >= MOST_PRINTED
+        && addresses.iter().take(64).any(|it| repeats(it) >= RECURSION * 2)
+}
+
 impl fmt::Display for Site {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "at {:03x} {:03x}", self.fault, self.caller)

@@ -1,5 +1,6 @@
 //! Reads the stack dumps of LLVM, clang and rustc.
 
+use super::FrontEnd;
 use super::message::between;
 
 const MOST_FRAMES: usize = 6;
@@ -52,6 +53,7 @@ pub(super) struct Dump {
     pub pass: Option<String>,
     pub function: Option<String>,
     pub frames: Vec<String>,
+    pub front_end: Option<FrontEnd>,
     /// The signal that a driver says its compiler died of.
     pub signal: Option<i32>,
 }
@@ -71,7 +73,12 @@ impl Dump {
                 dump.signal = dump.signal.or_else(|| reported_signal(line));
             }
         }
-        dump.frames = telling_frames(frames);
+        dump.front_end = dump.is_present.then(|| FrontEnd::read(lines, &frames)).flatten();
+        // Where the functions of a runaway recursion have no names, those that do are chance.
+        let is_chance = dump.front_end.is_some()
+            && super::site::is_recursion(lines)
+            && cycle(&frames).is_empty();
+        dump.frames = if is_chance { Vec::new() } else { telling_frames(frames) };
         dump
     }
 
@@ -177,14 +184,18 @@ fn telling_frames(mut frames: Vec<String>) -> Vec<String> {
             && !PLUMBING.iter().any(|part| name.contains(part))
     });
     // Where a recursion happens to run out of stack differs from run to run; its cycle does not.
-    let mut sorted = frames.clone();
-    sorted.sort();
-    let repeated = sorted.chunk_by(|a, b| a == b).filter(|same| same.len() >= RECURSION);
-    let cycle: Vec<String> = repeated.map(|same| same[0].clone()).collect();
+    let cycle = cycle(&frames);
     if !cycle.is_empty() {
         frames = cycle;
     }
     frames.dedup();
     frames.truncate(MOST_FRAMES);
     frames
+}
+
+fn cycle(frames: &[String]) -> Vec<String> {
+    let mut sorted = frames.to_vec();
+    sorted.sort();
+    let repeated = sorted.chunk_by(|a, b| a == b).filter(|same| same.len() >= RECURSION);
+    repeated.map(|same| same[0].clone()).collect()
 }

@@ -11,6 +11,7 @@ mod passes;
 mod response;
 mod run_line;
 mod rustc;
+mod source;
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};

@@ -27,6 +27,13 @@ pub fn evidence(crash: &Crash, publishing: &Publishing) -> Result<Evidence> {
         notes
             .push("This LLVM has no opt or llc, so the command was run inside its library.".into());
     }
+    // While its headers are there, the source is far from reduced and dear to check.
+    let is_checked = crash.is_on_source() && source::split_headers(module).is_none();
+    let validity = is_checked.then(|| crash.validity()).transpose()?;
+    notes.extend(validity.map(ToString::to_string));
+    if is_checked && source::has_includes(module) {
+        notes.push("The failure goes away once the headers are written into the source.".into());
+    }
     for (name, path) in &portable.attachments {
         let bytes = String::from_utf8(read(path)?).map(|it| scrubber.attachment(&it).into_bytes());
         notes.extend(
@@ -52,6 +59,8 @@ pub fn evidence(crash: &Crash, publishing: &Publishing) -> Result<Evidence> {
             timeout: (subject.failure.kind == Kind::Hang)
                 .then_some(subject.limits.timeout.as_secs_f64()),
             printed: Printed::of(&subject.first.run, scrubber),
+            fields: validity
+                .map_or_else(Default::default, |it| scrubber.field("valid", it.is_valid().into())),
             ..Shown::default()
         },
         script: script(&portable, name, major, &symptom, scrubber),

@@ -8,6 +8,7 @@ use interestingness::{
     Command, Error, Invocation, Options, Pipeline, Pool, Run, Test, Tool, Toolchain,
 };
 
+use super::source::Compile;
 use crate::case::Input;
 use crate::trouble::Result;
 
@@ -17,6 +18,7 @@ pub struct FastTest {
     pub invocation: Invocation,
     in_process: Option<Test>,
     is_forked: Arc<AtomicBool>,
+    on_source: Option<Compile>,
 }
 
 impl FastTest {
@@ -34,7 +36,17 @@ impl FastTest {
             let toolchain = Toolchain::of_program(command.program())?;
             toolchain.library().is_some().then_some(Test::InProcess(toolchain, pipeline))
         });
-        Some(Self { invocation, is_forked: Arc::new(in_process.is_none().into()), in_process })
+        Some(Self {
+            invocation,
+            is_forked: Arc::new(in_process.is_none().into()),
+            in_process,
+            on_source: None,
+        })
+    }
+
+    pub fn of_source(compile: Compile) -> Self {
+        let (invocation, is_forked) = (compile.job.clone(), Arc::new(true.into()));
+        Self { invocation, in_process: None, is_forked, on_source: Some(compile) }
     }
 
     pub fn is_forked(&self) -> bool {
@@ -48,6 +60,9 @@ impl FastTest {
 
     /// `None` if the compiler can be neither run in-process nor forked.
     pub fn run(&self, pool: &Pool, module: &[u8], options: &Options) -> Result<Option<Run>> {
+        if let Some(compile) = &self.on_source {
+            return compile.run(pool, module, options).map(Some);
+        }
         if let Some(in_process) = self.in_process.as_ref().filter(|_| !self.is_forked()) {
             match pool.run(in_process, module, options) {
                 // Some flags and passes are the tool's own.

@@ -10,6 +10,7 @@ use interestingness::{
 
 use super::Crash;
 use super::fast_test::verifies_input;
+use super::source::is_diagnostic;
 use super::trial_run::TrialRun;
 use crate::case::{
     Case, Context, Established, FirstRuns, Limits, NoBug, Reader, Reading, Subject, is_sent,
@@ -87,6 +88,14 @@ impl FirstRun<'_> {
         let Some(failure) = oracle.failure_in(&run) else {
             return Ok(Err(no_failure(&case, &oracle, &run)));
         };
+        if input.format.is_source() && request.pattern.is_none() && is_diagnostic(&failure, &run) {
+            let advice = "To reduce it all the same, give a part of its text to --match";
+            answer!(
+                OrdinaryError,
+                "this is an ordinary error, not one in clang. {advice}:\n{}",
+                run.excerpt()
+            );
+        }
         let limits = Limits {
             timeout,
             verify: matches!(reading, Reading::Valid | Reading::BrokenDebugInfo),
@@ -99,7 +108,15 @@ impl FirstRun<'_> {
         let first = FirstRuns { run, outlasts_margin, observed, count };
         let subject = Subject { case, failure, oracle, limits, first };
         let establish = Arc::new(|case, cx: &Context| first_run(case, Reading::Unchecked, cx));
-        Ok(Ok(Crash { subject, establish, cx: cx.clone(), fast_command: None, trial_run }))
+        Ok(Ok(Crash {
+            subject,
+            establish,
+            cx: cx.clone(),
+            fast_command: None,
+            trial_run,
+            helpers: None,
+            validity: Default::default(),
+        }))
     }
 
     /// Runs the test, while the input is verified or a script's compiler is tried.
@@ -284,7 +301,7 @@ impl FirstRun<'_> {
         self.0.request.wants_trial_run
             && case.toolchain.is_none()
             && case.test.is_script()
-            && !case.input.format.is_mlir()
+            && case.input.format.is_llvm()
     }
 
     fn has_margin(self, test: &Test) -> bool {

@@ -6,10 +6,11 @@ mod fast_test;
 mod first_run;
 mod portable;
 mod search;
+mod source;
 mod symptom;
 mod trial_run;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use interestingness::{
@@ -41,6 +42,9 @@ pub struct Crash {
     /// What to fork for guesses, in place of the command.
     pub fast_command: Option<interestingness::Command>,
     trial_run: Option<TrialRun>,
+    /// For a source: what its search runs besides the test, and what other clangs make of it.
+    helpers: Option<Arc<source::Helpers>>,
+    validity: OnceLock<source::Validity>,
 }
 
 pub type Establish = Arc<dyn Fn(Case, &Context) -> Established<Crash> + Send + Sync>;
@@ -86,7 +90,7 @@ impl Bug for Crash {
     }
 
     fn under_plain_command(&self) -> Result<Option<AnyBug>> {
-        match self.plain_command() {
+        match if self.is_on_source() { self.under_plain_job() } else { self.plain_command() } {
             // The folder in which a script ran its compiler may be gone.
             Err(Trouble::Run(Error::Spawn { .. })) => Ok(None),
             found => Ok(found?.map(Self::any)),
@@ -99,13 +103,14 @@ impl Bug for Crash {
 
     fn assumed_on(&self, module: &[u8]) -> Result<AnyBug> {
         let subject = Subject { case: self.subject.case.on(module), ..self.subject.clone() };
-        Ok(Self { subject, ..self.clone() }.any())
+        Ok(Self { subject, validity: OnceLock::new(), ..self.clone() }.any())
     }
 
     fn compilers(&self) -> Vec<(Invocation, &'static [&'static str])> {
         let is_known = |it: &Invocation| it.is_opt_or_llc() || it.tool == Some(Tool::Cc1);
         let compiler = self.subject.case.test.invocation().filter(is_known);
-        Vec::from_iter(compiler.map(|it| (it.writing_nothing(), &[][..])))
+        let needed = if self.is_on_source() { source::NEEDED_FLAGS } else { &[] };
+        Vec::from_iter(compiler.map(|it| (it.writing_nothing(), needed)))
     }
 
     fn under(&self, _: usize, compiler: &Invocation) -> Result<Option<AnyBug>> {
@@ -128,6 +133,7 @@ impl Bug for Crash {
                 None => false,
             },
         };
+        let shows = shows && (!self.is_on_source() || self.stays_valid_under(&test)?);
         check_interrupt().map(|()| shows)
     }
 
@@ -151,7 +157,10 @@ impl Bug for Crash {
     }
 
     fn search(&self, options: &SearchOptions, searcher: Searcher) -> Established<Searched> {
-        search::search(self, options, searcher)
+        match self.is_on_source() {
+            true => search::search(&self.ready_for_search(options)?, options, searcher),
+            false => search::search(self, options, searcher),
+        }
     }
 
     fn check(&self) -> Box<dyn Check> {

@@ -90,7 +90,11 @@ impl Marks {
             // The name of a class reads the same whether or not the backtrace is demangled.
             let runner = failure.frames.iter().find(|it| it.ends_with("Pass::run"));
             let class = || runner.or(failure.frames.first())?.split("::").find(|it| *it != "llvm");
-            texts.extend(entry.or_else(|| class().map(str::to_owned)));
+            let function = failure.clang_function().and_then(|it| it.rsplit("::").next());
+            let function = function
+                .map(|it| it.trim_start_matches('~'))
+                .filter(|it| !it.starts_with("operator"));
+            texts.extend(entry.or_else(|| function.or_else(class).map(str::to_owned)));
         }
         texts.retain(|text| printed.contains(text) && *scrubber.text(text) == **text);
         let status = run.ending.shell_status();

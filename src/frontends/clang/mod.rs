@@ -1,6 +1,7 @@
 //! Finds the clang job that fails, and the half of LLVM that it fails in.
 
 pub mod crash_script;
+mod front_end;
 mod translate;
 mod units;
 
@@ -81,16 +82,23 @@ fn in_jobs(
     attempts: usize,
 ) -> Established<Option<Found>> {
     let mut attempts = (0..attempts.max(1)).map(|_| first_failing(capture.cx, jobs));
-    let Some(failing) = attempts.find(|it| !matches!(it, Ok(Ok(None)))) else {
-        return Ok(Ok(None));
+    let failing = match attempts.find(|it| !matches!(it, Ok(Ok(None)))) {
+        Some(failing) => established!(failing),
+        None => {
+            let mut broken = jobs.iter().map(|job| front_end::with_broken_ir(capture.cx, job));
+            broken.find_map(Result::transpose).transpose()?
+        }
     };
-    let Some((job, mut run, failure)) = established!(failing) else { return Ok(Ok(None)) };
+    let Some((job, mut run, failure)) = failing else { return Ok(Ok(None)) };
     let compiler = capture.cx.first_line(&job.asking("--version"))?;
     let target = (jobs.len() > 1).then(|| job.job_target());
-    let (phase, bug) = Split::new(capture, &job).reproduce(&failure)?;
+    let (phase, mut bug) = Split::new(capture, &job).reproduce(&failure)?;
     if phase == Phase::FrontEnd {
         established!(refuse_diagnostic(&failure, &run));
-        if failure.kind == Kind::Crash {
+        let is_known = failure.front_end.is_some() || failure.is_runaway();
+        let broken = if is_known { None } else { front_end::with_broken_ir(capture.cx, &job)? };
+        bug = front_end::on_source(capture, broken.as_ref().map_or(&job, |it| &it.0))?.ok_or(None);
+        if bug.is_err() && failure.kind == Kind::Crash {
             run = capture.cx.exec(&job.command(), &capture.cx.patient_options())?;
         }
     }
@@ -176,7 +184,7 @@ impl<'a> Split<'a> {
     fn reproduce(&self, failure: &Failure) -> Result<(Phase, OnIr)> {
         let Self { capture, job, toolchain } = self;
         let front_end = job.and(["-disable-llvm-passes"]);
-        let initial = match job.makes_code() {
+        let initial = match job.makes_code() && failure.front_end.is_none() {
             true => self.valid_ir(&front_end, &capture.cx.patient_options())?,
             false => None,
         };

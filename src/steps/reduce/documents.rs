@@ -3,6 +3,7 @@
 use interestingness::Format;
 use ir::{Bytes, Module};
 use reducers::{Counts, Document, Outcome, Reducer};
+use source::Unit;
 
 use super::Planned;
 use super::selection::{Selection, listing};
@@ -16,7 +17,7 @@ pub fn counts(text: &Input, bug: &dyn Bug) -> Result<Counts> {
         Format::Text | Format::Bitcode => text.parsed(Module::read(bytes))?.counts(),
         Format::Mir => text.parsed(ir::mir::File::read(bytes))?.counts(),
         Format::Mlir | Format::MlirBytecode => read_mlir(bytes, bug)?.counts(),
-        Format::Source(_) => bail!("source cannot be reduced"),
+        Format::Source(_) => Unit::read(&bytes).counts(),
     })
 }
 
@@ -33,6 +34,7 @@ pub fn check(
             selection.reducers::<ir::mir::File>(&[]).map(drop)
         }
         Format::Mlir | Format::MlirBytecode => selection.reducers::<mlir::Module>(&[]).map(drop),
+        Format::Source(_) => selection.reducers::<Unit>(&[]).map(drop),
         _ => selection.reducers(of_ir).map(drop),
     }
 }
@@ -42,6 +44,7 @@ pub fn reducers_of(format: Format, of_ir: &[Reducer<Module>]) -> String {
     match format {
         Format::Mir => listing::<ir::mir::File>(&[]),
         Format::Mlir | Format::MlirBytecode => listing::<mlir::Module>(&[]),
+        Format::Source(_) => listing::<Unit>(&[]),
         _ => listing(of_ir),
     }
 }
@@ -72,7 +75,7 @@ impl Planned<'_> {
             Format::Mlir | Format::MlirBytecode => {
                 self.search(None, &[], |text| read_mlir(text, job.bug))
             }
-            Format::Source(_) => bail!("source cannot be reduced"),
+            Format::Source(_) => self.search(None, &[], |text| Ok(Unit::read(&text))),
         }
     }
 }

@@ -51,7 +51,7 @@ impl Reporting<'_> {
                         "nothing that reads IR fails in the same way; captured.ll is the compiler's IR"
                     }
                     None => {
-                        "the front end fails before there is valid IR; reduce the source with C-Vise"
+                        "the front end fails before there is valid IR, and not on a copy of its source"
                     }
                 };
                 return self
@@ -101,7 +101,12 @@ impl Reporting<'_> {
         source: Option<&Source>,
     ) -> Result<()> {
         let cx = self.capture.cx;
+        let is_source = draft.case.format().is_source();
         draft.stage(Milestone::Isolate, |draft| {
+            // No pass has run yet.
+            if is_source && original.subject().failure.pass.is_none() {
+                return draft.adopt(draft.bug().under_plain_command()?);
+            }
             cx.note("looking for the pass at fault");
             if is_part {
                 draft.blame(isolate_quietly(&**original, cx)?);
@@ -132,6 +137,8 @@ impl Reporting<'_> {
         })?;
         if settings.deadline.is_none_or(|it| Instant::now() < it)
             && commands(draft) != reduced_under
+            // A source should go on failing under the user's own flags.
+            && !is_source
         {
             draft.stage(Milestone::Reduce, |draft| reduce(draft, &settings, cx))?;
         }

@@ -36,6 +36,14 @@ impl FastJudge {
             input: input.bytes.clone(),
             repeated: Mutex::new(Some(HashSet::new())),
         };
+        if crash.is_on_source() {
+            let found = crash.helpers.as_ref().and_then(|it| it.fast.clone());
+            return Ok(found.map(|(compile, failure)| {
+                let inner = subject.case.test.is_script().then_some(failure);
+                let oracle = inner.clone().map_or(subject.oracle.clone(), Oracle::Signature);
+                fast(FastTest::of_source(compile), oracle, None, inner)
+            }));
+        }
         if !subject.case.test.is_script() {
             // It has not been tried: it may fail in another way, or not start.
             let command = crash.fast_command.clone().or_else(|| script.observed_compiler());

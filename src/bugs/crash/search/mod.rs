@@ -31,7 +31,7 @@ pub fn search(crash: &Crash, options: &SearchOptions, searcher: Searcher) -> Est
     let mut outcome = searcher(Plan {
         judge: &policy,
         tests: &|| runner.tests(),
-        start: None,
+        start: crash.is_on_source().then(|| subject.case.input.bytes.clone()),
         added: &[],
         left_out: left_out.into_iter().flatten().collect(),
         waits_for: None,
@@ -39,7 +39,8 @@ pub fn search(crash: &Crash, options: &SearchOptions, searcher: Searcher) -> Est
         mend: Some,
         may_hang: !matches!(profile.pace, Pace::Prompt { .. }),
         function: runner.failure().function.clone(),
-        reads_text: runner.fast.is_none() && runner.failure().kind == Kind::Script,
+        reads_text: crash.is_on_source()
+            || runner.fast.is_none() && runner.failure().kind == Kind::Script,
     })?;
     if runner.fast.is_some() && policy.fidelity() == Fidelity::Useless {
         options.cx.detail("only a new process shows the failure, so the command itself ran");

@@ -17,6 +17,7 @@ use super::guess::FastJudge;
 use super::other_failures::OtherFailures;
 use super::run_like;
 use crate::bugs::crash::Crash;
+use crate::bugs::crash::source::GoodClang;
 use crate::bugs::crash::trial_run::SHORTEST_HANG;
 use crate::case::{SearchOptions, Subject, Token};
 use crate::trouble::{Explain, Result, Trouble, check_interrupt};
@@ -33,6 +34,7 @@ pub(super) struct PoolRunner<'a> {
     pub(super) fast: Option<FastJudge>,
     pub(super) others: OtherFailures,
     drift: Drift<'a>,
+    good_clang: Option<&'a GoodClang>,
     /// How often each of LLVM's functions was among the innermost when a hang was stopped.
     pub(super) stops: Mutex<BTreeMap<String, u32>>,
     /// The texts in which the fast test has found the bug, and so has found valid.
@@ -51,6 +53,7 @@ impl<'a> PoolRunner<'a> {
             fast,
             others: OtherFailures::new(options.beside),
             drift: Drift::new(crash),
+            good_clang: crash.helpers.as_ref().and_then(|it| it.good.as_ref()),
             stops: Mutex::default(),
             verified: Mutex::default(),
             own_tests: 0.into(),
@@ -132,6 +135,11 @@ impl<'a> PoolRunner<'a> {
             }
             timeout = Some(Slowness { reference_cpu: theirs.cpu, ..slowness.clone() }.limit());
         }
+        // Beside a hang, the check of a source costs nothing. Beside a crash, it is seldom needed.
+        if self.failure().is_runaway() && !self.is_valid_source(text)? {
+            let (seen, cpu, wall) = (Seen::Invalid, Duration::ZERO, Duration::ZERO);
+            return Ok(Some(Measurement { seen, cpu, wall, timeout, function: None }));
+        }
         let limits = match limit {
             Limit::Usual => timeout.map_or(usual.clone(), Options::timeout),
             // A corrupted heap can deadlock a crashing compiler, which then uses no CPU at all.
@@ -171,13 +179,19 @@ impl<'a> PoolRunner<'a> {
             _ if is_cut && is_elsewhere => Seen::Late,
             _ if is_cut => Seen::Cut,
             Verdict::Shows if self.drift.has_drifted(wanted, &run, text)? => Seen::OtherFailure,
+            Verdict::Shows if !self.is_valid_source(text)? => Seen::OtherFailure,
             Verdict::Shows => Seen::Bug,
             Verdict::Cancelled => Seen::Cancelled,
             Verdict::Invalid(_) => Seen::Invalid,
             _ if is_late => Seen::Late,
             Verdict::Passes | Verdict::Untestable(_) => Seen::Nothing,
             Verdict::FailsOtherwise(failure) => {
-                if !self.subject.case.test.is_script() {
+                // Most edits of a source draw an error, which is no finding.
+                let is_source = self.subject.case.input.format.is_source();
+                let is_expected = is_source
+                    && (failure.kind == Kind::Error
+                        || self.failure().same_bug_across_builds(&failure));
+                if !self.subject.case.test.is_script() && !is_expected {
                     self.others.note(failure, text, self.subject.case.test.format_of(text))?;
                 }
                 Seen::OtherFailure
@@ -192,6 +206,11 @@ impl<'a> PoolRunner<'a> {
         }
         let function = failure.and_then(|it| it.function).map(String::into_bytes);
         Ok(Measurement { seen, cpu: run.cpu, wall: run.wall, timeout: None, function })
+    }
+
+    /// True of anything but a candidate that a clang rejects which accepted the input.
+    fn is_valid_source(&self, text: &[u8]) -> Result<bool> {
+        self.good_clang.map_or(Ok(true), |it| it.accepts(&self.options.cx.pool, text))
     }
 
     /// The user's own test gets bitcode, if that is what it reads.
