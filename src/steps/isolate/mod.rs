@@ -55,7 +55,12 @@ impl<'a> Isolation<'a> {
     }
 
     pub fn isolate(self, bug: &dyn Bug) -> Result<Finding> {
-        let finding = bug.isolate(&self)?;
+        let mut finding = bug.isolate(&self)?;
+        // A limit skips every later pass, and a counter only transforms of this one.
+        let counter = finding.transform.as_ref().and_then(|it| it.workaround.clone());
+        if finding.workaround.as_ref().is_none_or(|it| it.starts_with("-opt-bisect-limit")) {
+            finding.workaround = counter.or(finding.workaround);
+        }
         Ok(Finding { tests: finding.tests + self.tests.into_inner(), ..finding })
     }
 

@@ -142,7 +142,7 @@ fn avoidance(
         return Ok((dependence, None));
     }
     let works = |compiler: &Compiler| Ok(executor.compile(compiler, &job.input)?.success());
-    let avoidable = dependence.trigger.unwrap_or(culprit);
-    let workaround = workaround::find(timeline, avoidable, dependence.good_limit, works)?;
+    let avoidable = Vec::from_iter(dependence.trigger.into_iter().chain([culprit]));
+    let workaround = workaround::find(timeline, &avoidable, dependence.good_limit, works)?;
     Ok((dependence, workaround))
 }

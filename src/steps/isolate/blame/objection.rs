@@ -48,7 +48,7 @@ pub fn investigate(
     transition.find_transform(judge_as)?;
     let works = |compiler: &Compiler| Ok(judge_as(compiler)? == Mark::Good);
     let workaround =
-        workaround::find(&transition.timeline, transition.at, transition.good_limit(), works)?;
+        workaround::find(&transition.timeline, &[transition.at], transition.good_limit(), works)?;
 
     let limit = transition.good_limit().unwrap_or(0) + 1;
     let input = files.start(&subject.case.input.bytes)?;

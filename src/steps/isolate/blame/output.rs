@@ -50,7 +50,7 @@ pub fn blame(
         reproducer.failure = failure.clone();
     }
     let works = |compiler: &Compiler| Ok(verdict(compiler, &job.input)? == Mark::Good);
-    let workaround = workaround::find(timeline, at, transition.good_limit(), works)?;
+    let workaround = workaround::find(timeline, &[at], transition.good_limit(), works)?;
     Ok(Finding { reproducer, workaround, ..transition.finding })
 }
 

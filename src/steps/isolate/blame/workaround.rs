@@ -5,31 +5,74 @@ use crate::steps::isolate::timeline::snapshot::Timeline;
 use crate::trouble::Result;
 
 /// Each switch that does not help a hang costs a timeout.
-const MAX_SWITCHES: usize = 2;
+const MAX_SWITCHES_FOR_A_HANG: usize = 2;
+const MAX_SWITCHES: usize = 6;
+/// Passes, and the flags that turn them or a part of them off but are not named after them.
+const OTHER_NAMES: [(&str, &str); 22] = [
+    ("codegenprepare", "-disable-cgp"),
+    ("loop-reduce", "-disable-lsr"),
+    ("consthoist", "-disable-constant-hoisting"),
+    ("machine-scheduler", "-enable-misched=false"),
+    ("postmisched", "-enable-post-misched=false"),
+    ("post-RA-sched", "-disable-post-ra"),
+    ("early-machinelicm", "-disable-machine-licm"),
+    ("machinelicm", "-disable-postra-machine-licm"),
+    ("machine-cp", "-disable-copyprop"),
+    ("branch-folder", "-disable-branch-fold"),
+    ("tailduplication", "-disable-tail-duplicate"),
+    ("early-tailduplication", "-disable-early-taildup"),
+    ("peephole-opt", "-disable-peephole"),
+    ("dead-mi-elimination", "-disable-machine-dce"),
+    ("register-coalescer", "-join-liveintervals=false"),
+    ("stack-coloring", "-no-stack-coloring"),
+    ("stack-slot-coloring", "-disable-ssc"),
+    ("gvn", "-enable-load-pre=false"),
+    ("gvn", "-enable-pre=false"),
+    ("indvars", "-disable-lftr"),
+    ("simple-loop-unswitch", "-enable-nontrivial-unswitch=false"),
+    ("loop-unroll", "-unroll-runtime=false"),
+];
 
-/// Tries to turn off the pass of execution `at`; failing that, offers the limit known to be good.
+/// Tries to turn off the pass of one of the executions `suspects`, and then to skip the first alone.
+/// Failing that, it offers the limit known to be good.
 pub fn find(
     timeline: &Timeline,
-    at: usize,
+    suspects: &[usize],
     good_limit: Option<u64>,
     works: impl Fn(&Compiler) -> Result<bool>,
 ) -> Result<Option<String>> {
     let compiler = &timeline.job.compiler;
-    let execution = timeline.execution(at);
-    if let Some(pass) = timeline.names.argument(execution) {
-        let help = timeline.executor.help(compiler)?;
-        let mut flags = Vec::new();
+    let (help, mut flags) = (timeline.executor.help(compiler)?, Vec::new());
+    for execution in suspects.iter().map(|at| timeline.execution(*at)) {
+        let Some(pass) = timeline.names.argument(execution) else { continue };
         if (help.lists("opt-disable") || compiler.is_library()) && execution.number.is_some() {
             let already = compiler.flags.value("opt-disable").map(|passes| format!("{passes},"));
             flags.push(format!("-opt-disable={}{pass}", already.unwrap_or_default()));
         }
-        flags.extend(
-            help.switches().filter_map(|switch| turning_off(pass, switch)).take(MAX_SWITCHES),
-        );
-        for flag in flags {
-            if works(&compiler.with(&flag))? {
-                return Ok(Some(flag));
-            }
+        let named = help.switches().filter_map(|switch| turning_off(pass, switch));
+        let others = OTHER_NAMES.iter().filter(|it| it.0 == pass).map(|it| it.1);
+        let others =
+            others.filter(|flag| flag[1..].split('=').next().is_some_and(|it| help.lists(it)));
+        let of_part = help.switches().filter_map(|switch| {
+            let bare = switch.trim_start_matches("disable-").trim_start_matches("enable-");
+            let is_part = bare.strip_prefix(pass).is_some_and(|it| it.starts_with('-'));
+            // A check that is turned off only hides the bug.
+            (is_part && !bare.contains("verif")).then(|| off(switch))
+        });
+        let switches = named.chain(others.map(Into::into)).chain(of_part);
+        flags.extend(switches.take(if timeline.hangs {
+            MAX_SWITCHES_FOR_A_HANG
+        } else {
+            MAX_SWITCHES
+        }));
+    }
+    let number = suspects.first().and_then(|at| timeline.execution(*at).number);
+    if let Some(number @ 2..) = number.filter(|_| help.lists("opt-bisect") && !timeline.hangs) {
+        flags.push(format!("-opt-bisect=1-{},{}-{}", number - 1, number + 1, i32::MAX - 1));
+    }
+    for flag in flags {
+        if works(&compiler.with(&flag))? {
+            return Ok(Some(flag));
         }
     }
     Ok(good_limit.map(limit_flag))
@@ -50,7 +93,11 @@ fn turning_off(pass: &str, switch: &str) -> Option<String> {
     if switch == pass || !(stems(switch) == stems(pass) || has_target_prefix) {
         return None;
     }
-    Some(if switch.contains("disable") { format!("-{switch}") } else { format!("-{switch}=false") })
+    Some(off(switch))
+}
+
+fn off(switch: &str) -> String {
+    if switch.contains("disable") { format!("-{switch}") } else { format!("-{switch}=false") }
 }
 
 #[cfg(test)]
