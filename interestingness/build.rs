@@ -8,6 +8,13 @@ const PRELOAD: &str = "src/worker/preload.c";
 
 fn main() {
     println!("cargo::rerun-if-changed={HUGE_PAGES}\ncargo::rerun-if-changed={PRELOAD}");
+    // Here it is one error. In the crate it would be the first of hundreds.
+    if std::env::var("CARGO_CFG_TARGET_OS").is_ok_and(|it| it != "linux") {
+        return println!(
+            "cargo::error=llwhittle runs only on Linux, as it controls compilers through ptrace, \
+             seccomp and /proc. Use a Linux container, a virtual machine or WSL."
+        );
+    }
     let mut build = cc::Build::new();
     build.opt_level(2).debug(false).file(HUGE_PAGES).compile("huge_pages");
 
