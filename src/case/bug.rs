@@ -84,6 +84,11 @@ pub trait Bug: Send + Sync {
         true
     }
 
+    /// Whether it is still this bug on a module that computes something else.
+    fn tolerates_edits(&self) -> bool {
+        false
+    }
+
     /// Without the `A=b` words of a shell line that it does not need, and the names of the others.
     fn without_variables(&self) -> Result<(Option<AnyBug>, Vec<String>)> {
         Ok((None, Vec::new()))

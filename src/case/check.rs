@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 use crate::bisection::Mark;
 use crate::trouble::{Result, Trouble};
 
+const UNREADABLE: &str = "cannot read the input: ";
+
 pub trait Check: Sync {
     /// Tries one build once. `None` if it was cancelled.
     fn run(&self, attempt: &Attempt) -> Result<Option<Checked>>;
@@ -114,6 +116,16 @@ impl TestResult {
             "refuses the command: {}",
             said.lines().next().unwrap_or_default().trim()
         ))
+    }
+
+    pub fn unreadable(why: &str) -> Self {
+        Self::Untestable(format!("{UNREADABLE}{}", why.lines().next().unwrap_or_default()))
+    }
+
+    /// Whether the build stopped at a word of the command or of the input.
+    pub fn is_unread(&self) -> bool {
+        matches!(self, Self::Refuses(_))
+            || matches!(self, Self::Untestable(it) if it.contains(UNREADABLE))
     }
 
     pub fn failing_otherwise(failure: &Failure) -> Self {

@@ -62,6 +62,8 @@ pub enum Verbosity {
 /// Shows what is being done.
 pub trait Progress: Sync {
     fn line(&self, message: Arguments);
+    /// From now on a clock runs, beside the name of the last stage.
+    fn stage(&self, name: &'static str);
     /// Shows a clock until the result is dropped.
     fn clock(&self) -> Box<dyn Send>;
     /// Shows how far some work has got, until the result is dropped.
@@ -91,6 +93,12 @@ impl Context {
 
     pub fn warn(&self, message: impl Display) {
         self.progress.line(format_args!("warning: {message}"));
+    }
+
+    pub fn stage(&self, name: &'static str) {
+        if self.verbosity > Verbosity::Quiet {
+            self.progress.stage(name);
+        }
     }
 
     pub fn timed<T>(&self, work: impl FnOnce() -> T) -> T {

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use interestingness::Format;
+use interestingness::{Format, quote};
 use ir::Bytes;
 
 use crate::trouble::{Result, Trouble};
@@ -98,6 +98,21 @@ impl Input {
                 ir::ReadError::TooDeep { line } => format!("{path}:{line}: {error}"),
                 ir::ReadError::TooLarge => format!("{path}: {error}"),
             })
+        })
+    }
+
+    /// If it is one of clang's offload bundles.
+    pub(super) fn how_to_unbundle(&self) -> Option<String> {
+        let start = self.bytes.trim_ascii_start();
+        let start = start.strip_prefix(b"; ").unwrap_or(start);
+        let kind = if start.len() + 2 == self.bytes.trim_ascii_start().len() { "ll" } else { "bc" };
+        let words = format!("--type={kind} --input={}", quote(&[&self.path]));
+        (start.starts_with(b"__CLANG_OFFLOAD_BUNDLE__") || start.starts_with(b"CCOB")).then(|| {
+            format!(
+                "is an offload bundle. List its targets, and take one out:\n  \
+                 clang-offload-bundler --list {words}\n  \
+                 clang-offload-bundler --unbundle {words} --targets=TARGET --output=device.{kind}"
+            )
         })
     }
 

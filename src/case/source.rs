@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use interestingness::{Invocation, Kind, Tool, Toolchain, quote};
+use interestingness::{Invocation, Tool, Toolchain, quote};
 
 use super::context::{Context, Verbosity};
 use super::frontend::{Capture, Frontend, Recompiled};
@@ -29,11 +29,18 @@ impl Source {
 
     /// What the toolchain's own clang makes of the source.
     pub fn under(&self, toolchain: &Toolchain) -> Result<Recompiled> {
-        let is_driver = self.compiler.tool == Some(Tool::Clang);
-        match toolchain.tool(&self.compiler.plain_name()).filter(|_| is_driver) {
-            Some(clang) if self.fails_again()? => self.compile(&self.compiler.with_program(clang)),
+        match self.compiler_of(toolchain) {
+            Some(clang) if self.fails_again()? => self.compile(&clang),
             _ => Ok(Recompiled::Unknown),
         }
+    }
+
+    /// The compile, with the toolchain's own clang.
+    pub fn compiler_of(&self, toolchain: &Toolchain) -> Option<Invocation> {
+        let clang = toolchain.tool(&self.compiler.plain_name());
+        clang
+            .filter(|_| self.compiler.tool == Some(Tool::Clang))
+            .map(|it| self.compiler.with_program(it))
     }
 
     /// An LLVM flag as the compiler takes it, if the source then compiles.
@@ -57,7 +64,7 @@ impl Source {
         match self.frontend.recompile(compiler, &self.cx) {
             // The command may come from another machine, or from a folder that is gone.
             Err(Trouble::Run(interestingness::Error::Spawn { .. })) => Ok(Recompiled::Unknown),
-            Ok(Recompiled::Fails(it)) if it.kind == Kind::Error => Ok(Recompiled::Unknown),
+
             recompiled => recompiled,
         }
     }

@@ -120,6 +120,11 @@ impl Reader<'_> {
     pub fn refusal(&self, toolchain: Option<&Toolchain>, why: &Rejection) -> NoBug {
         let input = self.input;
         let mut text = input.path.display().to_string();
+        if let Some(advice) =
+            super::crash_log::describe(&input.bytes).or_else(|| input.how_to_unbundle())
+        {
+            return NoBug::Refused(format!("{text} {advice}"));
+        }
         for number in [why.line, why.column].into_iter().flatten() {
             let _ = write!(text, ":{number}");
         }
@@ -146,6 +151,11 @@ impl Input {
         all.sort_by_key(|toolchain| !suitable.contains(toolchain));
         all
     }
+}
+
+pub fn reads_pointers_of(toolchain: &Toolchain, text: &[u8]) -> bool {
+    toolchain.major().is_none_or(|it| it >= FIRST_OPAQUE)
+        || Input::new("", text.to_vec()).pointers() != Some(Pointers::Opaque)
 }
 
 /// The installed LLVMs, in the order in which to try them on `input`.

@@ -2,6 +2,7 @@
 
 mod alike;
 mod build;
+pub mod bundle;
 pub mod clang;
 mod lld;
 mod runs;

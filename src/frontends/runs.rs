@@ -110,11 +110,13 @@ pub fn doubt_diagnostic(failure: &Failure, run: &Run, cx: &Context) -> Establish
     Ok(Ok(()))
 }
 
-pub fn recompiled(failure: Result<Option<Failure>, NoBug>) -> Recompiled {
+pub fn recompiled(failure: Result<Option<(Run, Failure)>, NoBug>) -> Recompiled {
     match failure {
         Ok(None) => Recompiled::Succeeds,
-        Ok(Some(failure)) => Recompiled::Fails(failure.into()),
-        Err(_) => Recompiled::Unknown,
+        Ok(Some((run, failure))) if !is_diagnostic(&failure, &run) => {
+            Recompiled::Fails(failure.into())
+        }
+        _ => Recompiled::Unknown,
     }
 }
 

@@ -61,8 +61,8 @@ impl Frontend for Rustc {
 
     fn recompile(&self, rustc: &Invocation, cx: &Context) -> Result<Recompiled> {
         let run =
-            cx.exec(&rustc.saving_temps_in(cx.temp_folder()?.path()).command(), &cx.options());
-        Ok(recompiled(cx.failure_of(&run?)?))
+            cx.exec(&rustc.saving_temps_in(cx.temp_folder()?.path()).command(), &cx.options())?;
+        Ok(recompiled(cx.failure_of(&run)?.map(|it| Some((run, it?)))))
     }
 }
 

@@ -1,7 +1,7 @@
 //! The frame of each program: workers, signals and exit statuses.
 
 use std::ffi::OsString;
-use std::io::stderr;
+
 use std::process::ExitCode;
 use std::sync::OnceLock;
 use std::time::Instant;
@@ -42,6 +42,7 @@ pub fn main<A: Parser>(
             }))
         }
     };
+    super::progress::stop_clock();
     let answer =
         answer.and_then(|it| it.or_else(|no_bug| Answer::of(&no_bug, started.elapsed(), console)));
     // After a signal, trouble is likely to be its work.
@@ -58,7 +59,7 @@ pub fn main<A: Parser>(
         Conclusion::Unproved => "unproved: ",
         _ => "error: ",
     };
-    reason.inspect(|reason| line(stderr(), format_args!("{label}{reason}")));
+    reason.inspect(|reason| line(format_args!("{label}{reason}")));
     ExitCode::from(SIGNAL.get().map_or(status(conclusion), |signal| 128 + *signal as u8))
 }
 

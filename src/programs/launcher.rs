@@ -53,18 +53,15 @@ impl LauncherArgs {
 }
 
 fn tell(delay: Delay) {
-    line(
-        std::io::stderr(),
-        match delay {
-            Delay::Queued(time) => {
-                format!(
-                    "a job has waited in the launcher's queue for {}",
-                    humantime::format_duration(time)
-                )
-            }
-            Delay::Refused(complaint) => {
-                format!("waiting to try the launcher again, as {complaint}")
-            }
-        },
-    );
+    line(match delay {
+        Delay::Queued(time) => {
+            format!(
+                "a job has waited in the launcher's queue for {}",
+                humantime::format_duration(time)
+            )
+        }
+        Delay::Refused(complaint) => {
+            format!("waiting to try the launcher again, as {complaint}")
+        }
+    });
 }

@@ -1,8 +1,9 @@
 //! Progress on stderr: a live line on a terminal, and a few plain lines anywhere else.
 
 use std::fmt::Arguments;
-use std::io::stderr;
+
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -16,6 +17,11 @@ const LOGGED_AFTER: Duration = Duration::from_secs(5);
 /// In a log, a status is due this long after the last.
 const LOG_INTERVAL: Duration = Duration::from_secs(60);
 
+const FIRST_RUN: &str = "the first run ";
+
+/// The clock of a program that has stages. Every status shares its line.
+static STAGES: Mutex<Option<(ProgressBar, Clock)>> = Mutex::new(None);
+
 pub struct Stderr {
     pub is_verbose: bool,
 }
@@ -24,6 +30,7 @@ struct Status {
     /// Hidden unless stderr is a terminal.
     bar: ProgressBar,
     is_verbose: bool,
+    started: Instant,
     logged: Instant,
 }
 
@@ -32,31 +39,42 @@ struct Clock(Option<(mpsc::Sender<()>, std::thread::JoinHandle<()>)>);
 
 impl Progress for Stderr {
     fn line(&self, message: Arguments) {
-        line(stderr(), message);
+        match live_line() {
+            Some(bar) => bar.suspend(|| line(message)),
+            None => line(message),
+        }
+    }
+
+    fn stage(&self, name: &'static str) {
+        let mut stages = STAGES.lock().unwrap_or_else(PoisonError::into_inner);
+        let (bar, _) = stages.get_or_insert_with(|| {
+            let bar = spinner();
+            (bar.clone(), Clock::start(bar, LOG_INTERVAL))
+        });
+        bar.set_prefix(format!("{name} "));
+        bar.set_message("");
     }
 
     fn clock(&self) -> Box<dyn Send> {
-        let (running, ended) = mpsc::channel::<()>();
-        let clock = move || {
-            let (bar, mut logged) = (spinner("the first run".into()), LOGGED_AFTER);
-            while ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
-                bar.tick();
-                if bar.is_hidden() && bar.elapsed() >= logged {
-                    line(stderr(), format_args!("the first run has lasted {} s", logged.as_secs()));
-                    logged *= 2;
-                }
-            }
-        };
-        // A run without a clock is better than none.
-        Box::new(Clock(std::thread::Builder::new().spawn(clock).ok().map(|it| (running, it))))
+        let bar = live_line().is_none().then(|| spinner().with_prefix(FIRST_RUN));
+        Box::new(bar.map(|it| Clock::start(it, LOGGED_AFTER)))
     }
 
     fn ticker(&self, status: String) -> Box<dyn Ticker> {
-        let bar = spinner(status);
-        if !bar.is_hidden() {
-            bar.enable_steady_tick(TICK);
-        }
-        Box::new(Status { bar, is_verbose: self.is_verbose, logged: Instant::now() })
+        let own = || {
+            let bar = spinner();
+            if !bar.is_hidden() {
+                bar.enable_steady_tick(TICK);
+            }
+            bar
+        };
+        let bar = live_line().unwrap_or_else(own).with_message(status);
+        Box::new(Status {
+            bar,
+            is_verbose: self.is_verbose,
+            started: Instant::now(),
+            logged: Instant::now(),
+        })
     }
 }
 
@@ -64,7 +82,7 @@ impl Ticker for Status {
     fn update(&mut self, status: &dyn Fn() -> String, worth_a_line: bool) {
         let is_due = worth_a_line || self.logged.elapsed() >= LOG_INTERVAL;
         if is_due && (self.is_verbose || self.bar.is_hidden()) {
-            self.line(format_args!("{:6.1} s  {}", self.bar.elapsed().as_secs_f64(), status()));
+            self.line(format_args!("{:6.1} s  {}", self.started.elapsed().as_secs_f64(), status()));
             self.logged = Instant::now();
         }
         if !self.bar.is_hidden() {
@@ -73,7 +91,30 @@ impl Ticker for Status {
     }
 
     fn line(&self, message: Arguments) {
-        self.bar.suspend(|| line(stderr(), message));
+        self.bar.suspend(|| line(message));
+    }
+}
+
+impl Clock {
+    /// A log gets a line after the time `logged`, and then each time the wait has doubled.
+    fn start(bar: ProgressBar, mut logged: Duration) -> Self {
+        let (running, ended) = mpsc::channel::<()>();
+        let clock = move || {
+            while ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+                bar.tick();
+                if bar.is_hidden() && bar.elapsed() >= logged {
+                    let (what, seconds) = (bar.prefix(), logged.as_secs());
+                    line(match &*what {
+                        FIRST_RUN => format!("{what}has lasted {seconds} s"),
+                        _ => format!("still {what}after {seconds} s"),
+                    });
+                    logged *= 2;
+                }
+            }
+            bar.finish_and_clear();
+        };
+        // A run without a clock is better than none.
+        Self(std::thread::Builder::new().spawn(clock).ok().map(|it| (running, it)))
     }
 }
 
@@ -86,9 +127,20 @@ impl Drop for Clock {
     }
 }
 
-fn spinner(message: String) -> ProgressBar {
-    let style = ProgressStyle::with_template("{spinner:.green} {elapsed:>3} {wide_msg}");
+/// Clears the line of the stages, for the answer.
+pub fn stop_clock() {
+    drop(STAGES.lock().unwrap_or_else(PoisonError::into_inner).take());
+}
+
+fn live_line() -> Option<ProgressBar> {
+    let stages = STAGES.lock().unwrap_or_else(PoisonError::into_inner);
+    stages.as_ref().map(|it| it.0.clone()).filter(|it| !it.is_hidden())
+}
+
+fn spinner() -> ProgressBar {
+    let style =
+        ProgressStyle::with_template("{spinner:.green} {elapsed_precise} {prefix}{wide_msg}");
     let bar = ProgressBar::new_spinner()
         .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
-    bar.with_finish(ProgressFinish::AndClear).with_message(message)
+    bar.with_finish(ProgressFinish::AndClear)
 }

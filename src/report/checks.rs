@@ -2,40 +2,79 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
+use std::time::Duration;
 
-use interestingness::{Invocation, Tool};
+use interestingness::{Format, Invocation, Tool};
 use ir::lexer::{Kind, tokens};
-use ir::{Function, Item, ItemKind, Module, Span, Symbol};
+use ir::{Function, ItemKind, Module, Span, Symbol};
 
 use super::Scrubber;
-use super::lit::lit_word;
+use super::lit::{lit_word, with_runs};
 use super::run_script::plain_words;
 
-/// A test that the opt or llc command, which has no files, makes `output` of `module`.
-pub fn checked_test(
-    flags: &Invocation,
-    title: &str,
-    module: &[u8],
-    output: &[u8],
-    scrubber: &Scrubber,
-) -> Option<Vec<u8>> {
-    let words: Vec<_> = plain_words(flags, scrubber).iter().map(|it| lit_word(it)).collect();
-    let run = Some(words.join(" ")).filter(|run| !run.contains(['\n', '\r']))?;
-    let head = format!("; RUN: {run} %s -o - | FileCheck %s\n; END.\n\n; {title}\n\n");
-    Some([head.into_bytes(), with_checks(module, output, flags.tool == Some(Tool::Llc))?].concat())
+/// A test that opt or llc makes of a module what a good LLVM does.
+pub struct CheckedTest<'a> {
+    /// The command, with no files, as it prints text.
+    pub flags: &'a Invocation,
+    /// The bug may be in writing an object file, which FileCheck cannot read.
+    pub needs_object: bool,
+    /// For a hang.
+    pub time_limit: Option<Duration>,
+    pub title: &'a str,
+    /// That of the good LLVM.
+    pub version: &'a str,
+}
+
+impl CheckedTest<'_> {
+    /// `None` if no function of `module` is left in the good LLVM's `output`.
+    pub fn text(&self, module: &[u8], output: &[u8], scrubber: &Scrubber) -> Option<Vec<u8>> {
+        let Self { flags, title, version, .. } = *self;
+        let limit = self.time_limit.map(|it| format!("timeout {}", it.as_secs_f64()));
+        let words = plain_words(flags, scrubber).into_iter().map(|it| lit_word(&it));
+        let run = limit.into_iter().chain(words).collect::<Vec<_>>().join(" ");
+        let (format, printed) = (Format::detect(module), String::from_utf8_lossy(output));
+        let (checked, input) = match format {
+            // llc knows MIR by the name of its file.
+            Format::Mir => (with_machine_checks(module, &printed)?, "%s -o -"),
+            _ => (with_checks(module, output, flags.tool == Some(Tool::Llc))?, "< %s"),
+        };
+        let comment = format.comment();
+        let mut runs = format!("{comment} RUN: {run} {input} | FileCheck %s\n");
+        if self.needs_object {
+            writeln!(runs, "{comment} RUN: {run} -filetype=obj %s -o /dev/null").ok()?;
+        }
+        let head = format!(
+            "\n{comment} {title}\n{comment} The checks are the output of LLVM {version}.\n\n"
+        );
+        (!run.contains(['\n', '\r']))
+            .then(|| with_runs(&runs, &[head.as_bytes(), &checked].concat(), comment))
+    }
 }
 
 /// `module` with CHECK lines at the head of each function. `output` is what a good opt, or a good
 /// llc, makes of it. `None` if no function of the module is left in that.
-fn with_checks(module: &[u8], output: &[u8], is_assembly: bool) -> Option<Vec<u8>> {
+fn with_checks(module: &[u8], output: &[u8], is_llc: bool) -> Option<Vec<u8>> {
     let module = Module::read(module.to_vec()).ok()?;
-    let optimised = Module::read(if is_assembly { Vec::new() } else { output.to_vec() }).ok()?;
-    let assembly = String::from_utf8_lossy(output);
+    let (printed, is_mir) =
+        (String::from_utf8_lossy(output), Format::detect(output) == Format::Mir);
+    // Where llc stops before instruction selection, its MIR holds only IR.
+    let embedded =
+        printed.lines().skip(1).take_while(|it| *it != "...").collect::<Vec<_>>().join("\n");
+    let ir = if is_mir {
+        embedded.into_bytes()
+    } else if is_llc {
+        Vec::new()
+    } else {
+        output.to_vec()
+    };
+    let optimised = Module::read(ir).ok()?;
     let (mut text, mut is_checked) = (Vec::new(), false);
     for item in module.items() {
+        let name = String::from_utf8_lossy(item.name().get(1..).unwrap_or_default());
         let checks = match item.kind {
-            ItemKind::Definition if is_assembly => assembly_checks(item, &assembly),
-            ItemKind::Definition => optimised.function(item.symbol).and_then(ir_checks),
+            ItemKind::Definition if is_llc && !is_mir => assembly_checks(&name, &printed),
+            ItemKind::Definition => machine_checks(&name, &printed, ";")
+                .or_else(|| optimised.function(item.symbol).and_then(ir_checks)),
             _ => None,
         };
         let body = checks.as_ref().map_or(0, |_| item.statement().text.len());
@@ -46,6 +85,34 @@ fn with_checks(module: &[u8], output: &[u8], is_assembly: bool) -> Option<Vec<u8
         );
     }
     is_checked.then_some(text)
+}
+
+/// The MIR `module`, after CHECK lines for each of its functions.
+fn with_machine_checks(module: &[u8], output: &str) -> Option<Vec<u8>> {
+    let text = String::from_utf8_lossy(module);
+    let names = text.lines().filter_map(|line| Some(line.strip_prefix("name:")?.trim()));
+    let of = |name| {
+        machine_checks(name, output, "#").or(assembly_checks(name, output)
+            .map(|it| it.lines().map(|line| format!("#{}\n", &line[1..])).collect()))
+    };
+    let checks: String = names.filter_map(of).collect();
+    (!checks.is_empty()).then(|| [checks.as_bytes(), b"\n", module].concat())
+}
+
+/// For the body of a function in MIR.
+fn machine_checks(name: &str, mir: &str, comment: &str) -> Option<String> {
+    let is_head = |line: &&str| line.strip_prefix("name:").is_some_and(|it| it.trim() == name);
+    let function = mir.lines().skip_while(|line| !is_head(line)).take_while(|line| *line != "...");
+    let body = function.skip_while(|line| !line.starts_with("body:")).skip(1).map(str::trim);
+    let (mut checks, mut check) = (String::new(), "CHECK:     ");
+    for line in body {
+        if !line.is_empty() {
+            writeln!(checks, "{comment} {check} {}", pattern_for(line.as_bytes())).ok()?;
+        }
+        check = if line.is_empty() { "CHECK:     " } else { "CHECK-NEXT:" };
+    }
+    let label = pattern_for(name.as_bytes());
+    (!checks.is_empty()).then(|| format!("{comment} CHECK-LABEL: name: {label}\n{checks}"))
 }
 
 /// Gives each value and block a FileCheck variable, so that a test outlives their renaming.
@@ -124,13 +191,21 @@ fn ir_checks(function: &Function) -> Option<String> {
     Some(checks + ";\n")
 }
 
-fn assembly_checks(function: &Item, assembly: &str) -> Option<String> {
-    let name = String::from_utf8_lossy(&function.name()[1..]);
-    let is_label = |line: &&str| line.trim_start_matches(".L").starts_with(&format!("{name}:"));
-    let lines = assembly.lines().skip_while(|line| !is_label(line)).skip(1);
-    let body: Vec<_> = lines.take_while(|line| !line.contains("Lfunc_end")).collect();
+fn assembly_checks(name: &str, assembly: &str) -> Option<String> {
+    // PTX has a signature where other targets have a label, which Darwin starts with `_`.
+    let [label, signature] = [":", "("].map(|it| format!("{name}{it}"));
+    let is_label =
+        |line: &str| ["", ".L", "_"].iter().any(|it| line.starts_with(&format!("{it}{label}")));
+    let is_signature = |line: &str| {
+        (line.contains(".func ") || line.contains(".entry "))
+            && line.contains(&format!(" {signature}"))
+    };
+    let mut lines = assembly.lines().skip_while(|line| !is_label(line) && !is_signature(line));
+    let head = if is_label(lines.next()?) { &label } else { &signature };
+    let is_end = |line: &&str| line.contains("Lfunc_end") || line.contains("-- End function");
+    let body: Vec<_> = lines.take_while(|line| !is_end(line)).collect();
     let (mut checks, mut check) =
-        (format!("; CHECK-LABEL: {}:\n", pattern_for(name.as_bytes())), "CHECK:     ");
+        (format!("; CHECK-LABEL: {}\n", pattern_for(head.as_bytes())), "CHECK:     ");
     for line in body.iter().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")) {
         // Directives say nothing of the code, and change with the file around it.
         if line.is_empty() || line.starts_with('.') && !line.contains(':') {

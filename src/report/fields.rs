@@ -305,6 +305,21 @@ impl From<Counts> for Size {
 }
 
 impl Milestone {
+    /// For the clock.
+    pub fn activity(self) -> &'static str {
+        match self {
+            Self::Capture => "reproducing",
+            Self::Isolate => "finding the pass",
+            Self::Reduce => "reducing",
+            Self::Flags => "shortening the command",
+            Self::Transform => "finding the transform",
+            Self::Versions => "trying other LLVMs",
+            Self::Commit => "finding the commit",
+            Self::Test => "writing the test",
+            Self::Confirm => "confirming",
+        }
+    }
+
     /// What the report lacks without it.
     pub fn product(self) -> &'static str {
         match self {

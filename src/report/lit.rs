@@ -1,5 +1,6 @@
 //! `test.ll`: a lit test that fails for as long as the bug is there.
 
+use bstr::ByteSlice;
 use interestingness::Format;
 
 use super::run_script::literal;
@@ -22,10 +23,16 @@ impl LitTest {
         };
         let (runs, checks) = (lines("RUN", &self.runs), lines("CHECK", &self.checks));
         let gap = if checks.is_empty() { "" } else { "\n" };
-        // lit finds its keywords anywhere in a line, even in a string of the module, until `END.`
-        [format!("{runs}{comment} END.\n\n{comment} {title}\n\n{checks}{gap}").as_bytes(), module]
-            .concat()
+        let rest = [format!("\n{comment} {title}\n\n{checks}{gap}").as_bytes(), module].concat();
+        with_runs(&runs, &rest, comment)
     }
+}
+
+/// lit finds its keywords anywhere in a line, even in a string of the module, until `END.`
+pub(super) fn with_runs(runs: &str, rest: &[u8], comment: &str) -> Vec<u8> {
+    let keywords = ["RUN:", "XFAIL:", "REQUIRES:", "UNSUPPORTED:", "ALLOW_RETRIES:", "DEFINE:"];
+    let end = keywords.iter().any(|it| rest.contains_str(it)).then(|| format!("{comment} END.\n"));
+    [runs.as_bytes(), end.unwrap_or_default().as_bytes(), rest].concat()
 }
 
 pub fn lit_word(word: &str) -> String {

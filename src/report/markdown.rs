@@ -146,11 +146,7 @@ fn facts(report: &Report, unit: &str) -> Vec<String> {
             }),
         ),
     ];
-    let facts = facts.into_iter().filter_map(|(name, it)| Some(format!("- **{name}:** {}", it?)));
-    let unsure = report.versions.iter().filter(|it| it.verdict == "skip");
-    let unsure = unsure.map(|it| format!("  - {}: {}", prose(&it.version), span(&it.reason)));
-    let head = unsure.clone().next().map(|_| "- **Neither good nor bad:**".to_owned());
-    facts.chain(head).chain(unsure).collect()
+    facts.into_iter().filter_map(|(name, it)| Some(format!("- **{name}:** {}", it?))).collect()
 }
 
 fn size(Size { functions, instructions, bytes }: Size, unit: &str) -> String {

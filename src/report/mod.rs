@@ -12,13 +12,14 @@ mod run_script;
 mod scrub;
 mod scrub_module;
 mod settings;
+pub mod style;
 mod title;
 
 use std::path::PathBuf;
 
 use interestingness::Invocation;
 
-pub use checks::{checked_test, pattern_for};
+pub use checks::{CheckedTest, pattern_for};
 pub use fields::{
     Commit, Conclusion, Milestone, Missing, NamedPass, Origin, Phase, Report, SCHEMA, Shown, Size,
     Summary, Transform, Version,

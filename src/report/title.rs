@@ -47,7 +47,10 @@ pub fn title(report: &Report, failure: &Failure, module: &[u8], scrubber: &Scrub
     {
         return scrubber.text("Unproved: the program behaves otherwise once it is optimised");
     }
+    let is_machine_code =
+        report.shown.printed.message.iter().any(|it| it.contains("Bad machine code"));
     let what = match failure.kind {
+        Kind::BrokenIr if is_machine_code && report.culprit.is_some() => "bad machine code after",
         Kind::BrokenIr if report.culprit.is_some() => "broken IR after",
         Kind::BrokenIr => "broken IR found by",
         Kind::Hang => "hang in",
@@ -71,6 +74,7 @@ pub fn title(report: &Report, failure: &Failure, module: &[u8], scrubber: &Scrub
     let message = message.filter(|it| failure.kind == Kind::WorseCode || is_plain(it));
     let message = message.or(failure.messages.first().cloned()).filter(|it| !it.is_empty());
     let message = message
+        .or(failure.silent_ending().filter(|_| !is_front_end))
         .map(|it| format!(": {}", clip(&scrubber.text(&it), MESSAGE_WIDTH)))
         .unwrap_or_default();
     let is_clangs = is_front_end && tag(report, module) == "clang";

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use interestingness::{
     Command, Failure, Invocation, Kind, Options, Run, Test, Toolchain, find_program,
-    ignored_request,
+    ignored_request, without_parameters,
 };
 use rayon::prelude::*;
 
@@ -36,6 +36,10 @@ pub struct Row {
     pub reason: String,
     /// The compiler's, if there is just one.
     pub run: Option<Run>,
+    /// It stopped at a word of the command or of the input.
+    pub is_unread: bool,
+    /// It was given the command in its own spelling.
+    pub is_respelled: bool,
 }
 
 /// Two rows whose verdicts differ. Any rows between them are skips.
@@ -125,7 +129,14 @@ impl Sought<'_> {
             };
             let verdict = if gap.is_some() { Mark::Skip } else { verdict };
             let reason = gap.unwrap_or_else(|| checked.result.reason(bug.as_ref()));
-            Ok(Row { toolchain: toolchain.clone(), verdict, reason, run })
+            let (is_unread, own_words) =
+                (checked.result.is_unread(), in_its_words(self.test, toolchain));
+            let spelled = own_words.as_ref().and_then(Test::invocation).filter(|_| !is_unread);
+            let spelled =
+                spelled.and_then(|it| Some(format!(", with -passes={}", it.value("passes")?)));
+            let (is_respelled, reason) =
+                (own_words.is_some(), reason + &spelled.unwrap_or_default());
+            Ok(Row { toolchain: toolchain.clone(), verdict, reason, run, is_unread, is_respelled })
         };
         let rows = threads.install(|| {
             toolchains.par_iter().zip(&all).enumerate().map(row).collect::<Result<_>>()
@@ -152,7 +163,8 @@ impl Sought<'_> {
         all: &[Toolchain],
         runs: &AtomicU64,
     ) -> Result<Checked> {
-        let test = match retarget(self.test, toolchain, all) {
+        let own_words = in_its_words(self.test, toolchain);
+        let test = match retarget(own_words.as_ref().unwrap_or(self.test), toolchain, all) {
             Ok(test) => test,
             Err(lack) => return Ok(TestResult::Untestable(format!("has no {lack}")).into()),
         };
@@ -234,6 +246,16 @@ fn named_toolchain(test: &Test) -> Option<Toolchain> {
     Toolchain::of_program(
         &find_program(invocation.program().as_os_str()).ok().filter(|_| !is_bare)?,
     )
+}
+
+/// `test` for an LLVM that has its passes under another spelling. Before 18, instcombine checks no
+/// fixed point, and so has no parameter to turn that off.
+pub fn in_its_words(test: &Test, toolchain: &Toolchain) -> Option<Test> {
+    let compiler = test.invocation().filter(|_| toolchain.major().is_some_and(|it| it < 18))?;
+    let older = compiler.respelling_passes(|pass| {
+        if pass.contains("no-verify-fixpoint") { without_parameters(pass) } else { pass }
+    });
+    test.with_invocation(&older).filter(|_| older.value("passes") != compiler.value("passes"))
 }
 
 /// `test` as it runs with `toolchain`, or what that lacks.

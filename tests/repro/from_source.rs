@@ -18,7 +18,7 @@ fn an_optimiser_crash_is_reported_from_source() {
     let mut repro = folder.repro();
     repro.args(["--max-time=2", "--"]).arg(llvm_tool(22, "clang"));
     let bug = folder.report(repro.args(["-O3", "-mavx2", "-MD", "-c"]).arg(source));
-    assert_eq!(bug.json["title"], "[VectorCombine] crash in vector-combine");
+    assert_eq!(bug.json["title"], "[VectorCombine] crash in vector-combine: SIGSEGV");
     assert_eq!(bug.json["origin"]["phase"], "optimiser");
     assert_eq!(folder.project().read_dir().unwrap().count(), 1, "the compile left files");
 }

@@ -3,8 +3,10 @@
 mod builds;
 #[path = "../common/mod.rs"]
 mod common;
+mod from_customers;
 mod from_ir;
 mod from_source;
+mod maintainers;
 mod many;
 mod programs;
 mod publishing;
@@ -24,6 +26,12 @@ impl Folder {
         let to = self.project().join(from.file_name().unwrap());
         fs::copy(from, &to).unwrap();
         to
+    }
+
+    /// Copies a file from `inputs/`.
+    fn input(&self, name: &str) -> PathBuf {
+        let from = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/repro/inputs").join(name);
+        self.write(name, fs::read(from).unwrap())
     }
 
     fn repro(&self) -> Command {
@@ -82,14 +90,17 @@ impl Bug<'_> {
     fn passes_lit_with(&self, tools: &Path) -> bool {
         let suite = tempfile::tempdir().unwrap();
         let config = format!(
-            "import lit.formats\nconfig.name = 'bug'\nconfig.suffixes = ['.ll']\n\
+            "import lit.formats\nconfig.name = 'bug'\nconfig.suffixes = ['.ll', '.mir']\n\
              config.test_format = lit.formats.ShTest()\n\
              config.environment.update(HOME='{}', PATH='{}:/usr/bin:/bin')\n",
             self.owner.home().display(),
             tools.display()
         );
         fs::write(suite.path().join("lit.cfg"), config).unwrap();
-        fs::copy(self.folder.join("test.ll"), suite.path().join("test.ll")).unwrap();
+        let files = common::words(&self.json["files"]);
+        for test in files.iter().filter(|it| it.starts_with("test.")) {
+            fs::copy(self.folder.join(test), suite.path().join(test)).unwrap();
+        }
         let output =
             self.owner.command(llvm_tool(22, "lit")).arg("-v").arg(suite.path()).output().unwrap();
         let printed = String::from_utf8_lossy(&output.stdout);

@@ -39,7 +39,7 @@ fn the_processor_stays_and_a_version_without_it_is_neither_good_nor_bad() {
     let bug = folder.report(folder.repro().args(["in.ll", "--", "llc-22", "-mcpu=gfx1200"]));
     assert!(words(&bug.json["command"]).contains(&"-mcpu=gfx1200"), "{}", bug.json["command"]);
     assert_eq!([22, 16].map(|it| bug.verdict(it)), ["bad", "skip"]);
-    assert_contains(bug.read("report.md"), "Neither good nor bad");
+    assert!(!bug.read("report.md").contains("16.0"));
 }
 
 #[test]
@@ -55,7 +55,7 @@ define <4 x i64> @f(<4 x i64> %a) {
     );
     let bug = folder.report(folder.repro().args(["in.ll", "--", "llc-22", "-mattr=+avx2"]));
     assert_eq!(bug.verdict(16), "skip");
-    assert_contains(bug.read("report.md"), "does not know llvm.x86.vsha512msg2");
+    assert_contains(&bug.json["versions"], "does not know llvm.x86.vsha512msg2");
 }
 
 #[test]

@@ -197,6 +197,13 @@ impl Failure {
                 || front_end::innermost(&self.frames) == front_end::innermost(&other.frames))
     }
 
+    /// How a crash with no message ended, and the innermost function that has a name.
+    pub fn silent_ending(&self) -> Option<String> {
+        let signal = stack::signal_name(self.signal.filter(|_| self.is_silent_fault())?);
+        let frame = self.frames.first().filter(|it| !it.contains("Pass") && self.pass.is_some());
+        Some(frame.map_or(signal.to_string(), |it| format!("{signal} in {}", shorten(it))))
+    }
+
     /// Whether `other`, from the same compiler, still shows this bug. A verifier may list other
     /// errors as well, but must list the one that it listed first here.
     pub fn same_bug(&self, other: &Self) -> bool {

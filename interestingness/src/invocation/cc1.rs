@@ -34,6 +34,19 @@ const BACKEND_FLAGS: [(&str, &str); 10] = [
     ("split-dwarf-file", "split-dwarf-file"),
 ];
 
+/// The values of `-fsanitize` that add passes, and those passes.
+const SANITIZERS: [(&str, &str); 9] = [
+    ("memory", "msan"),
+    ("kernel-memory", "msan<kernel>"),
+    ("address", "asan"),
+    ("kernel-address", "asan<kernel>"),
+    ("hwaddress", "hwasan"),
+    ("kernel-hwaddress", "hwasan<kernel>"),
+    ("thread", "tsan-module,function(tsan)"),
+    ("dataflow", "dfsan"),
+    ("local-bounds", "function(bounds-checking)"),
+];
+
 /// Whether a flag of this name may take the next word for a place to write.
 pub(super) fn may_name_output(name: &str) -> bool {
     let last = name.rsplit('-').next().unwrap_or_default();
@@ -124,6 +137,19 @@ impl Invocation {
             None => "default",
         };
         format!("{kind}<O{}>", self.opt_level())
+    }
+
+    /// The usual pipeline and the job's sanitizers, for a clang that cannot print its own.
+    pub fn sanitizing_pipeline(&self) -> Option<String> {
+        let asked = self.values("fsanitize").flat_map(|it| it.split(','));
+        let passes = asked.filter_map(|name| Some(SANITIZERS.iter().find(|it| it.0 == name)?.1));
+        let passes = passes.collect::<Vec<_>>().join(",");
+        let tracks = self.value("fsanitize-memory-track-origins").filter(|it| !it.is_empty());
+        let passes = match tracks {
+            Some(depth) if passes == "msan" => format!("msan<track-origins={depth}>"),
+            _ => passes,
+        };
+        (!passes.is_empty()).then(|| format!("{},{passes}", self.usual_pipeline()))
     }
 
     /// What stands for the job's optimiser.

@@ -223,6 +223,24 @@ impl Invocation {
         rest.and([flag])
     }
 
+    /// With each pass of `-passes` under its defaults. A level such as `default<O2>` stays.
+    pub fn without_pass_parameters(&self) -> Self {
+        self.respelling_passes(
+            |pass| if pass.contains("<O") { pass } else { without_parameters(pass) },
+        )
+    }
+
+    /// With what `spell` makes of each pass of `-passes`.
+    pub fn respelling_passes(&self, spell: fn(&str) -> &str) -> Self {
+        let mut edited = self.clone();
+        for argument in edited.arguments.iter_mut().filter(|it| it.name() == "passes") {
+            if let Some(tree) = argument.text().and_then(PassTree::parse) {
+                argument.set_value(tree.respelled(spell));
+            }
+        }
+        edited
+    }
+
     /// Adds LLVM flags in the way that the tool takes them.
     pub fn with_llvm_flags(&self, flags: &[String]) -> Self {
         self.and(flags.iter().flat_map(|flag| self.spell_llvm_flag(flag)))

@@ -37,28 +37,23 @@ impl PassTree {
 
     /// The pipeline with only these of [`Self::passes`]. Empty adaptors go too: LLVM rejects them.
     pub fn keeping(&self, kept: &[usize]) -> String {
-        fn print(nodes: &[Node], kept: &[usize], next: &mut usize) -> String {
-            let mut parts = Vec::new();
-            for node in nodes {
-                match node {
-                    Node::Pass(text) => {
-                        if kept.contains(next) {
-                            parts.push(text.clone());
-                        }
-                        *next += 1;
-                    }
-                    Node::Adaptor(head, inner) => {
-                        let inner = print(inner, kept, next);
-                        if !inner.is_empty() {
-                            parts.push(format!("{head}({inner})"));
-                        }
-                    }
-                }
-            }
-            parts.join(",")
-        }
-        print(&self.0, kept, &mut 0)
+        let mut places = 0..;
+        print(&self.0, &mut |pass| places.next().filter(|at| kept.contains(at)).map(|_| pass))
     }
+
+    pub(super) fn respelled(&self, spell: fn(&str) -> &str) -> String {
+        print(&self.0, &mut |pass| Some(spell(pass)))
+    }
+}
+
+fn print(nodes: &[Node], spell: &mut dyn FnMut(&str) -> Option<&str>) -> String {
+    let part = |node: &Node| match node {
+        Node::Pass(text) => spell(text).map(str::to_owned),
+        Node::Adaptor(head, inner) => {
+            Some(print(inner, spell)).filter(|it| !it.is_empty()).map(|it| format!("{head}({it})"))
+        }
+    };
+    nodes.iter().filter_map(part).collect::<Vec<_>>().join(",")
 }
 
 /// `licm<allowspeculation>` gives `licm`.

@@ -62,10 +62,7 @@ impl Check for CompileCheck {
             }
             Verdict::Passes => TestResult::Passes,
             Verdict::FailsOtherwise(failure) => TestResult::failing_otherwise(&failure),
-            Verdict::Invalid(why) => {
-                let message = why.message.lines().next().unwrap_or_default();
-                TestResult::Untestable(format!("cannot read the input: {message}"))
-            }
+            Verdict::Invalid(why) => TestResult::unreadable(&why.message),
             Verdict::Untestable(reason) => TestResult::Untestable(reason),
         };
         Ok(Some(Checked { result, run: Some(run) }))

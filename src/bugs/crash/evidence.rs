@@ -43,13 +43,12 @@ pub fn evidence(crash: &Crash, publishing: &Publishing) -> Result<Evidence> {
         );
         files.push((name.clone(), bytes.unwrap_or_else(|binary| binary.into_bytes())));
     }
-    // A test of a hang needs its time limit, and one of a script has no compiler of its own. CHECK
-    // lines need assembly, and the failure may need an object file.
-    let can_check = |compiler: &Invocation| {
-        test.format_of(module).is_ir()
-            && matches!(symptom, Symptom::Fails { .. })
+    // Where the compile succeeds, only the user's own test knows what is wrong with it.
+    let can_check = |_: &Invocation| {
+        test.format_of(module).is_llvm()
+            && !subject.first.run.success()
+            && !matches!(symptom, Symptom::Succeeds | Symptom::Exhausts { .. })
             && portable.attachments.is_empty()
-            && compiler.value("filetype") != Some("obj")
     };
     let major = subject.case.toolchain.as_ref().and_then(Toolchain::major);
     Ok(Evidence {

@@ -89,6 +89,10 @@ impl Bug for Crash {
         &self.subject
     }
 
+    fn tolerates_edits(&self) -> bool {
+        true
+    }
+
     fn under_plain_command(&self) -> Result<Option<AnyBug>> {
         match if self.is_on_source() { self.under_plain_job() } else { self.plain_command() } {
             // The folder in which a script ran its compiler may be gone.

@@ -12,6 +12,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGKILL, SIGPIPE, SIGTERM};
 
 use crate::case::{Capture, Established, Found, NoBug, Verbosity};
 use crate::frontends::runs::{check_machine, is_diagnostic};
+use crate::report::Milestone;
 use crate::trouble::{Result, check_interrupt, interrupt};
 
 /// Without `--timeout`. A sound compile or link in a large build may well take minutes.
@@ -140,6 +141,7 @@ impl Observations {
             }
             return Continue(());
         }
+        capture.cx.stage(Milestone::Capture.activity());
         capture.cx.note(format_args!("caught {name} in {}", exec.cwd.display()));
         capture.cx.detail(quote(&exec.argv));
         let timeout = match run.ending {

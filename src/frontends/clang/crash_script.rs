@@ -5,13 +5,26 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
 
-use interestingness::{Command, Invocation, Tool, Toolchain, find_program};
+use interestingness::{Argument, Command, Invocation, Tool, Toolchain, find_program};
 
 use super::in_jobs;
 use crate::case::{Capture, Established, Found, doubt_about};
 use crate::trouble::Explain;
 
 const HEADER: &str = "# Crash reproducer for ";
+
+/// Flags whose files clang does not save with its script, and can compile without.
+const SENDERS_FILES: [&str; 9] = [
+    "mlink-builtin-bitcode",
+    "mlink-bitcode-file",
+    "fsanitize-ignorelist",
+    "fsanitize-system-ignorelist",
+    "fsanitize-coverage-ignorelist",
+    "fsanitize-coverage-allowlist",
+    "fprofile-instrument-use-path",
+    "fprofile-sample-use",
+    "fprofile-list",
+];
 
 pub fn is_one(path: &Path, text: &[u8]) -> bool {
     text.starts_with(HEADER.as_bytes()) || path.extension().is_some_and(|it| it == "sh")
@@ -37,7 +50,7 @@ pub fn failing_case(capture: &Capture, path: &Path, text: &[u8]) -> Established<
     let version = after(HEADER).and_then(|line| line.split_once("version ")).map(|(_, it)| it);
     let major = version.and_then(|version| version.split('.').next());
     let folder = std::path::absolute(path)?.parent().map(Path::to_owned);
-    let is_trusted = capture.cx.request.trusts_input;
+    let (is_trusted, mut absent) = (capture.cx.request.trusts_input, Vec::new());
     for job in &mut jobs {
         let named =
             Some(job.program()).filter(|it| is_trusted || is_installed(it, folder.as_deref()));
@@ -49,13 +62,34 @@ pub fn failing_case(capture: &Capture, path: &Path, text: &[u8]) -> Established<
             return Ok(Err(doubt));
         }
         job.start.cwd.clone_from(&folder);
+        let is_absent = |it: &Argument| {
+            SENDERS_FILES.contains(&it.name())
+                && it.value().is_some_and(|it| !job.folder().join(it).exists())
+        };
+        let (gone, kept): (Vec<_>, _) = job.arguments.iter().cloned().partition(is_absent);
+        absent.extend(
+            gone.iter()
+                .filter_map(|it| Some(Path::new(it.value()?).file_name()?.display().to_string())),
+        );
+        job.arguments = kept;
     }
     let arguments = after("# Driver args:").and_then(shlex::split).unwrap_or_default();
     let driver = Invocation::parse(&Command::new([vec!["clang".to_owned()], arguments].concat()));
-    let Some(found) = established!(in_jobs(capture, &driver, &jobs, capture.cx.request.attempts))
+    let absent = absent.join(", ").replace(char::is_control, "?");
+    let Some(mut found) =
+        established!(in_jobs(capture, &driver, &jobs, capture.cx.request.attempts))
     else {
+        if !absent.is_empty() {
+            answer!(
+                Unproved,
+                "the script's command does not fail without these files of its sender, which are not here: {absent}. Ask for them"
+            );
+        }
         answer!(DoesNotFail, "the script's command does not fail");
     };
+    found.notes.extend((!absent.is_empty()).then(|| {
+        format!("It was reproduced without these files, which the crash script names: {absent}.")
+    }));
     // Only the jobs are known to be harmless. Even `clang -###` may run what a flag names.
     Ok(Ok(Found { compile: if is_trusted { Some(driver) } else { jobs.pop() }, ..found }))
 }

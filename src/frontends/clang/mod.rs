@@ -46,7 +46,9 @@ impl Frontend for Clang {
     fn recompile(&self, clang: &Invocation, cx: &Context) -> Result<Recompiled> {
         let listed = clang.tool.map(|_| list_jobs(cx, clang)).transpose()?;
         let Some(Ok((jobs, _))) = listed else { return Ok(Recompiled::Unknown) };
-        Ok(recompiled(first_failing(cx, &jobs)?.map(|it| it.map(|(_, _, failure)| failure))))
+        Ok(recompiled(
+            first_failing(cx, &jobs)?.map(|it| it.map(|(_, run, failure)| (run, failure))),
+        ))
     }
 }
 
@@ -91,7 +93,7 @@ fn in_jobs(
     };
     let Some((job, mut run, failure)) = failing else { return Ok(Ok(None)) };
     let compiler = capture.cx.first_line(&job.asking("--version"))?;
-    let target = (jobs.len() > 1).then(|| job.job_target());
+    let target = (jobs.len() > 1 || job.has("aux-triple")).then(|| job.job_target());
     let (phase, mut bug) = Split::new(capture, &job).reproduce(&failure)?;
     if phase == Phase::FrontEnd {
         established!(refuse_diagnostic(&failure, &run));
@@ -266,5 +268,7 @@ fn exact_pipeline(cx: &Context, job: &Invocation) -> Result<Option<String>> {
     let printed = String::from_utf8_lossy(&run.stdout);
     // A pass that writes the output has a class name and no other.
     let passes = printed.trim().split(',').filter(|pass| !pass.ends_with("WriterPass"));
-    Ok(Some(passes.collect::<Vec<_>>().join(",")).filter(|it| run.success() && !it.is_empty()))
+    let exact =
+        Some(passes.collect::<Vec<_>>().join(",")).filter(|it| run.success() && !it.is_empty());
+    Ok(exact.or_else(|| job.sanitizing_pipeline()))
 }

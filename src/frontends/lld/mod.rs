@@ -7,12 +7,12 @@ use std::cmp::Reverse;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use interestingness::{Failure, Invocation, Tool, Toolchain, find_program};
+use interestingness::{Failure, Invocation, Kind, Tool, Toolchain, find_program};
 use walkdir::WalkDir;
 
 use super::alike::{Candidate, Symptoms, found};
 use super::runs::refuse_diagnostic;
-use crate::case::{AnyBug, Capture, Established, Found, Frontend};
+use crate::case::{AnyBug, Capture, Case, Established, Found, Frontend};
 use crate::report::{Origin, Phase};
 use crate::trouble::{Explain, Result};
 pub use inputs::members;
@@ -143,7 +143,8 @@ fn search(
     snapshots: &[Snapshot],
     failure: &Failure,
 ) -> Result<Option<(Phase, AnyBug)>> {
-    // LTO runs the verifier, as opt and llc do.
+    // LTO verifies what it optimises, but not what the backend's own passes make of it. llc does,
+    // so its complaint is this bug if it fails as the linker does with its verifier off.
     let symptoms = Symptoms::new(failure, &|| Ok(None));
     for Snapshot { path, pipeline } in snapshots {
         let (phase, flags) = match pipeline {
@@ -154,6 +155,19 @@ fn search(
         let candidates = flags.iter().filter_map(|it| Candidate::of(it, link, toolchain, &module));
         if let Some(bug) = symptoms.first_alike(candidates, Some(toolchain), capture)? {
             return Ok(Some((phase, bug)));
+        }
+        for flags in
+            flags.iter().filter(|_| phase == Phase::Backend && failure.kind != Kind::BrokenIr)
+        {
+            let [unverified, verified] = [flags.and(["-disable-verify"]), flags.clone()]
+                .map(|it| Candidate::of(&it, link, toolchain, &module));
+            let Some(alike) = symptoms.first_alike(unverified, Some(toolchain), capture)? else {
+                continue;
+            };
+            let case = verified.map(|it| Case { test: it.test, ..alike.subject().case.clone() });
+            let broken = case.map(|it| capture.establish(it)).transpose()?.and_then(Result::ok);
+            let broken = broken.filter(|it| it.subject().failure.kind == Kind::BrokenIr);
+            return Ok(Some((phase, broken.unwrap_or(alike))));
         }
     }
     Ok(None)

@@ -44,6 +44,9 @@ pub struct Args {
     /// Stop reducing after this long, and finish the report with the smallest IR so far
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     pub max_time: Option<Duration>,
+    /// Go on from the smallest module that an earlier run left in the folder
+    #[arg(long)]
+    pub resume: bool,
     /// Group the files and write their index, but reduce none
     #[arg(long, requires = "inputs")]
     pub group_only: bool,

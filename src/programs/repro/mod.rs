@@ -2,23 +2,26 @@
 
 mod args;
 mod folder;
+mod verifiers;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Instant;
 
-use interestingness::{Command, Format, Invocation, Tool, quote};
+use interestingness::{Command, Format, Invocation, Tool};
 
 use super::answer::Answer;
 use super::args::FIRST_RUN_ATTEMPTS;
 use super::console::Console;
 use super::kinds::is_compiler;
-use super::{exit, kinds};
-use crate::case::{Capture, Context, Established, Found, Input, Naming};
+use super::{exit, kinds, progress};
+use crate::case::{Capture, Context, Established, Found, Input, Naming, NoBug};
+use crate::frontends::bundle;
 use crate::frontends::clang::crash_script;
-use crate::report::{Folder, Report, Scrubber};
+use crate::report::{Folder, Milestone, Report, Scrubber};
 use crate::steps::establish::establish;
 use crate::steps::report::Reporting;
+use crate::trouble::Trouble;
 pub use args::Args;
 
 const MODULE_ENDINGS: [&str; 5] = ["ll", "bc", "mir", "mlir", "mlirbc"];
@@ -42,10 +45,30 @@ fn run(args: Args, console: Console) -> Established<Answer> {
         .cloned()
         .or_else(|| module_in(&command).filter(|_| args.program.is_none()));
     let folder = &Folder::open(&args.output, path.as_deref())?;
-    let found = established!(find(&args, path.as_deref(), capture));
+    // A build's own output would run into the clock.
+    if path.is_some() || command.tool.is_some() {
+        cx.stage(Milestone::Capture.activity());
+    }
+    let found = match find(&args, path.as_deref(), capture)? {
+        Err(passes @ NoBug::DoesNotFail(_))
+            if kind.key().is_empty() && cx.request.pattern.is_none() =>
+        {
+            let once = &cx.quieter().with(|it| it.attempts = 1);
+            let again = |it: &Invocation| {
+                let naming = Naming::Command(it.command());
+                find_with(it, &naming, path.as_deref(), &Capture { cx: once, ..*capture })
+            };
+            verifiers::with_verifiers(&command, again)?.ok_or(passes)
+        }
+        found => found,
+    };
+    let found = established!(Ok::<_, Trouble>(found));
     let (scrubber, commits) = (scrubber(&command, path.as_deref()), args.commits()?);
     let commits = commits.as_ref().map(|(commits, bin)| (commits, *bin));
-    let report = established!(Reporting { capture, scrubber, folder, started, commits }.run(found));
+    let report = established!(
+        Reporting { capture, scrubber, folder, started, resumes: args.resume, commits }.run(found)
+    );
+    progress::stop_clock();
     announce(&report, &args.output, console);
     Answer::new(&report.summary, &report).map(Ok)
 }
@@ -56,17 +79,33 @@ fn invocation(args: &Args) -> Invocation {
 
 /// Looks for the bug in the file at `path`, or else in the command.
 fn find(args: &Args, path: Option<&Path>, capture: &Capture) -> Established<Found> {
-    let (command, naming) = (invocation(args), args.failure.naming()?);
+    find_with(&invocation(args), &args.failure.naming()?, path, capture)
+}
+
+fn find_with(
+    command: &Invocation,
+    naming: &Naming,
+    path: Option<&Path>,
+    capture: &Capture,
+) -> Established<Found> {
+    let in_module = |input| {
+        let (bug, misses) = established!(establish(capture.kind, input, naming, capture.cx));
+        Ok(Ok(Found { misses, ..Found::new(bug, None) }))
+    };
     let found = established!(match path {
         None if command.is_opt_or_llc() => bail!("name the IR file before `--`"),
-        None => capture.find(&command),
-        Some(path) if is_compiler(&command) => capture.find(&kinds::compile_of(&command, path)),
+        None => capture.find(command),
+        Some(path) if is_compiler(command) => capture.find(&kinds::compile_of(command, path)),
         Some(path) => {
             let input = Input::read(path)?;
-            if !crash_script::is_one(path, &input.bytes) {
-                let (bug, misses) =
-                    established!(establish(capture.kind, input, &naming, capture.cx));
-                return Ok(Ok(Found { misses, ..Found::new(bug, None) }));
+            let bundled = bundle::modules(&input);
+            if !bundled.is_empty() {
+                return bundle::first_failing(bundled, |target, input| {
+                    capture.cx.note(format_args!("trying the bundle's IR for {target}"));
+                    in_module(input)
+                });
+            } else if !crash_script::is_one(path, &input.bytes) {
+                return in_module(input);
             }
             ensure!(
                 matches!(naming, Naming::Search(_)),
@@ -114,9 +153,9 @@ fn module_in(command: &Invocation) -> Option<PathBuf> {
 }
 
 fn announce(report: &Report, folder: &Path, console: Console) {
-    console.result(&report.title);
+    console.sentence(&report.title);
     if let Some(command) = &report.command {
-        console.result(format_args!("  command: {}", quote(command)));
+        console.command("  command: ", command);
     }
     if let Some((before, after)) = report.before.zip(report.after) {
         let (before, after) = (before.instructions, after.instructions);
@@ -125,10 +164,14 @@ fn announce(report: &Report, folder: &Path, console: Console) {
         console.result(format_args!("  {unit}s: {before} -> {after}"));
     }
     if let [commit] = &report.first_bad[..] {
-        console.result(format_args!("  first bad commit: {} {}", commit.hash, commit.subject));
+        console.sentence(format_args!("  first bad commit: {} {}", commit.hash, commit.subject));
     }
     for missing in &report.missing {
-        console.result(format_args!("  missing: {}: {}", missing.stage.product(), missing.reason));
+        console.sentence(format_args!(
+            "  missing: {}: {}",
+            missing.stage.product(),
+            missing.reason
+        ));
     }
-    console.result(format_args!("  in {}: {}", folder.display(), report.files.join(" ")));
+    console.sentence(format_args!("  in {}: {}", folder.display(), report.files.join(" ")));
 }

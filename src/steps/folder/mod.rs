@@ -85,7 +85,8 @@ fn report_on(
     let path = grouping.output.join(&name);
     let folder = Folder::open(&path, Some(&sample.path))?;
     let (capture, scrubber) = (grouping.capture, (grouping.scrubber)(&sample.path));
-    let reporting = Reporting { capture, scrubber, folder: &folder, started, commits: None };
+    let reporting =
+        Reporting { capture, scrubber, folder: &folder, started, resumes: false, commits: None };
     let reported = (grouping.find)(&sample.path, capture)
         .and_then(|found| found.map_or_else(|it| Ok(Err(it)), |it| reporting.run(it)));
     let report = match triage::unless_trouble(reported)? {

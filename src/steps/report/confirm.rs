@@ -10,7 +10,7 @@ use crate::report::{Milestone, RUN_SCRIPT};
 use crate::trouble::{Result, Trouble};
 
 /// How often `run.sh` must show a quick failure before it is trusted to do so at the first try.
-const CONFIRMATIONS: usize = 3;
+pub const CONFIRMATIONS: usize = 3;
 pub const TRIES_WHEN_FLAKY: usize = 20;
 
 /// Runs the folder's own script, on its own scrubbed files. A bug that depends on the layout of

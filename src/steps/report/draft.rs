@@ -8,16 +8,19 @@ use ir::{Bytes, Space, Symbol};
 
 use super::Reporting;
 use super::scrubbed_case::ScrubbedCase;
-use crate::case::{AnyBug, Bug, Context, Finding, Found, Growth, Input, Publishing, Subject};
+use crate::case::{
+    AnyBug, Bug, Context, Finding, Found, Growth, Input, Publishing, Reproducer, Subject,
+};
 use crate::report::{
-    Commit, Conclusion, Evidence, Folder, Milestone, Missing, Phase, Printed, RUN_SCRIPT, Report,
-    Scrubbed, Scrubber, Size, Summary, Version, title,
+    Commit, Conclusion, Evidence, Files, Folder, Milestone, Missing, Phase, Printed, RUN_SCRIPT,
+    Report, Scrubbed, Scrubber, Size, Summary, Version, title,
 };
 use crate::steps::commits::{Description, Goal};
 use crate::steps::reduce::documents;
 use crate::steps::versions::Row;
 use crate::trouble::{Result, check_interrupt};
 
+const STOPPED: &str = "repro was stopped before it got that far";
 const LATER_STAGES: [Milestone; 6] = [
     Milestone::Isolate,
     Milestone::Reduce,
@@ -57,8 +60,8 @@ pub struct FileOptions {
     pub other_runs: Vec<Run>,
     /// Of a run with a symbolized backtrace.
     pub printed: Option<Printed>,
-    /// A lit test whose checks are a good LLVM's output.
-    pub checked_test: Option<Vec<u8>>,
+    /// Better lit tests than the reproducer with a RUN line.
+    pub tests: Files,
 }
 
 impl<'a> Draft<'a> {
@@ -74,7 +77,7 @@ impl<'a> Draft<'a> {
         let case = ScrubbedCase::new(bug, &bug.subject().case.input.bytes, scrubber, cx)?;
         let summary = Summary::new(failure, whole.test.name(), 0, Duration::ZERO);
         let bytes = whole.input.bytes.len();
-        let stopped = scrubber.text("repro was stopped before it got that far");
+        let stopped = scrubber.text(STOPPED);
         let report = Report {
             version: original
                 .subject()
@@ -130,6 +133,7 @@ impl<'a> Draft<'a> {
         if check_interrupt().is_err() {
             return Ok(());
         }
+        self.cx.stage(stage.activity());
         let Err(trouble) = work(self) else {
             self.missing.remove(&stage);
             return self.publish();
@@ -204,6 +208,37 @@ impl<'a> Draft<'a> {
         self.last = Some(last);
     }
 
+    /// Whether the module is as small as it gets, and so worth the work on its looks.
+    pub fn is_reduced(&self) -> bool {
+        !self.missing.contains_key(&Milestone::Reduce)
+    }
+
+    pub fn reproducer(&self) -> Option<&Reproducer> {
+        self.finding.as_ref()?.reproducer.as_ref()
+    }
+
+    /// Starts again from `bug`, which is the original one on a newer LLVM.
+    pub fn move_to(&mut self, bug: &AnyBug) -> Result<()> {
+        let (scrubber, llvm) = (self.scrubber, bug.subject().failing_llvm());
+        let newer = llvm.and_then(|it| version(self.cx, &it)).map(|it| scrubber.text(&it));
+        let older = std::mem::replace(&mut self.report.version, newer).unwrap_or_default();
+        self.notes.push(scrubber.text(&format!(
+            "It was found with {older}. The first reproducer showed a variant that is fixed by now, \
+             so this one was made with the newest LLVM that fails."
+        )));
+        self.files = FileOptions { tries: 1, ..FileOptions::default() };
+        self.report.versions.clear();
+        let stopped = scrubber.text(STOPPED);
+        self.missing.extend(LATER_STAGES.map(|stage| (stage, stopped.clone())));
+        // The workaround is for the user's own LLVM.
+        let workaround = self.workaround();
+        self.finding =
+            Some(Finding { workaround, ..Finding::new(Conclusion::Found, &bug.subject().failure) });
+        self.adopt(Some(bug.clone()))?;
+        self.earlier.clear();
+        Ok(())
+    }
+
     pub fn lacks_short_command(&self) -> bool {
         self.finding.as_ref().is_some_and(|it| it.culprit.is_none() || it.reproducer.is_none())
     }
@@ -255,11 +290,15 @@ impl<'a> Draft<'a> {
     }
 
     pub fn evidence(&self) -> Result<Evidence> {
-        self.bug().evidence(&Publishing {
+        self.evidence_of(&self.case)
+    }
+
+    pub fn evidence_of(&self, case: &ScrubbedCase) -> Result<Evidence> {
+        case.bug.evidence(&Publishing {
             scrubber: self.scrubber,
-            name: &self.case.file().0,
-            module: self.text(),
-            is_tested: self.case.is_tested,
+            name: &case.file().0,
+            module: &case.text,
+            is_tested: case.is_tested,
             other_runs: &self.files.other_runs,
             finding: self.last.as_ref(),
         })
@@ -305,12 +344,11 @@ impl<'a> Draft<'a> {
             (RUN_SCRIPT.into(), script.text(options.tries).into_bytes()),
         ];
         files.extend((text_name != name).then(|| (text_name.clone(), case.text.clone())));
-        let test = options
-            .checked_test
-            .clone()
-            .or(lit.map(|it| it.text(&report.title, &case.text, case.format())));
-        let test = test.filter(|_| !self.missing.contains_key(&Milestone::Test));
-        files.extend(test.map(|test| (format!("test.{ending}"), test)).into_iter().chain(own));
+        let plain = lit.map(|it| it.text(&report.title, &case.text, case.format()));
+        let mut tests = BTreeMap::from_iter(plain.map(|it| (format!("test.{ending}"), it)));
+        tests.extend(options.tests.iter().cloned());
+        tests.retain(|_, _| !self.missing.contains_key(&Milestone::Test));
+        files.extend(tests.into_iter().chain(own));
         self.folder.publish(report, files, Some((&text_name, &case.text)))
     }
 }

@@ -5,37 +5,51 @@ mod confirm;
 mod draft;
 mod lit;
 mod privacy;
+mod resume;
 mod scrubbed_case;
+mod spelling;
 mod versions;
 
 use std::path::Path;
 use std::time::Instant;
 
-use interestingness::Tool;
+use interestingness::{Kind, Strictness, Test, Tool, Toolchain, Verdict};
 
 use super::commits::Commits;
 use super::isolate::isolate_quietly;
 use super::reduce::{Settings, reduce_to_file};
 use super::shorten::{pin_target, shorten, words};
 use crate::case::{
-    AnyBug, Capture, Context, Established, Finding, Found, NoBug, Searched, Source, Subject,
+    AnyBug, Capture, Case, Context, Established, Finding, Found, NoBug, Searched, Source, Subject,
     Unreproduced,
 };
-use crate::files::read;
+use crate::files::{read, write_atomically};
 use crate::report::{
     Conclusion, Folder, Lengths, Milestone, Missing, Printed, Report, Scrubber, Shown, Summary,
     title,
 };
 use crate::trouble::{Result, check_interrupt};
 use draft::Draft;
+use versions::Versions;
 
 pub struct Reporting<'a> {
     pub capture: &'a Capture<'a>,
     pub scrubber: Scrubber,
     pub folder: &'a Folder,
     pub started: Instant,
+    /// Goes on from the module that an earlier run left in the folder.
+    pub resumes: bool,
     /// The commits to search, and where in a checkout their tools are.
     pub commits: Option<(&'a Commits, &'a Path)>,
+}
+
+/// What the stages start from.
+#[derive(Clone, Copy)]
+struct Start<'a> {
+    original: &'a AnyBug,
+    /// The draft's bug is only the part of it that is proved.
+    is_part: bool,
+    source: Option<&'a Source>,
 }
 
 impl Reporting<'_> {
@@ -87,20 +101,80 @@ impl Reporting<'_> {
         let bug = proved.as_ref().unwrap_or(&original);
         let bug = privacy::with_needed_settings(bug, &mut self.scrubber, cx)?;
         let mut draft = Draft::new(&self, found, &original, &bug)?;
-        draft.publish()?;
-        self.stages(&mut draft, &original, proved.is_some(), source.as_ref())?;
-        Ok(Ok(draft.into_report()))
+        let earlier = resume::earlier(self.folder, bug.subject().case.input.format, self.resumes)?;
+        let start =
+            Start { original: &original, is_part: proved.is_some(), source: source.as_ref() };
+        let done = draft.publish().and_then(|()| self.all_stages(&mut draft, start, earlier));
+        if done.is_ok() && (!self.resumes || check_interrupt().is_ok()) {
+            resume::forget(self.folder);
+        }
+        done.map(|()| Ok(draft.into_report()))
     }
 
-    /// The bug of `draft` is only a part of `original` if it `is_part`.
-    fn stages(
+    fn all_stages(&self, draft: &mut Draft, start: Start, earlier: Option<Vec<u8>>) -> Result<()> {
+        let cx = self.capture.cx;
+        let settings = Settings {
+            deadline: cx.max_time.map(|time| Instant::now() + time),
+            ..Settings::default()
+        };
+        let mut versions = self.reproducer_stages(draft, start, earlier, &settings)?;
+        // A variant that is fixed already would get a live bug closed.
+        let is_free = cx.llvm.is_none() && self.commits.is_none() && check_interrupt().is_ok();
+        let newer = versions.still_failing.as_ref().filter(|_| is_free);
+        let newer = newer.map(|it| self.on_newer(it, start)).transpose()?.flatten();
+        if let Some(original) = &newer {
+            draft.move_to(original)?;
+            let start = Start { original, is_part: false, source: start.source };
+            versions = self.reproducer_stages(draft, start, None, &settings)?;
+        }
+        if draft.report().files.iter().any(|it| it.starts_with("test.")) {
+            let (whole, good) =
+                (newer.as_ref().unwrap_or(start.original), Vec::from_iter(&versions.passing));
+            draft.stage(Milestone::Test, |it| {
+                lit::finish(it, &**whole, &good, (self.capture, &settings))
+            })?;
+        }
+        if let Some((commits, bin)) = self.commits.filter(|_| draft.report().confirmed) {
+            draft.stage(Milestone::Commit, |draft| {
+                commit::search(draft, commits, bin, self.capture)
+            })?;
+        }
+        Ok(())
+    }
+
+    /// The original bug on `llvm`. Only a message or a place tells that it is the same there.
+    fn on_newer(&self, llvm: &Toolchain, start: Start) -> Result<Option<AnyBug>> {
+        let Subject { case, failure, oracle, .. } = start.original.subject();
+        if ![Kind::Crash, Kind::BrokenIr, Kind::Error].contains(&failure.kind) {
+            return Ok(None);
+        }
+        self.capture.cx.note(format_args!(
+            "{llvm} fails too, but not on this reproducer; starting again with it"
+        ));
+        let is_alike = |it: &AnyBug| {
+            oracle.judge(&it.subject().first.run, Strictness::AcrossBuilds) == Verdict::Shows
+        };
+        if let Some(test) = case.test.invocation().and_then(|it| Test::on_toolchain(&it, llvm)) {
+            let case = Case { test, toolchain: Some(llvm.clone()), ..case.clone() };
+            if let Some(bug) = self.capture.establish(case)?.ok().filter(is_alike) {
+                return Ok(Some(bug));
+            }
+        }
+        let Some(compile) = start.source.and_then(|it| it.compiler_of(llvm)) else {
+            return Ok(None);
+        };
+        Ok(self.capture.find(&compile)?.ok().and_then(|it| it.bug.ok()).filter(is_alike))
+    }
+
+    /// From the culprit to the versions. `earlier` is a module to go on from.
+    fn reproducer_stages(
         &self,
         draft: &mut Draft,
-        original: &AnyBug,
-        is_part: bool,
-        source: Option<&Source>,
-    ) -> Result<()> {
-        let cx = self.capture.cx;
+        Start { original, is_part, source }: Start,
+        earlier: Option<Vec<u8>>,
+        settings: &Settings,
+    ) -> Result<Versions> {
+        let (cx, whole) = (self.capture.cx, draft.bug().clone());
         let is_source = draft.case.format().is_source();
         draft.stage(Milestone::Isolate, |draft| {
             // No pass has run yet.
@@ -118,13 +192,14 @@ impl Reporting<'_> {
             }
             isolated
         })?;
-        let settings = Settings {
-            deadline: cx.max_time.map(|time| Instant::now() + time),
-            ..Settings::default()
-        };
         let commands =
             |draft: &Draft| Vec::from_iter(draft.bug().compilers().iter().map(|it| words(&it.0)));
-        draft.stage(Milestone::Reduce, |draft| reduce(draft, &settings, cx))?;
+        draft.stage(Milestone::Reduce, |draft| {
+            if let Some(text) = &earlier {
+                draft.adopt(resume::shown_on(text, [draft.bug(), &whole], &self.scrubber, cx)?)?;
+            }
+            reduce(draft, settings, cx)
+        })?;
 
         let reduced_under = commands(draft);
         // What was slow or hard to follow in a large module is often plain in a small one.
@@ -140,7 +215,7 @@ impl Reporting<'_> {
             // A source should go on failing under the user's own flags.
             && !is_source
         {
-            draft.stage(Milestone::Reduce, |draft| reduce(draft, &settings, cx))?;
+            draft.stage(Milestone::Reduce, |draft| reduce(draft, settings, cx))?;
         }
         draft.stage(Milestone::Confirm, confirm::confirm)?;
         // A counter counts through the whole compile, so each smaller module has another index.
@@ -150,13 +225,11 @@ impl Reporting<'_> {
             })?;
         }
         draft.stage(Milestone::Test, lit::try_lit_test)?;
-        draft.stage(Milestone::Versions, |draft| versions::survey(draft, original, source))?;
-        if let Some((commits, bin)) = self.commits.filter(|_| draft.report().confirmed) {
-            draft.stage(Milestone::Commit, |draft| {
-                commit::search(draft, commits, bin, self.capture)
-            })?;
-        }
-        Ok(())
+        let mut versions = Versions::default();
+        draft.stage(Milestone::Versions, |it| {
+            versions::survey(it, (original, source), &mut versions)
+        })?;
+        Ok(versions)
     }
 
     /// Writes what was seen, and the IR if there is any. A reproducer is missing for this `reason`.
@@ -219,13 +292,16 @@ fn reduce(draft: &mut Draft, settings: &Settings, cx: &Context) -> Result<()> {
     draft.adopt(pin_target(&**draft.bug(), draft.text())?)?;
     cx.note("reducing");
     let (bug, folder) = (draft.bug().clone(), cx.temp_folder()?);
-    let output =
-        folder.path().join("reduced").with_extension(bug.subject().case.input.format.extension());
+    let format = bug.subject().case.input.format;
+    // What is not scrubbed yet stays out of the report's folder.
+    let output = match draft.case.is_tested {
+        true => resume::unfinished(draft.folder, format),
+        false => folder.path().join("reduced").with_extension(format.extension()),
+    };
+    write_atomically(&output, &bug.subject().case.input.bytes)?;
     let reduction = reduce_to_file(&*bug, &output, settings, cx);
     // After a signal or an error, the file holds the best that was confirmed.
-    if output.exists() {
-        draft.adopt_module(&read(&output)?)?;
-    }
+    draft.adopt_module(&read(&output)?)?;
     let Searched { outcome, tests, growth, .. } = reduction?.searched;
     draft.measured(tests, growth);
     check_interrupt()?;

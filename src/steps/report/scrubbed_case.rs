@@ -7,6 +7,7 @@ use crate::case::{AnyBug, Context};
 use crate::report::{Lengths, Scrubber};
 use crate::trouble::{Result, check_interrupt};
 
+#[derive(Clone)]
 pub struct ScrubbedCase {
     /// Its input is scrubbed too, unless that loses the bug.
     pub bug: AnyBug,
