@@ -20,7 +20,16 @@ fn main() {
 
     let folder = std::env::var_os("OUT_DIR").expect("cargo sets OUT_DIR");
     let mut link = build.get_compiler().to_command();
-    link.args(["-shared", "-fPIC", PRELOAD, HUGE_PAGES, "-ldl", "-o"]);
+    // A program that is built for musl may meet a compiler that is not, and takes its C library.
+    let is_musl = std::env::var("CARGO_CFG_TARGET_ENV").is_ok_and(|it| it == "musl");
+    link.args([
+        "-shared",
+        "-fPIC",
+        PRELOAD,
+        HUGE_PAGES,
+        if is_musl { "-nostdlib" } else { "-ldl" },
+        "-o",
+    ]);
     link.arg(Path::new(&folder).join("preload.so"));
     assert!(link.status().is_ok_and(|status| status.success()), "{link:?} failed");
 }

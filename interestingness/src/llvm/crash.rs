@@ -79,6 +79,13 @@ extern "C" fn on_signal(signal: c_int) {
     }
 }
 
+/// musl has no backtrace, and so LLVM prints none there either.
+#[cfg(not(target_env = "gnu"))]
+fn backtrace(_: &mut [usize; MOST_FRAMES]) -> usize {
+    0
+}
+
+#[cfg(target_env = "gnu")]
 fn backtrace(addresses: &mut [usize; MOST_FRAMES]) -> usize {
     // SAFETY: the array has room for that many pointers.
     let count = unsafe { libc::backtrace(addresses.as_mut_ptr().cast(), MOST_FRAMES as c_int) };

@@ -66,7 +66,8 @@ impl Toolchain {
 
     /// The shared libLLVM, if there is one that we can run in-process.
     pub fn library(&self) -> Option<&Path> {
-        let library = self.any_library()?;
+        // A static program, as musl's are by default, can load none.
+        let library = self.any_library().filter(|_| !cfg!(target_feature = "crt-static"))?;
         identify::major_in_name(library)
             .is_none_or(|major| major >= OLDEST_LIBRARY)
             .then_some(library)

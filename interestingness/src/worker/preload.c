@@ -7,7 +7,6 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
-#include <execinfo.h>
 #include <fcntl.h>
 #include <link.h>
 #include <signal.h>
@@ -23,6 +22,11 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+// musl lacks the first two, and may spell open64 as open.
+int backtrace(void **, int) __attribute__((weak));
+int on_exit(void (*)(int, void *), void *) __attribute__((weak));
+#undef open64
 
 // The definition that ours hides.
 #define NEXT(name) ({ \
@@ -85,7 +89,7 @@ int dladdr(const void *address, Dl_info *info) {
 static void prepare_for_crashes(void) {
     // The first backtrace loads the unwinder.
     void *top;
-    backtrace(&top, 1);
+    if (backtrace) backtrace(&top, 1);
     void *shared = mmap(NULL, KNOWN_FRAMES * sizeof *frames, PROT_READ | PROT_WRITE,
                         MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     frames = shared == MAP_FAILED ? NULL : shared;
@@ -168,7 +172,7 @@ static void serve(void) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prepare_for_crashes();
-    on_exit(skip_destructors, NULL);
+    if (on_exit) on_exit(skip_destructors, NULL);
     fflush(NULL);
     report(READY, 0, 0);
     for (pid_t server = getpid();;) {

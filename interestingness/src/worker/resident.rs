@@ -20,6 +20,7 @@ use crate::protocol::{Refusal, Reply, Watch};
 /// Whatever LLVM leaks goes with the child.
 const MOST_RUNS: u32 = 256;
 /// Freed memory stays mapped up to this size, or each run would fault it in again.
+#[cfg(target_env = "gnu")]
 const KEPT_HEAP: i32 = 32 << 20;
 
 /// What a resident does for each run.
@@ -41,6 +42,7 @@ impl Resident {
         let (ours, theirs) = Link::sockets()?;
         let [pool, child_events] = supervisor.private_descriptors();
         let pid = start::fork(None, &[pool, child_events, ours.as_fd()], || {
+            #[cfg(target_env = "gnu")]
             // SAFETY: the calls only set two of the allocator's parameters.
             unsafe {
                 libc::mallopt(libc::M_TRIM_THRESHOLD, KEPT_HEAP);

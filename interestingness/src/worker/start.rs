@@ -10,6 +10,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 
+use rustix::fs::{Mode, OFlags};
 use rustix::process::{self, Pid};
 
 use crate::protocol::{Refusal, Spawn};
@@ -25,7 +26,6 @@ pub(super) fn spawn(
     [stdout, stderr]: [PipeWriter; 2],
     extra: Option<(OwnedFd, i32)>,
 ) -> Result<Pid, Refusal> {
-    let cwd = CString::new(spawn.cwd.as_bytes()).map_err(io::Error::from)?;
     let stdin = spawn.stdin.as_ref().map(File::open).transpose()?;
     let env: BTreeMap<OsString, OsString> = std::env::vars_os().chain(spawn.env.clone()).collect();
     let env = env.iter().map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes()].concat());
@@ -36,12 +36,15 @@ pub(super) fn spawn(
         | libc::POSIX_SPAWN_SETSIGMASK
         | libc::POSIX_SPAWN_SETSIGDEF;
     let mut pid = 0;
+    // Before 2.29, glibc cannot start a program in another folder. A worker has one thread.
+    let own_folder = rustix::fs::open(".", OFlags::PATH | OFlags::CLOEXEC, Mode::empty());
+    process::chdir(&*spawn.cwd).map_err(|it| Refusal::Spawn { errno: it.raw_os_error() })?;
     // SAFETY: both objects are initialised before use and destroyed after it. The two arrays end
     // in null, and they, their strings and the descriptors outlive the call.
     let errno = unsafe {
         let (mut actions, mut attributes) = (zeroed(), zeroed());
         libc::posix_spawn_file_actions_init(&mut actions);
-        libc::posix_spawn_file_actions_addchdir_np(&mut actions, cwd.as_ptr());
+
         if let Some(stdin) = &stdin {
             libc::posix_spawn_file_actions_adddup2(&mut actions, stdin.as_raw_fd(), 0);
         }
@@ -63,6 +66,7 @@ pub(super) fn spawn(
         libc::posix_spawnattr_destroy(&mut attributes);
         errno
     };
+    let _ = own_folder.and_then(process::fchdir);
     Pid::from_raw(pid).filter(|_| errno == 0).ok_or(Refusal::Spawn { errno })
 }
 
