@@ -39,8 +39,15 @@ impl Frontend for Rustc {
     fn translate(&self, rustc: &Invocation, has_lines: bool, cx: &Context) -> Result<Translation> {
         let rustc = &cx.located(rustc)?;
         let path = cx.new_folder()?.join("crate.ll");
-        let front_end =
-            rustc.without(&["o", "out-dir", "emit", "Ccodegen-units", "Cincremental", "Clto"]);
+        let front_end = rustc.without(&[
+            "o",
+            "out-dir",
+            "emit",
+            "Ccodegen-units",
+            "Cincremental",
+            "Clto",
+            "Clinker-plugin-lto",
+        ]);
         let front_end = front_end
             .and(["-Cno-prepopulate-passes", "-Ccodegen-units=1", "--emit=llvm-ir"])
             .and(has_lines.then_some("-Cdebuginfo=1"))

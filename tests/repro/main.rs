@@ -9,6 +9,8 @@ mod from_source;
 mod maintainers;
 mod many;
 mod programs;
+mod programs_at_fault;
+mod projects;
 mod publishing;
 mod true_reports;
 

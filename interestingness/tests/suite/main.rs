@@ -14,6 +14,7 @@ mod supervision;
 mod time_limit;
 mod toolchains;
 mod validity;
+mod view;
 
 use interestingness::{Command, Options, Pool, Run, Settings, Test, Toolchain};
 

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use interestingness::{Argument, Command, Exec, Invocation, Tool};
 
+const BITCODE_CRATE: &str = "Clinker-plugin-lto";
 const NO_PASSES: &str = "-opt-bisect-limit=0";
 /// The flags of clang that write a file where the build wants it.
 const CLANG_OUTPUTS: &str = "o c MD MMD MP MF MT MQ MJ save-temps serialize-diagnostics \
@@ -18,6 +19,8 @@ pub struct Unit {
     pub source: PathBuf,
     /// Compiles `source` alone, and names no output.
     pub compile: Invocation,
+    /// rustc has merged the crates that it depends on into its objects, as `-Clto` asks.
+    pub merges_crates: bool,
 }
 
 impl Unit {
@@ -39,7 +42,9 @@ impl Unit {
         compile = compile.and(["-c", "-w", "-Qunused-arguments"]);
         compile.arguments.push(Argument::file(&source));
         let is_assembly = source.extension().is_some_and(|it| it.eq_ignore_ascii_case("s"));
-        (!is_assembly).then(|| (Self { typed: typed(&driver, exec), source, compile }, object))
+        (!is_assembly).then(|| {
+            (Self { typed: typed(&driver, exec), source, compile, merges_crates: false }, object)
+        })
     }
 
     /// The crate that a rustc compiles, and where a library of it would be.
@@ -58,7 +63,11 @@ impl Unit {
         let compile = rustc
             .without(&RUSTC_OUTPUTS)
             .and(["--crate-name", name].into_iter().filter(|_| !rustc.has("crate-name")));
-        Some((Self { typed: typed(&rustc, exec), source, compile }, libraries))
+        let is_library = rustc.values("crate-type").any(|it| it.ends_with("rlib") || it == "lib");
+        let is_lto =
+            rustc.value("Clto").is_some_and(|it| !["off", "no", "n", "false"].contains(&it));
+        let merges_crates = is_lto && !is_library;
+        Some((Self { typed: typed(&rustc, exec), source, compile, merges_crates }, libraries))
     }
 
     pub fn is_rust(&self) -> bool {
@@ -74,8 +83,11 @@ impl Unit {
         self.compile.folder().join(&self.source).is_file()
     }
 
-    /// The pipeline that the linker runs on clang's object, if that is bitcode.
+    /// The pipeline that the linker runs on its object, if that is bitcode.
     pub fn lto(&self) -> Option<&'static str> {
+        if self.is_rust() {
+            return self.compile.has(BITCODE_CRATE).then_some("thinlto");
+        }
         let flag =
             self.compile.arguments.iter().rfind(|it| ["flto", "fno-lto"].contains(&it.name()));
         let flag = flag.filter(|it| it.name() == "flto")?;
@@ -99,7 +111,12 @@ impl Unit {
             true => &["--emit=obj", "-Ccodegen-units=1"],
             false => &["-fno-lto", "-fno-whole-program-vtables"],
         };
-        self.compile.and(whole).and(flags).and(["-o".as_ref(), object]).command()
+        self.compile
+            .without(&[BITCODE_CRATE])
+            .and(whole)
+            .and(flags)
+            .and(["-o".as_ref(), object])
+            .command()
     }
 }
 

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use interestingness::{Command, Ending, Exec, Invocation, Seen, Tool, Usage, Watcher, quote};
 
 use super::inputs;
-use crate::case::{Built, Context, Maker, Product, Unit, Verbosity, Watched};
+use crate::case::{Built, Context, Link, Maker, Product, Unit, Verbosity, Watched};
 use crate::frontends::lld::members;
 use crate::trouble::{Result, check_interrupt, interrupt};
 
@@ -21,12 +21,31 @@ const ALLOCATOR_SHIM: &[u8] = b"__rdl_";
 /// Runs the command as it was given. Forcing it, as `make -B` does, would remake files that the
 /// user has edited since they were made.
 pub fn build(cx: &Context, command: &Command, role: Watched, built: &mut Built) -> Result<()> {
+    let known = built.links.len();
     watch(cx, command, role, |seen| {
         if role == Watched::Build {
             built.ran.insert(seen.exec.exe.clone());
         }
         note(built, &seen.exec)
-    })
+    })?;
+    (known..built.links.len()).try_for_each(|link| keep_crates_apart(cx, built, link))
+}
+
+/// No crate can be swapped once rustc has merged them. So the last one is compiled again, and
+/// leaves that work to the linker. If that is no lld, the link stays as it was.
+fn keep_crates_apart(cx: &Context, built: &mut Built, link: usize) -> Result<()> {
+    let mut units = built.links[link].units().into_iter().map(|it| &built.units[it]);
+    let Some(unit) = units.find(|it| it.merges_crates).cloned() else { return Ok(()) };
+    let (known_units, known_links) = (built.units.len(), built.links.len());
+    let (compile, folder) = (unit.compile.and(["-Clinker-plugin-lto"]), cx.new_folder()?);
+    let command = compile.and(["--out-dir".as_ref(), folder.as_os_str()]).command();
+    watch(&cx.quieter(), &command, Watched::Test, |seen| note(built, &seen.exec))?;
+    built.units[known_units..].iter_mut().for_each(|it| it.typed.clone_from(&unit.typed));
+    if let Some(apart) = built.links.split_off(known_links).pop() {
+        let product = built.links[link].product.clone();
+        built.links[link] = Arc::new(Link { product, ..Link::clone(&apart) });
+    }
+    Ok(())
 }
 
 /// Runs the build, and gives each compile that it made with the CPU time that it took.

@@ -1,6 +1,6 @@
 //! The IR of several units as one module, as link-time optimisation or the interpreter needs it.
 
-use interestingness::{Command, Invocation, Options};
+use interestingness::{Command, Invocation, Options, Toolchain};
 use ir::{Cleanup, Edit, Item, ItemKind, Module, Place};
 
 use super::functions::{has_linkage, symbol_name};
@@ -56,7 +56,9 @@ pub fn join(bad: &BadObjects, mut all: Vec<Translation>) -> Made<Translation> {
         return Ok(Ok(first));
     }
     let (toolchain, folder) = (&first.toolchain, cx.temp_folder()?);
-    let linker = toolchain.tool("llvm-link");
+    // rustc comes with none.
+    let alike = Toolchain::each_installed().filter(|it| it.major() == toolchain.major());
+    let linker = [toolchain.clone()].into_iter().chain(alike).find_map(|it| it.tool("llvm-link"));
     let linker =
         linker.with_context(|| format!("several files need llvm-link, which {toolchain} lacks"))?;
     let output = folder.path().join("joined.ll");
@@ -87,10 +89,9 @@ pub fn translations(
     let late = link.linker.link_as_opt(pipeline);
     let both = |early: &Invocation| {
         let passes = [early, &late].map(|it| it.value("passes").unwrap_or_default());
+        let passes = passes.join(",").replacen("default<", "thinlto-pre-link<", 1);
         let flags = late.without(&["passes"]).llvm_flags();
-        flags
-            .iter()
-            .fold(early.with(&format!("-passes={}", passes.join(","))), |all, it| all.with(it))
+        flags.iter().fold(early.with(&format!("-passes={passes}")), |all, it| all.with(it))
     };
     plain.opts = plain.opts.iter().map(both).collect();
     let inner = internalised(bad, units, link, &Module::read(plain.module.clone())?)?;

@@ -58,8 +58,12 @@ pub fn find(
         is_suite: named.is_none(),
     };
     // In `find -exec test {} ;` the braces are the command's own.
+    let has_word =
+        |word: &str| line.split_whitespace().any(|it| it.trim_matches(['"', '\'']) == word);
     ensure!(
-        named.is_some() || !line.trim_start().starts_with(PLACEHOLDER),
+        named.is_some()
+            || !has_word(PLACEHOLDER)
+            || ["find", "xargs", "parallel"].into_iter().any(has_word),
         "the {{}} in --run stands for a program, so name that with --program"
     );
     let mut built = Built::new(cx.temp_folder()?.keep());

@@ -59,7 +59,7 @@ impl BadObjects {
             answer!(
                 Unproved,
                 "{} misbehaves, but not once it is linked again from the same objects: either it \
-                 is flaky, or the build changes what it has linked",
+                 is flaky, or the build changes what it has linked, or it needs rustc's own LTO",
                 request.name
             );
         }

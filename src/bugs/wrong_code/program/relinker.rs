@@ -76,6 +76,11 @@ impl Relinker {
     pub fn unoptimised(&self, test: &ProjectTest) -> Result<Substitutes> {
         let (units, mut known) = (self.optimised_units(test), lock(&self.unoptimised));
         let new = Vec::from_iter(units.iter().copied().filter(|it| !known.contains_key(it)));
+        ensure!(
+            !new.iter().any(|it| self.built.units[*it].merges_crates),
+            "rustc has merged the crates, and only lld could link them apart. Build without LTO, \
+             as with CARGO_PROFILE_RELEASE_LTO=off"
+        );
         if !new.is_empty() {
             self.cx.note(format_args!("compiling {} files again without optimisation", new.len()));
             let made = self.recompile(&new, |unit| self.built.units[unit].unoptimising())?;

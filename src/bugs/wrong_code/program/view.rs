@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use interestingness::{Command, Options, View};
 
 use super::relinker::BUILD_TIME;
-use crate::case::{Built, Context};
+use crate::case::{Built, Context, may_be_the_projects};
 use crate::files::write;
 use crate::trouble::Result;
 
@@ -53,7 +53,7 @@ pub fn is_in_tree(file: &Path, cx: &Context) -> bool {
     file.is_file() && !file.starts_with(cx.pool.temp_dir())
 }
 
-/// The folder of each product, and those around them that the user or a link works in.
+/// The folder of each product, those that the user or a link works in, and that of the sources.
 fn roots(cx: &Context, built: &Built, products: &BTreeSet<&Path>) -> Result<Vec<PathBuf>> {
     let links = built.links.iter().filter(|it| it.product.path.starts_with(it.linker.folder()));
     let working = links.map(|it| it.linker.folder().to_owned()).chain([std::env::current_dir()?]);
@@ -63,7 +63,19 @@ fn roots(cx: &Context, built: &Built, products: &BTreeSet<&Path>) -> Result<Vec<
         it.is_dir() && !home.starts_with(it) && own.parent() != Some(it) && !it.starts_with(own)
     };
     let folders = products.iter().filter_map(|it| it.parent().map(Path::to_owned));
-    let all: BTreeSet<_> = working.filter(is_of_project).chain(folders).collect();
+    let mut all: BTreeSet<_> = working.filter(is_of_project).chain(folders).collect();
+    // A build may lie apart from its sources. A crate's may be in cargo's own store.
+    let sources = built.units.iter().filter(|it| !it.is_rust());
+    let sources = sources.filter_map(|it| it.compile.folder().join(&it.source).canonicalize().ok());
+    let apart = sources
+        .filter(|it| may_be_the_projects(it) && !it.ancestors().any(|above| all.contains(above)));
+    let apart: BTreeSet<_> = apart.filter_map(|it| Some(it.parent()?.to_owned())).collect();
+    let mut above = apart.first().into_iter().flat_map(|it| it.ancestors()).map(Path::to_owned);
+    let common = above.find(|above| apart.iter().all(|it| it.starts_with(above)));
+    match common.filter(|it| is_of_project(it) && it.ancestors().count() > 2) {
+        Some(common) => all.extend([common]),
+        None => all.extend(apart.into_iter().filter(is_of_project)),
+    }
     let is_outermost = |it: &&PathBuf| !it.ancestors().skip(1).any(|above| all.contains(above));
     Ok(all.iter().filter(is_outermost).cloned().collect())
 }
