@@ -86,7 +86,7 @@ fn exceptions() {
 
 #[test]
 fn libstdcxx() {
-    let mut found = all_differences("library.cpp");
+    let mut found = ["library.cpp", "stdexcept.cpp"].map(all_differences).concat();
     // Its headers mention more than ever runs.
     found.retain(|it| !it.ends_with("as not modelled"));
     assert_eq!(found, [""; 0]);

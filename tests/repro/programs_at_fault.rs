@@ -76,8 +76,8 @@ fn a_read_through_the_wrong_type_has_its_line() {
 fn what_cannot_be_checked_is_named_as_the_likely_cause() {
     let setjmp = "#include <setjmp.h>\njmp_buf back; void jump(void);
         int f(int n) { int seen = 1; if (setjmp(back)) return seen; seen = 2; jump(); return n; }";
-    let assembly = "int f(int n) { int a[1] = {n}; __asm__ volatile(\"\" : : \"r\"(a));
-        __asm__ volatile(\"movl $7, (%0)\" : : \"r\"(a)); return a[0]; }";
+    let assembly =
+        "int f(int n) { __asm__ volatile(\"xor %%edi, %%edi; xor %%eax, %%eax\" :); return n; }";
     let jump = "#include <setjmp.h>\nextern jmp_buf back; void jump(void) { longjmp(back, 1); }\nint f(int);";
     let inline = "inline int size() { return 2; }\nint f(int) { return size(); }";
     let other = "inline int size() { return 1; }\nint f(int); int g() { return size(); }";

@@ -33,7 +33,7 @@ plugin.so: part.o
 \t$(CC) -shared $^ -o $@
 check: all
 \tdate +%N > test.log
-\t./host $(CURDIR)/plugin.so
+\t./host '$(CURDIR)/plugin.so'
 ";
 const CHECKSUM: &str = "find . -printf '%p %m %T@\n' -type f -exec cksum {} +";
 
@@ -103,7 +103,7 @@ mod slow {
     fn a_kill_while_other_programs_are_in_place_leaves_the_tree_alone() {
         let folder = project(WRONG);
         let build = format!("make && {CHECKSUM} > ../built");
-        let test = "./host ./plugin.so && touch out ~/passes && sleep 600; exit 1";
+        let test = "./host ./plugin.so out && grep -q 0 out && touch ~/passes && sleep 600";
         let mut repro = Background::start(&mut repro(&folder, test, &build).arg("-j1"));
         // Only an unoptimised plugin gets this far.
         wait_until("the test passes", || folder.home().join("passes").exists());

@@ -89,10 +89,10 @@ impl Machine<'_> {
     pub(super) fn call(&mut self, site: &CallSite, result: Slot) -> Step {
         let callee = self.state.registers[site.callee];
         if !site.is_direct
-            && let Some((prototype, builtin)) = self.library.rust.method_at(callee)
+            && let Some((prototype, builtin)) = self.library.method_at(callee)
         {
             let fits = site.signature.is(prototype, self.state.pointer_width());
-            ensure(fits, || unsupported("a method of a writer with a type that is not Rust's"))?;
+            ensure(fits, || unsupported("a method with a type that is not the library's"))?;
             let arguments = site.arguments.iter().map(|it| it.value.slot);
             return self.run_builtin(builtin, &site.signature, arguments, result);
         }

@@ -1,6 +1,9 @@
 //! C++ exceptions as the Itanium ABI has them, for classes with at most one base.
 
+use ir::{Space, Symbol};
+
 use super::Machine;
+use super::library::base_of;
 use crate::code::Slot;
 use crate::halt::{Halt, Step, ensure, undefined, unsupported};
 use crate::lane::Cell;
@@ -18,9 +21,17 @@ pub(super) struct Exceptions {
 #[derive(Clone, Copy)]
 pub(super) struct Exception {
     pub object: Cell,
-    pub type_info: Cell,
+    pub class: Class,
     pub destructor: Cell,
     pub is_in_flight: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Class {
+    /// By its `type_info`.
+    Given(Cell),
+    /// By its mangled name, as the program may never mention it.
+    Library(&'static str),
 }
 
 const MOST_BASES: usize = 64;
@@ -59,7 +70,7 @@ impl Machine<'_> {
     pub(super) fn land(&mut self, types: &[Slot], is_cleanup: bool, to: Slot) -> Step {
         let exception = *self.exceptions.find(self.exceptions.thrown.unwrap_or(Cell::ZERO))?;
         let ancestors =
-            if types.is_empty() { Vec::new() } else { self.ancestors(exception.type_info)? };
+            if types.is_empty() { Vec::new() } else { self.ancestors(exception.class)? };
         let catches = |ty: &Cell| *ty == Cell::ZERO || ancestors.contains(&ty.bits);
         let selector = match types.iter().map(|slot| self.state.registers[*slot]).find(catches) {
             Some(ty) => self.selector(ty),
@@ -75,7 +86,11 @@ impl Machine<'_> {
     }
 
     /// The addresses of a `type_info` and of those of its bases.
-    fn ancestors(&mut self, mut type_info: Cell) -> Step<Vec<u64>> {
+    fn ancestors(&mut self, class: Class) -> Step<Vec<u64>> {
+        let mut type_info = match class {
+            Class::Given(type_info) => type_info,
+            Class::Library(name) => return Ok(self.ancestors_in_library(name)),
+        };
         let (width, mut ancestors) = (self.state.pointer_width(), Vec::new());
         while ancestors.len() < MOST_BASES {
             ancestors.push(type_info.bits);
@@ -86,23 +101,31 @@ impl Machine<'_> {
                 Kind::Variable { .. } if words == 3 => {
                     type_info = self.state.read_word(type_info.plus((width / 4).into()), width)?
                 }
-                Kind::Opaque(symbol, _)
-                    if self
-                        .state
-                        .module
-                        .item(symbol)
-                        .is_some_and(|it| is_root_type(&plain_name(it.name()))) =>
-                {
-                    return Ok(ancestors);
+                Kind::Opaque(symbol, _) => {
+                    let name = self.state.module.item(symbol).map(|it| plain_name(it.name()));
+                    let Some(name) = name.filter(|it| is_known_type(it)) else { break };
+                    return Ok(
+                        [ancestors, self.ancestors_in_library(&name["_ZTI".len()..])].concat()
+                    );
                 }
                 _ => break,
             }
         }
         Err(unsupported("an exception that is a pointer, has several bases or is the library's"))
     }
+
+    /// Of those that have an address, as each that a handler names has.
+    fn ancestors_in_library(&self, class: &str) -> Vec<u64> {
+        let address = |class: &str| {
+            let symbol = Symbol::unquoted(Space::Global, format!("_ZTI{class}").as_bytes());
+            self.state.addresses.get(&(symbol, None)).map(|it| it.bits)
+        };
+        std::iter::successors(Some(class), |it| base_of(it)).filter_map(address).collect()
+    }
 }
 
-/// The library's `type_info` for `std::exception` or for a built-in type.
-pub(super) fn is_root_type(name: &str) -> bool {
-    name.strip_prefix("_ZTI").is_some_and(|ty| ty.len() == 1 || ty == "St9exception")
+/// The library's `type_info` for a built-in type or a class of `<stdexcept>`.
+pub(super) fn is_known_type(name: &str) -> bool {
+    name.strip_prefix("_ZTI")
+        .is_some_and(|ty| ty.len() == 1 || ty == "St9exception" || base_of(ty).is_some())
 }

@@ -34,6 +34,7 @@ pub struct Product {
     pub path: PathBuf,
     pub hash: Hash,
     pub build_id: Option<Vec<u8>>,
+    pub is_elf: bool,
 }
 
 #[derive(Clone)]
@@ -66,7 +67,12 @@ impl Product {
             let length = usize::from(*bytes.get(at.checked_sub(4)?)?);
             Some(bytes.get(at + BUILD_ID_NOTE.len()..)?.get(..length)?.to_vec())
         });
-        Some(Self { path, hash: blake3::hash(&bytes), build_id })
+        Some(Self {
+            path,
+            hash: blake3::hash(&bytes),
+            build_id,
+            is_elf: bytes.starts_with(b"\x7fELF"),
+        })
     }
 }
 

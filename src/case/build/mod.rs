@@ -61,9 +61,14 @@ impl Built {
         let last = |fits: &dyn Fn(&Product) -> bool| {
             self.links.iter().rposition(|link| fits(&link.product))
         };
+        let is_namesake = |it: &Product| it.path.file_name() == seen.path.file_name();
         (last(&|it| it.hash == seen.hash))
             .or_else(|| last(&|it| it.build_id.is_some() && it.build_id == seen.build_id))
             .or_else(|| last(&|it| it.path == seen.path))
+            .or_else(|| {
+                last(&is_namesake)
+                    .filter(|_| seen.is_elf && seen.build_id.is_none() && self.is_fresh(file))
+            })
     }
 }
 

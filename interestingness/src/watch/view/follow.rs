@@ -14,6 +14,9 @@ use super::log::Logger;
 use crate::Ending;
 use crate::watch::ptrace::{self, Event};
 
+/// A test that waits for ever uses no CPU time. It hangs if nothing happens for this many limits.
+const IDLE_LIMITS: u64 = 3;
+
 /// `first` sets the filter and becomes the test. This process ends as that does.
 pub(super) fn run(
     mut first: Command,
@@ -30,6 +33,11 @@ pub(super) fn run(
     }
     let (mut threads, mut redirected) = (HashSet::new(), HashMap::<Pid, Call>::new());
     let ending = loop {
+        if let Some(Logging { process_limit, .. }) = logging {
+            let seconds = process_limit.as_secs().saturating_add(1).saturating_mul(IDLE_LIMITS);
+            // SAFETY: the call takes no pointer, and no handler is set for its signal.
+            unsafe { libc::alarm(seconds.try_into().unwrap_or(0)) };
+        }
         let (thread, event) = ptrace::next_event().ok_or(io::Error::other("the test is lost"))?;
         let (is_new, mut signal) = (threads.insert(thread), 0);
         if let Some(logger) = logger.as_mut().filter(|_| is_new) {

@@ -48,7 +48,8 @@ pub struct Logging {
     pub file: PathBuf,
     /// Ends the run when it starts to compile or link.
     pub stops_at_build: bool,
-    /// The CPU time after which any one process hangs, which ends the run with SIGXCPU.
+    /// The CPU time after which any one process hangs, which ends the run with SIGXCPU. One that
+    /// only waits ends with SIGALRM.
     pub process_limit: Duration,
 }
 

@@ -3,7 +3,7 @@
 use super::{Entry, Machine};
 use crate::halt::{Step, aborted, ensure, undefined, unsupported};
 use crate::lane::Cell;
-use crate::machine::exception::Exception;
+use crate::machine::exception::{Class, Exception};
 use crate::memory::Allocator;
 
 /// Handlers are rarely nested, and each use of an exception searches the live ones.
@@ -15,18 +15,7 @@ pub(super) fn find(name: &str) -> Option<Entry> {
             ("p:z", |m, a| m.allocate(Allocator::Exception, a[0].bits, 16))
         }
         "__cxa_free_exception" => ("v:p", |m, a| m.release(Allocator::Exception, a[0], None)),
-        "__cxa_throw" => ("v:ppp", |m, a| {
-            ensure(m.exceptions.live.len() < MOST_LIVE, || {
-                unsupported("so many exceptions at once")
-            })?;
-            m.exceptions.live.push(Exception {
-                object: a[0],
-                type_info: a[1],
-                destructor: a[2],
-                is_in_flight: true,
-            });
-            Err(m.resume(a[0]))
-        }),
+        "__cxa_throw" => ("v:ppp", |m, a| m.throw(a[0], Class::Given(a[1]), a[2])),
         "__cxa_rethrow" => ("v:", |m, _| {
             let object =
                 *m.exceptions.caught.last().ok_or_else(|| aborted("`throw;` outside a handler"))?;
@@ -52,6 +41,14 @@ pub(super) fn find(name: &str) -> Option<Entry> {
 }
 
 impl Machine<'_> {
+    pub(super) fn throw(&mut self, object: Cell, class: Class, destructor: Cell) -> Step<Cell> {
+        ensure(self.exceptions.live.len() < MOST_LIVE, || {
+            unsupported("so many exceptions at once")
+        })?;
+        self.exceptions.live.push(Exception { object, class, destructor, is_in_flight: true });
+        Err(self.resume(object))
+    }
+
     fn end_catch(&mut self) -> Step<Cell> {
         let object = self
             .exceptions

@@ -15,6 +15,8 @@ mod variadic;
 
 pub(super) use save_area::Offsets;
 
+pub(super) use cxx::stdexcept::base_of;
+
 use super::{Machine, exception};
 use crate::code::{Intrinsic, Signature, Slot};
 use crate::halt::{Step, unsupported};
@@ -44,8 +46,16 @@ pub(super) struct Library {
     /// The pointers that `__ctype_b_loc` and its kin return.
     character_tables: [Option<Cell>; 3],
     pub rust: rust::Writers,
+    errors: cxx::stdexcept::Vtable,
     /// The second member of a result that has two.
     second: Option<Cell>,
+}
+
+impl Library {
+    /// The function behind a pointer in one of the library's own vtables.
+    pub fn method_at(&self, pointer: Cell) -> Option<Entry> {
+        self.rust.method_at(pointer).or_else(|| self.errors.method_at(pointer))
+    }
 }
 
 pub(super) fn find(name: &str) -> Option<Entry> {
@@ -77,7 +87,7 @@ pub(super) fn is_only_named(name: &str) -> bool {
             | "__gcc_personality_v0"
             | "rust_eh_personality"
     ) || name.starts_with("_ZTVN10__cxxabiv1")
-        || exception::is_root_type(name)
+        || exception::is_known_type(name)
 }
 
 impl Machine<'_> {

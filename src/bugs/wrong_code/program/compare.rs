@@ -94,7 +94,7 @@ pub fn difference(
         return Ok(Ok((test.clone(), test.seen(actual))));
     }
     let (again, again_log) = unoptimised(&test)?;
-    let runs = std::cell::RefCell::new([&again, &reference].into_iter().cycle());
+    let runs = std::cell::RefCell::new([&reference, &again].into_iter().cycle());
     established!(steady_reference(2, || Ok(runs.borrow_mut().next().unwrap_or(&again).clone())));
     if actual.stdout != reference.stdout {
         return Ok(Ok((test, actual)));
@@ -127,7 +127,11 @@ pub fn difference(
     let same = format!("{name} behaves the same with and without optimisation ({})", actual.ending);
     let fails = (request.is_suite && !actual.success())
         .then(|| format!("it fails both ways, so it may not get far:\n{}", actual.excerpt()));
-    match untried(relinker, request, &test, &reference_log).or(fails).or(unread) {
+    let doubt = match (untried(relinker, request, &test, &reference_log), fails) {
+        (Some(untried), Some(fails)) => Some(format!("{untried}. Also, {fails}")),
+        (untried, fails) => untried.or(fails).or(unread),
+    };
+    match doubt {
         Some(doubt) => answer!(Unproved, "{same}, but {doubt}"),
         None => answer!(DoesNotFail, "{same}"),
     }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use interestingness::{Command, Ending, Logging, Options, Run, Sink, TestLog, View};
-use signal_hook::consts::SIGXCPU;
+use signal_hook::consts::{SIGALRM, SIGXCPU};
 use tempfile::TempDir;
 
 use super::test::ProjectTest;
@@ -82,7 +82,10 @@ impl Relinker {
              as with CARGO_PROFILE_RELEASE_LTO=off"
         );
         if !new.is_empty() {
-            self.cx.note(format_args!("compiling {} files again without optimisation", new.len()));
+            self.cx.note(format_args!(
+                "compiling {} of the files again without optimisation",
+                new.len()
+            ));
             let made = self.recompile(&new, |unit| self.built.units[unit].unoptimising())?;
             known.extend(made.context("cannot build the program without optimisation")?);
         }
@@ -188,7 +191,7 @@ impl Relinker {
             folder.path(),
         )?;
         let mut run = self.test(test, &command, limit)?;
-        if run.ending == Ending::Signal(SIGXCPU) {
+        if matches!(run.ending, Ending::Signal(SIGXCPU | SIGALRM)) {
             run.ending = Ending::TimedOut;
         }
         Ok((run, TestLog::read(&file).context("cannot tell what the test loads")?))

@@ -2,6 +2,7 @@
 
 mod nodes;
 mod ostream;
+pub(in crate::machine) mod stdexcept;
 mod string;
 
 use super::{ANY, Entry, Machine};
@@ -13,6 +14,7 @@ use crate::machine::Frame;
 pub(super) fn find(name: &str) -> Option<Entry> {
     Some(match name {
         "_ZSt21__glibcxx_assert_failPKciS0_S0_" => return super::stdlib::find("__assert_fail"),
+        _ if let Some(entry) = stdexcept::find(name) => entry,
         _ if name.starts_with("_ZSt") && name.contains("__throw_") => {
             (ANY, |m, _| Err(m.library_throws()))
         }
@@ -21,13 +23,16 @@ pub(super) fn find(name: &str) -> Option<Entry> {
 }
 
 impl Machine<'_> {
-    /// The library's exceptions have no model, so only one that nothing can catch has an ending.
-    fn library_throws(&self) -> Box<Halt> {
-        let catches = |frame: &Frame| {
+    fn may_catch(&self) -> bool {
+        self.frames.iter().any(|frame: &Frame| {
             let mut ops = frame.function.code.ops.iter();
             ops.any(|op| matches!(&op.kind, OpKind::LandingPad(types, _) if !types.is_empty()))
-        };
-        match self.frames.iter().any(catches) {
+        })
+    }
+
+    /// For an exception that has no model. Only one that nothing can catch has an ending.
+    fn library_throws(&self) -> Box<Halt> {
+        match self.may_catch() {
             true => unsupported("an exception that libstdc++ throws"),
             false => aborted("an exception that libstdc++ throws is not caught"),
         }

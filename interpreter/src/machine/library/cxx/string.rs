@@ -48,6 +48,17 @@ pub(super) fn find(name: &str) -> Option<Entry> {
             m.state.fill(start, a[2], a[1])?;
             m.set_length(a[0], a[1].bits)
         }),
+        "C1EPKcRKS3_" | "C2EPKcRKS3_" => ("v:ppp", |m, a| {
+            ensure(a[1] != Cell::ZERO, || m.library_throws())?;
+            let size = m.string(a[1], u64::MAX)?.len() as u64;
+            m.set_field(a[0], 0, a[0].plus(SHORT_TEXT))?;
+            m.set_field(a[0], 1, Cell::ZERO)?;
+            if size > SHORT_CAPACITY {
+                let (start, capacity) = m.create(size, 0)?;
+                m.adopt(a[0], start, capacity)?;
+            }
+            m.replace(a[0], 0, 0, Piece::Copied(Text { start: a[1], size }))
+        }),
         "9_M_appendEPKcm" => ("p:ppq", |m, a| {
             let end = m.text_of(a[0])?.size;
             m.replace(a[0], end, 0, copied(&a[1..]))
