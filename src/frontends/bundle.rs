@@ -1,9 +1,9 @@
 //! clang's offload bundles, which hold one module for each GPU.
 
 use bstr::ByteSlice;
-use interestingness::Format;
+use interestingness::{Format, Invocation};
 
-use crate::case::{Established, Found, Input, NoBug};
+use crate::case::{Established, Found, Input, Naming, NoBug};
 
 const MAGIC: &str = "__CLANG_OFFLOAD_BUNDLE__";
 
@@ -20,11 +20,29 @@ pub fn modules(input: &Input) -> Vec<(String, Input)> {
     modules.map(named).collect()
 }
 
-/// The first of the `modules` in which `find` sees the bug.
+/// The first of the `modules` in which `find` sees the bug. A test that names a target would compile
+/// any module for it, so it gets only those that are meant for it.
 pub fn first_failing(
-    modules: Vec<(String, Input)>,
+    mut modules: Vec<(String, Input)>,
+    naming: &Naming,
     find: impl Fn(&str, Input) -> Established<Found>,
 ) -> Established<Found> {
+    let (triple, cpu) = match naming {
+        Naming::InProcess(it) | Naming::Search(it) => (it.triple.clone(), it.cpu.clone()),
+        Naming::Command(it) | Naming::Script(it) => {
+            let flag = |name| Invocation::read(it).value(name).map(str::to_owned);
+            (flag("mtriple").or(flag("march")), flag("mcpu"))
+        }
+    };
+    let wanted = [triple.as_deref().and_then(|it| it.split('-').next()), cpu.as_deref()];
+    let targets = modules.iter().map(|it| &*it.0).collect::<Vec<_>>().join(", ");
+    modules.retain(|(target, _)| {
+        wanted.iter().flatten().all(|word| target.split(['-', ':']).any(|it| it == *word))
+    });
+    ensure!(
+        !modules.is_empty(),
+        "the bundle has no IR for the target that you name, only for {targets}"
+    );
     let (mut reasons, mut doubt) = (Vec::new(), None);
     for (target, input) in modules {
         match find(&target, input)? {

@@ -178,7 +178,7 @@ pub struct Commit {
     pub subject: Scrubbed,
 }
 
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, serde::Deserialize)]
 pub struct Size {
     pub functions: usize,
     pub instructions: usize,

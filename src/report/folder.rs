@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use bstr::ByteSlice;
 
-use super::fields::{Report, SCHEMA};
+use super::fields::{Report, SCHEMA, Size};
 use super::markdown::markdown;
 use crate::files::{check_writable, is_program, lock_folder, write_atomically};
 use crate::trouble::{Explain, Result};
@@ -83,6 +83,12 @@ impl Folder {
             .with_context(|| format!("cannot write {}", index.display()))
     }
 
+    /// The reproducer's command in the report that is there now, and the size of its input.
+    pub fn earlier_start(&self) -> Option<(Option<Vec<String>>, Option<Size>)> {
+        let index: Index = serde_json::from_slice(&fs::read(self.path.join(INDEX)).ok()?).ok()?;
+        Some((index.command, index.before))
+    }
+
     fn remove<'a>(&self, names: impl Iterator<Item = &'a str>) {
         for path in names.map(|name| self.path.join(name)) {
             let _ = fs::remove_file(&path);
@@ -129,6 +135,8 @@ impl Folder {
 struct Index {
     schema: u32,
     files: Vec<String>,
+    command: Option<Vec<String>>,
+    before: Option<Size>,
     #[serde(default)]
     seconds: f64,
     /// Release 0.1.0 wrote none.

@@ -16,6 +16,7 @@ fn an_offload_bundle_is_unpacked() {
     assert_eq!(bug.json["culprit"]["pass"], CULPRIT);
     assert_contains(bug.read("report.md"), "in an offload bundle");
     folder.line("repro -o other k.ll -- opt-22 -passes=sroa").says(2, "gfx906: ");
+    folder.line("repro -o other k.ll -- llc-22 -mcpu=gfx1100").says(1, "no IR for the target");
     folder.line("reduce k.bc -- llc-22").says(1, "clang-offload-bundler --unbundle --type=bc");
 }
 

@@ -61,6 +61,8 @@ impl Folder {
                 assert!(!text.contains(private), "{name} holds {private}:\n{text}");
             }
         }
+        let mut names = fs::read_dir(&bug.folder).unwrap().map(|it| it.unwrap().file_name());
+        assert_eq!(names.find(|it| it.as_encoded_bytes().starts_with(b".")), None);
         assert!(bug.read("report.md").len() <= 65_536);
         bug
     }

@@ -20,7 +20,10 @@ fn a_machine_pass_gets_tests_on_ir_and_on_mir_that_could_be_committed() {
 fn a_selector_with_no_name_in_an_old_llvm_loses_neither_that_version_nor_the_checks() {
     let folder = Folder::new();
     folder.input("parity.ll");
-    let bug = folder.report(&mut folder.line("repro -o bug parity.ll -- llc-19 -mcpu=sm_80"));
+    let repro = |flag| folder.line(&format!("repro -o bug {flag} parity.ll -- llc-19 -mcpu=sm_80"));
+    repro("").exits(0);
+    // The reduced module has lost its triple to the command.
+    let bug = folder.report(&mut repro("--resume"));
     assert_eq!([14, 19, 22].map(|it| bug.verdict(it)), ["bad", "bad", "good"]);
     assert_eq!(bug.run(Some(14)), 0);
     assert_contains(bug.read("test.ll"), "; CHECK-LABEL: ");
@@ -44,18 +47,20 @@ fn an_attribute_that_only_a_newer_llvm_reads_loses_no_good_version() {
 #[test]
 fn a_variant_that_is_fixed_gives_way_to_the_newest_llvm_that_fails() {
     let folder = Folder::new();
-    // LLVM 19 fails on the first function alone, and LLVM 22 on the second alone.
-    let fixed = fs::read_to_string(folder.input("parity.ll")).unwrap();
-    let fence = "void @llvm.nvvm.tcgen05.fence.before.thread.sync()";
-    let live =
-        &format!("define void @live() {{\n  call {fence}\n  ret void\n}}\ndeclare {fence}\n");
-    folder.write("x.ll", fixed + live);
-    let mut repro = folder.line("repro -o bug x.ll --match Cannot.select -- llc-19 -mcpu=sm_80");
-    let bug = folder.report(&mut repro);
+    // LLVM 19 cannot legalize either sum, and LLVM 22 has learnt the first.
+    let sum = |name: &str, ty: &str| {
+        format!(
+            "define void @{name}(ptr %p) {{\n  %a = load {ty}, ptr %p\n  %b = fadd {ty} %a, %a\n  \
+             store {ty} %b, ptr %p\n  ret void\n}}\n"
+        )
+    };
+    folder.write("x.ll", sum("fixed", "<3 x fp128>") + &sum("live", "x86_fp80"));
+    let llc = "llc-19 -mtriple=aarch64 -global-isel -global-isel-abort=1";
+    let bug = folder.report(&mut folder.line(&format!("repro -j1 -o bug x.ll -- {llc}")));
     assert_contains(&bug.json["version"], "22.");
-    assert_contains(bug.read("reduced.ll"), "tcgen05");
-    assert_contains(bug.read("report.md"), "made with the newest LLVM that fails");
-    assert_eq!((bug.verdict(19), bug.verdict(22)), ("skip", "bad"));
+    assert_contains(bug.read("reduced.ll"), "x86_fp80");
+    assert_contains(bug.read("first.ll"), "x fp128>");
+    assert_eq!((bug.verdict(19), bug.verdict(22)), ("bad", "bad"));
 }
 
 #[test]
@@ -90,8 +95,10 @@ fn resume_goes_on_from_an_earlier_module_only_if_that_shows_the_bug() {
     assert!(!folder.path("bug/.unfinished.ll").exists());
 
     folder.write("bug/.unfinished.ll", add("third"));
-    assert_contains(repro("--resume"), "starts over");
-    assert_contains(folder.read("bug/reduced.ll"), "@first");
+
+    folder.script("test.sh", "grep -q first \"$1\"");
+    folder.line("repro -o bug x.ll --test test.sh --resume").says(1, "cannot resume");
+    assert_contains(folder.read("bug/reduced.ll"), "@second");
 }
 
 #[test]

@@ -160,6 +160,7 @@ fn settings(args: &Args, destination: &Destination, start: Instant) -> Result<Se
         tests_bitcode: args.write_tmp_files_as_bitcode,
         writes_bitcode: args.output_bitcode,
         aborts_on_invalid: args.abort_on_invalid_reduction,
+        drops_other_failures: false,
     })
 }
 

@@ -51,14 +51,16 @@ fn run(args: Args, console: Console) -> Established<Answer> {
     }
     let found = match find(&args, path.as_deref(), capture)? {
         Err(passes @ NoBug::DoesNotFail(_))
-            if kind.key().is_empty() && cx.request.pattern.is_none() =>
+            if kind.key().is_empty()
+                && cx.request.pattern.is_none()
+                && cx.request.timeout.is_none() =>
         {
             let once = &cx.quieter().with(|it| it.attempts = 1);
             let again = |it: &Invocation| {
                 let naming = Naming::Command(it.command());
                 find_with(it, &naming, path.as_deref(), &Capture { cx: once, ..*capture })
             };
-            verifiers::with_verifiers(&command, again)?.ok_or(passes)
+            verifiers::with_verifiers(&command, again, cx)?.ok_or(passes)
         }
         found => found,
     };
@@ -100,7 +102,7 @@ fn find_with(
             let input = Input::read(path)?;
             let bundled = bundle::modules(&input);
             if !bundled.is_empty() {
-                return bundle::first_failing(bundled, |target, input| {
+                return bundle::first_failing(bundled, naming, |target, input| {
                     capture.cx.note(format_args!("trying the bundle's IR for {target}"));
                     in_module(input)
                 });

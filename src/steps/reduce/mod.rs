@@ -66,7 +66,7 @@ impl Job<'_> {
             threads,
             repeat,
             tests_bitcode,
-            beside: self.destination.replaceable(),
+            beside: self.destination.replaceable().filter(|_| !settings.drops_other_failures),
         };
         let (mut module, mut sizes) = (module, Default::default());
         let searcher = &mut |plan: Plan| {

@@ -24,6 +24,8 @@ pub struct Settings {
     pub tests_bitcode: bool,
     pub writes_bitcode: bool,
     pub aborts_on_invalid: bool,
+    /// Candidates that fail in other ways are not saved beside the output.
+    pub drops_other_failures: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -39,6 +39,10 @@ pub struct Draft<'a> {
     pub earlier: Vec<ScrubbedCase>,
     pub files: FileOptions,
     pub tests: u64,
+    /// Those of an earlier report that this one keeps.
+    pub kept: Files,
+    /// The folder is not written.
+    pub is_held: bool,
     report: Report,
     started: Instant,
     /// Those of the report that are not the bug's own.
@@ -96,6 +100,8 @@ impl<'a> Draft<'a> {
             earlier: Vec::new(),
             files: FileOptions { tries: 1, ..FileOptions::default() },
             tests: first.count + found.misses,
+            kept: Files::new(),
+            is_held: false,
             report,
             started: *started,
             notes: found.notes.iter().map(|note| scrubber.text(note)).collect(),
@@ -145,6 +151,10 @@ impl<'a> Draft<'a> {
         );
         let published = self.publish();
         if is_interrupted || trouble.is_of_request() { published } else { Err(trouble) }
+    }
+
+    pub fn note(&mut self, note: &str) {
+        self.notes.push(self.scrubber.text(note));
     }
 
     pub fn miss(&mut self, stage: Milestone, reason: &str) {
@@ -217,28 +227,6 @@ impl<'a> Draft<'a> {
         self.finding.as_ref()?.reproducer.as_ref()
     }
 
-    /// Starts again from `bug`, which is the original one on a newer LLVM.
-    pub fn move_to(&mut self, bug: &AnyBug) -> Result<()> {
-        let (scrubber, llvm) = (self.scrubber, bug.subject().failing_llvm());
-        let newer = llvm.and_then(|it| version(self.cx, &it)).map(|it| scrubber.text(&it));
-        let older = std::mem::replace(&mut self.report.version, newer).unwrap_or_default();
-        self.notes.push(scrubber.text(&format!(
-            "It was found with {older}. The first reproducer showed a variant that is fixed by now, \
-             so this one was made with the newest LLVM that fails."
-        )));
-        self.files = FileOptions { tries: 1, ..FileOptions::default() };
-        self.report.versions.clear();
-        let stopped = scrubber.text(STOPPED);
-        self.missing.extend(LATER_STAGES.map(|stage| (stage, stopped.clone())));
-        // The workaround is for the user's own LLVM.
-        let workaround = self.workaround();
-        self.finding =
-            Some(Finding { workaround, ..Finding::new(Conclusion::Found, &bug.subject().failure) });
-        self.adopt(Some(bug.clone()))?;
-        self.earlier.clear();
-        Ok(())
-    }
-
     pub fn lacks_short_command(&self) -> bool {
         self.finding.as_ref().is_some_and(|it| it.culprit.is_none() || it.reproducer.is_none())
     }
@@ -305,6 +293,9 @@ impl<'a> Draft<'a> {
     }
 
     pub fn publish(&mut self) -> Result<()> {
+        if self.is_held {
+            return Ok(());
+        }
         let Evidence {
             oracle, command, mut shown, script, lit, files: own, notes, hidden_bin, ..
         } = self.evidence()?;
@@ -348,7 +339,7 @@ impl<'a> Draft<'a> {
         let mut tests = BTreeMap::from_iter(plain.map(|it| (format!("test.{ending}"), it)));
         tests.extend(options.tests.iter().cloned());
         tests.retain(|_, _| !self.missing.contains_key(&Milestone::Test));
-        files.extend(tests.into_iter().chain(own));
+        files.extend(tests.into_iter().chain(own).chain(self.kept.iter().cloned()));
         self.folder.publish(report, files, Some((&text_name, &case.text)))
     }
 }

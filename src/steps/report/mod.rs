@@ -4,6 +4,7 @@ mod commit;
 mod confirm;
 mod draft;
 mod lit;
+mod newest;
 mod privacy;
 mod resume;
 mod scrubbed_case;
@@ -13,14 +14,14 @@ mod versions;
 use std::path::Path;
 use std::time::Instant;
 
-use interestingness::{Kind, Strictness, Test, Tool, Toolchain, Verdict};
+use interestingness::{Tool, Toolchain};
 
 use super::commits::Commits;
 use super::isolate::isolate_quietly;
 use super::reduce::{Settings, reduce_to_file};
 use super::shorten::{pin_target, shorten, words};
 use crate::case::{
-    AnyBug, Capture, Case, Context, Established, Finding, Found, NoBug, Searched, Source, Subject,
+    AnyBug, Capture, Context, Established, Finding, Found, NoBug, Searched, Source, Subject,
     Unreproduced,
 };
 use crate::files::{read, write_atomically};
@@ -30,6 +31,7 @@ use crate::report::{
 };
 use crate::trouble::{Result, check_interrupt};
 use draft::Draft;
+use resume::Earlier;
 use versions::Versions;
 
 pub struct Reporting<'a> {
@@ -100,78 +102,67 @@ impl Reporting<'_> {
         let source = found.compile.as_ref().map(|it| Source::new(it, self.capture));
         let bug = proved.as_ref().unwrap_or(&original);
         let bug = privacy::with_needed_settings(bug, &mut self.scrubber, cx)?;
+        let origin = found.origin.clone();
         let mut draft = Draft::new(&self, found, &original, &bug)?;
-        let earlier = resume::earlier(self.folder, bug.subject().case.input.format, self.resumes)?;
+        let format = bug.subject().case.input.format;
+        let earlier = self.resumes.then(|| Earlier::read(&draft, format)).transpose()?.flatten();
+        // The earlier report stays until its module is seen to show this bug.
+        draft.is_held = earlier.is_some();
+        draft.publish()?;
         let start =
             Start { original: &original, is_part: proved.is_some(), source: source.as_ref() };
-        let done = draft.publish().and_then(|()| self.all_stages(&mut draft, start, earlier));
-        if done.is_ok() && (!self.resumes || check_interrupt().is_ok()) {
+        let newer = self.stages(&mut draft, start, earlier)?;
+        if !draft.is_held {
             resume::forget(self.folder);
         }
-        done.map(|()| Ok(draft.into_report()))
+        let is_free = cx.llvm.is_none() && self.commits.is_none() && draft.is_reduced();
+        let newer = newer.filter(|_| is_free && check_interrupt().is_ok());
+        let again = newer.map(|it| self.on_newest(&it, &draft, (start, origin))).transpose();
+        // After a signal the first report stands.
+        let again = again.or_else(|it| check_interrupt().map_or(Ok(None), |()| Err(it)))?;
+        Ok(Ok(again.flatten().unwrap_or_else(|| draft.into_report())))
     }
 
-    fn all_stages(&self, draft: &mut Draft, start: Start, earlier: Option<Vec<u8>>) -> Result<()> {
-        let cx = self.capture.cx;
+    /// Gives a newer LLVM that fails on the original alike, if the reproducer passes on it.
+    fn stages(
+        &self,
+        draft: &mut Draft,
+        start: Start,
+        earlier: Option<Earlier>,
+    ) -> Result<Option<Toolchain>> {
         let settings = Settings {
-            deadline: cx.max_time.map(|time| Instant::now() + time),
+            deadline: self.capture.cx.max_time.map(|time| Instant::now() + time),
+            drops_other_failures: true,
             ..Settings::default()
         };
-        let mut versions = self.reproducer_stages(draft, start, earlier, &settings)?;
-        // A variant that is fixed already would get a live bug closed.
-        let is_free = cx.llvm.is_none() && self.commits.is_none() && check_interrupt().is_ok();
-        let newer = versions.still_failing.as_ref().filter(|_| is_free);
-        let newer = newer.map(|it| self.on_newer(it, start)).transpose()?.flatten();
-        if let Some(original) = &newer {
-            draft.move_to(original)?;
-            let start = Start { original, is_part: false, source: start.source };
-            versions = self.reproducer_stages(draft, start, None, &settings)?;
-        }
-        if draft.report().files.iter().any(|it| it.starts_with("test.")) {
-            let (whole, good) =
-                (newer.as_ref().unwrap_or(start.original), Vec::from_iter(&versions.passing));
-            draft.stage(Milestone::Test, |it| {
-                lit::finish(it, &**whole, &good, (self.capture, &settings))
-            })?;
+        let versions = self.reproducer_stages(draft, start, earlier, &settings)?;
+        if draft.report().files.iter().any(|it| it.starts_with("test."))
+            && check_interrupt().is_ok()
+        {
+            let (whole, good) = (&**start.original, Vec::from_iter(&versions.passing));
+            draft.cx.stage(Milestone::Test.activity());
+            // Without these, the plain test stands.
+            match lit::finish(draft, whole, &good, (self.capture, &settings)) {
+                Err(trouble) if check_interrupt().is_ok() && !trouble.is_of_request() => {
+                    return Err(trouble);
+                }
+                _ => draft.publish()?,
+            }
         }
         if let Some((commits, bin)) = self.commits.filter(|_| draft.report().confirmed) {
             draft.stage(Milestone::Commit, |draft| {
                 commit::search(draft, commits, bin, self.capture)
             })?;
         }
-        Ok(())
+        Ok(versions.still_failing)
     }
 
-    /// The original bug on `llvm`. Only a message or a place tells that it is the same there.
-    fn on_newer(&self, llvm: &Toolchain, start: Start) -> Result<Option<AnyBug>> {
-        let Subject { case, failure, oracle, .. } = start.original.subject();
-        if ![Kind::Crash, Kind::BrokenIr, Kind::Error].contains(&failure.kind) {
-            return Ok(None);
-        }
-        self.capture.cx.note(format_args!(
-            "{llvm} fails too, but not on this reproducer; starting again with it"
-        ));
-        let is_alike = |it: &AnyBug| {
-            oracle.judge(&it.subject().first.run, Strictness::AcrossBuilds) == Verdict::Shows
-        };
-        if let Some(test) = case.test.invocation().and_then(|it| Test::on_toolchain(&it, llvm)) {
-            let case = Case { test, toolchain: Some(llvm.clone()), ..case.clone() };
-            if let Some(bug) = self.capture.establish(case)?.ok().filter(is_alike) {
-                return Ok(Some(bug));
-            }
-        }
-        let Some(compile) = start.source.and_then(|it| it.compiler_of(llvm)) else {
-            return Ok(None);
-        };
-        Ok(self.capture.find(&compile)?.ok().and_then(|it| it.bug.ok()).filter(is_alike))
-    }
-
-    /// From the culprit to the versions. `earlier` is a module to go on from.
+    /// From the culprit to the versions.
     fn reproducer_stages(
         &self,
         draft: &mut Draft,
         Start { original, is_part, source }: Start,
-        earlier: Option<Vec<u8>>,
+        earlier: Option<Earlier>,
         settings: &Settings,
     ) -> Result<Versions> {
         let (cx, whole) = (self.capture.cx, draft.bug().clone());
@@ -194,12 +185,13 @@ impl Reporting<'_> {
         })?;
         let commands =
             |draft: &Draft| Vec::from_iter(draft.bug().compilers().iter().map(|it| words(&it.0)));
-        draft.stage(Milestone::Reduce, |draft| {
-            if let Some(text) = &earlier {
-                draft.adopt(resume::shown_on(text, [draft.bug(), &whole], &self.scrubber, cx)?)?;
-            }
-            reduce(draft, settings, cx)
-        })?;
+        if let Some(earlier) = earlier {
+            check_interrupt()?;
+            draft.adopt(Some(earlier.bug(draft, &whole)?))?;
+            draft.is_held = false;
+            cx.note("going on from the earlier report's module");
+        }
+        draft.stage(Milestone::Reduce, |draft| reduce(draft, settings, cx))?;
 
         let reduced_under = commands(draft);
         // What was slow or hard to follow in a large module is often plain in a small one.
@@ -290,6 +282,8 @@ fn isolate(draft: &mut Draft, cx: &Context) -> Result<()> {
 
 fn reduce(draft: &mut Draft, settings: &Settings, cx: &Context) -> Result<()> {
     draft.adopt(pin_target(&**draft.bug(), draft.text())?)?;
+    // The report has the command, for a run that resumes.
+    draft.publish()?;
     cx.note("reducing");
     let (bug, folder) = (draft.bug().clone(), cx.temp_folder()?);
     let format = bug.subject().case.input.format;

@@ -1,32 +1,27 @@
 //! Keeps a reduction's best module in the report's folder, so that a run that was killed can go on.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use interestingness::Format;
+use interestingness::{Command, Format, Invocation};
 
-use crate::case::{AnyBug, Context};
-use crate::files::write_atomically;
-use crate::report::{Folder, Scrubber};
-use crate::trouble::Result;
+use super::draft::Draft;
+use crate::case::{AnyBug, doubt_about};
+use crate::report::Folder;
+use crate::steps::shorten::pin_target;
+use crate::trouble::{Explain, Result};
 
 const UNFINISHED: &str = ".unfinished";
 
-pub fn unfinished(folder: &Folder, format: Format) -> PathBuf {
-    folder.path.join(format!("{UNFINISHED}.{}", format.extension()))
+/// What an earlier run left.
+pub struct Earlier {
+    /// The best first.
+    modules: Vec<Vec<u8>>,
+    /// That under which they were reduced.
+    command: Option<Invocation>,
 }
 
-/// The smallest module that an earlier run left, if it is `wanted`. The report is about to be
-/// written anew, so that module is kept as unfinished.
-pub fn earlier(folder: &Folder, format: Format, is_wanted: bool) -> Result<Option<Vec<u8>>> {
-    let format = format.of_derived(b"");
-    let formats = if format.is_llvm() { vec![Format::Text, Format::Mir] } else { vec![format] };
-    let reduced = |it: &Format| folder.path.join("reduced").with_extension(it.extension());
-    let mut paths =
-        formats.iter().map(|it| unfinished(folder, *it)).chain(formats.iter().map(reduced));
-    let text = paths.find_map(|it| std::fs::read(it).ok()).filter(|_| is_wanted);
-    text.iter()
-        .try_for_each(|it| write_atomically(&unfinished(folder, format.of_derived(it)), it))?;
-    Ok(text)
+pub fn unfinished(folder: &Folder, format: Format) -> PathBuf {
+    folder.path.join(format!("{UNFINISHED}.{}", format.extension()))
 }
 
 /// Once the report has the best module.
@@ -36,19 +31,66 @@ pub fn forget(folder: &Folder) {
     entries.map(|it| it.path()).filter(is_ours).for_each(|it| drop(std::fs::remove_file(it)));
 }
 
-/// The first of `bugs` that shows on `text`.
-pub fn shown_on(
-    text: &[u8],
-    bugs: [&AnyBug; 2],
-    scrubber: &Scrubber,
-    cx: &Context,
-) -> Result<Option<AnyBug>> {
-    let found = bugs.iter().find_map(|it| it.on(text, scrubber).transpose()).transpose()?;
-    match found {
-        Some(_) => cx.note("going on from the earlier report's module"),
-        None => cx.warn(
-            "the earlier report's module does not show this bug, so the reduction starts over",
-        ),
+impl Earlier {
+    /// `None` if the folder has no module for an input of `format`.
+    pub fn read(draft: &Draft, format: Format) -> Result<Option<Self>> {
+        let folder = draft.folder;
+        let Some((command, before)) = folder.earlier_start() else { return Ok(None) };
+        ensure!(
+            before == draft.report().before,
+            "cannot resume: the report in {} is of another input. Leave out --resume to start over",
+            folder.path.display()
+        );
+        let formats = match format.is_ir() {
+            true => vec![Format::Bitcode, Format::Text],
+            false => vec![format.of_derived(b"")],
+        };
+        let reduced = |it: &Format| folder.path.join("reduced").with_extension(it.extension());
+        let paths =
+            formats.iter().map(|it| unfinished(folder, *it)).chain(formats.iter().map(reduced));
+        let modules: Vec<_> = paths.filter_map(|it| std::fs::read(it).ok()).collect();
+        let command = command.map(|words| {
+            let file =
+                words.iter().find(|it| it.starts_with("reduced.")).cloned().unwrap_or_default();
+            Invocation::parse(&Command::new(words)).with_candidate_for(Path::new(&file))
+        });
+        Ok((!modules.is_empty()).then_some(Self { modules, command }))
     }
-    Ok(found)
+
+    /// The draft's bug on the earlier module. `whole` is that bug under the user's own command.
+    pub fn bug(&self, draft: &Draft, whole: &AnyBug) -> Result<AnyBug> {
+        let own = draft.bug();
+        let pinned = pin_target(&**own, draft.text())?.unwrap_or(own.clone());
+        let command = self.own_command(draft)?;
+        for module in &self.modules {
+            if let Some(command) = &command
+                && let Some(found) = pinned.assumed_on(module)?.under(0, command)?
+            {
+                return Ok(found);
+            }
+            if let Some(found) =
+                [&pinned, whole].iter().find_map(|it| it.on(module, draft.scrubber).transpose())
+            {
+                return found;
+            }
+        }
+        None.with_context(|| format!(
+            "cannot resume: the module in {} does not show this failure. Leave out --resume to start over",
+            draft.folder.path.display()
+        ))
+    }
+
+    /// The earlier command with this run's LLVM. The folder may have come from a stranger.
+    fn own_command(&self, draft: &Draft) -> Result<Option<Invocation>> {
+        let (bug, cx) = (draft.bug(), draft.cx);
+        let plain =
+            self.command.as_ref().filter(|it| !it.is_wrapped() && !bug.compilers().is_empty());
+        let program = |it: &Invocation| bug.subject().failing_llvm()?.tool(it.tool?.name());
+        let Some(mut command) = plain.and_then(|it| Some(it.with_program(program(it)?))) else {
+            return Ok(None);
+        };
+        command.start.reads = Some(draft.case.format()).filter(|it| !it.is_llvm());
+        let doubt = doubt_about(&cx.pool, &command, &draft.folder.path)?;
+        Ok((doubt.is_none() || cx.request.trusts_input).then_some(command))
+    }
 }

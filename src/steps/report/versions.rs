@@ -1,5 +1,6 @@
 //! What the other installed LLVMs make of the bug. A version is bad only if `run.sh` shows the bug
-//! on it, and good only if `run.sh` does not, and it gets the original right too.
+//! on it, where it takes that script's command at all. It is good only if `run.sh` does not, and it
+//! gets the original right too.
 
 use std::sync::atomic::AtomicU64;
 
@@ -128,7 +129,7 @@ fn first_rows(draft: &mut Draft) -> Result<Vec<Row>> {
 
 /// The bug in words that more of the LLVMs in `rows` take, if there are such.
 fn respelled(draft: &Draft, rows: &[Row]) -> Result<Option<AnyBug>> {
-    let (mut best, runs) = (None::<AnyBug>, AtomicU64::new(0));
+    let mut best = None::<AnyBug>;
     for Row { toolchain, .. } in rows.iter().rev().filter(|it| it.is_unread || it.is_respelled) {
         let bug = best.clone().unwrap_or(draft.bug().clone());
         let Subject { case, .. } = bug.subject();
@@ -143,16 +144,20 @@ fn respelled(draft: &Draft, rows: &[Row]) -> Result<Option<AnyBug>> {
         let is_same_text = text == case.input.bytes;
         for command in spelling::commands(&compiler).into_iter().skip(usize::from(is_same_text)) {
             let Some(older) = bug.assumed_on(&text)?.under(0, &command)? else { continue };
-            let check = older.check();
-            let seen = sought(&*older, &*check, 1).on(toolchain, &[], &runs)?;
+            let seen = result_on(&*older, toolchain, 1)?;
             let is_respelled = in_its_words(&older.subject().case.test, toolchain).is_some();
-            if !is_respelled && seen.result.verdict(Some(&older.subject().failure)) != Mark::Skip {
+            if !is_respelled && seen.verdict(Some(&older.subject().failure)) != Mark::Skip {
                 best = Some(older.clone());
                 break;
             }
         }
     }
     Ok(best)
+}
+
+/// What `toolchain` makes of the bug's own input, in up to `repeat` runs.
+pub fn result_on(bug: &dyn Bug, toolchain: &Toolchain, repeat: usize) -> Result<TestResult> {
+    Ok(sought(bug, &*bug.check(), repeat).on(toolchain, &[], &AtomicU64::new(0))?.result)
 }
 
 fn sought<'a>(bug: &'a dyn Bug, check: &'a dyn Check, repeat: usize) -> Sought<'a> {
@@ -193,11 +198,7 @@ fn doubt_on_original(
             Recompiled::Unknown => break,
         }
     }
-    let on = |bug: &dyn Bug| {
-        Ok::<_, Trouble>(
-            sought(bug, &*bug.check(), repeat).on(toolchain, &[], &AtomicU64::new(0))?.result,
-        )
-    };
+    let on = |bug: &dyn Bug| result_on(bug, toolchain, repeat);
     let mut result = on(&**original)?;
     if result.is_unread() && case.input.format.is_llvm() {
         let text = cx.as_text(case, &case.input.bytes)?;

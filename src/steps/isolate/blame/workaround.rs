@@ -56,8 +56,9 @@ pub fn find(
         let of_part = help.switches().filter_map(|switch| {
             let bare = switch.trim_start_matches("disable-").trim_start_matches("enable-");
             let is_part = bare.strip_prefix(pass).is_some_and(|it| it.starts_with('-'));
-            // A check that is turned off only hides the bug.
-            (is_part && !bare.contains("verif")).then(|| off(switch))
+            // A check that is turned off only hides the bug, and hardening must not go unnoticed.
+            let guards = ["verif", "san-", "slh", "cfi", "protect", "harden", "guard"];
+            (is_part && !guards.iter().any(|it| bare.contains(it))).then(|| off(switch))
         });
         let switches = named.chain(others.map(Into::into)).chain(of_part);
         flags.extend(switches.take(if timeline.hangs {

@@ -23,6 +23,8 @@ pub fn on_mir(bug: &dyn Bug, capture: &Capture, settings: &Settings) -> Result<O
     let Ok(found) = capture.establish(case)? else { return Ok(None) };
     let output = cx.temp_folder()?;
     let output = output.path().join("reduced.mir");
-    reduce_to_file(&*found, &output, settings, cx)?;
+    if !reduce_to_file(&*found, &output, settings, cx)?.searched.outcome.is_minimal {
+        return Ok(None);
+    }
     found.assumed_on(&Input::read(&output)?.bytes).map(Some)
 }

@@ -10,6 +10,7 @@ use interestingness::{Ending, Format, Invocation, Options, Test, Tool, Toolchain
 use super::confirm::{CONFIRMATIONS, TRIES_WHEN_FLAKY};
 use super::draft::Draft;
 use super::scrubbed_case::ScrubbedCase;
+use super::versions::result_on;
 use crate::bisection::Mark;
 use crate::case::{AnyBug, Attempt, Bug, Capture, Checked, Subject};
 use crate::report::{CheckedTest, Printed};
@@ -52,18 +53,37 @@ pub fn finish(
         let case = &whole.subject().case;
         let culprit = draft.report().culprit.as_ref().map_or("", |it| &it.pass);
         let whole = (whole, &cx.as_text(case, &case.input.bytes)?[..]);
-        forms.insert(0, scrubbed(restyle::restyle(&own.bug, whole, culprit, scrubber)?)?);
-        forms.dedup_by(|a, b| AnyBug::ptr_eq(&a.bug, &b.bug));
+        let restyled = scrubbed(restyle::restyle(&own.bug, whole, culprit, scrubber)?)?;
+        if !AnyBug::ptr_eq(&restyled.bug, &own.bug) && is_fixed_in(&restyled, good)? {
+            forms.insert(0, restyled);
+        }
     }
-    let mut tests = Vec::from_iter(best_test(draft, &forms, good)?);
+    draft.files.tests = Vec::from_iter(best_test(draft, &forms, good)?);
     if is_free && own.format() == Format::Text && draft.reproducer().is_some_and(machine::is_on_mir)
     {
-        let on_mir =
-            machine::on_mir(&*forms[0].bug, capture, settings)?.map(scrubbed).transpose()?;
-        tests.extend(best_test(draft, on_mir.as_slice(), good)?);
+        let Some(on_mir) = machine::on_mir(&*forms[0].bug, capture, settings)? else {
+            return Ok(());
+        };
+        let on_mir = scrubbed(on_mir)?;
+        if is_fixed_in(&on_mir, good)? {
+            let test = best_test(draft, &[on_mir], good)?;
+            draft.files.tests.extend(test);
+        } else {
+            draft.note("An LLVM that passes the IR still fails on the MIR that the culprit gets, so the fix may lie in an earlier pass, which makes that instruction.");
+        }
     }
-    draft.files.tests = tests;
     Ok(())
+}
+
+/// False if the best of the `good` LLVMs that read `form` fails on it, as the test then would.
+fn is_fixed_in(form: &ScrubbedCase, good: &[&Toolchain]) -> Result<bool> {
+    for llvm in good.iter().rev() {
+        let result = result_on(&*form.bug, llvm, 1)?;
+        if !result.is_unread() {
+            return Ok(result.verdict(None) == Mark::Good);
+        }
+    }
+    Ok(true)
 }
 
 /// The name and text of a test on the first of `forms` that has CHECK lines, or else on the first.
