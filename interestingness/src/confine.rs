@@ -41,6 +41,8 @@ const HARMLESS: &[c_long] = &[
     SYS_clock_gettime, SYS_clock_getres, SYS_clock_nanosleep, SYS_nanosleep, SYS_gettimeofday,
     SYS_times, SYS_getrusage, SYS_getrandom, SYS_uname, SYS_sysinfo,
     SYS_chdir, SYS_fchdir, SYS_umask, SYS_fstatfs, SYS_mincore, SYS_mlock, SYS_munlock,
+    // libnuma asks as qemu starts. They bear only on where the memory of this process lies.
+    SYS_get_mempolicy, SYS_set_mempolicy,
     SYS_getpid, SYS_getppid, SYS_gettid, SYS_getuid, SYS_geteuid, SYS_getgid, SYS_getegid,
 ];
 #[cfg(target_arch = "x86_64")]

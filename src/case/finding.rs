@@ -38,6 +38,15 @@ pub struct Comparison<'a> {
     pub mark: &'a (dyn Fn(&[u8]) -> Result<Mark> + Sync),
     /// A limit that is known to be bad, beyond which nothing is of interest.
     pub bad_from: Option<u64>,
+    /// With this, llc's required passes are searched too.
+    pub between: Option<Between<'a>>,
+}
+
+/// Judges the IR between two of llc's passes.
+pub struct Between<'a> {
+    pub mark: &'a (dyn Fn(&[u8]) -> Mark + Sync),
+    /// The function that goes wrong, if that is known.
+    pub function: Option<&'a str>,
 }
 
 #[derive(Debug, Clone)]

@@ -31,7 +31,7 @@ pub use build::{
 };
 pub use check::{Attempt, Check, Checked, TestResult};
 pub use context::{Context, Progress, Request, STACK_SIZE, Ticker, Verbosity};
-pub use finding::{Comparison, Finding, Line, Pass, PassSearch, Reproducer, Role};
+pub use finding::{Between, Comparison, Finding, Line, Pass, PassSearch, Reproducer, Role};
 pub use frontend::{Capture, Found, Frontend, Recompiled, Translation, Unreproduced};
 pub use growth::Growth;
 pub use input::Input;

@@ -19,7 +19,8 @@ use crate::trouble::{Explain, Result};
 #[derive(clap::Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Wrong code", about = None, long_about = None)]
 pub struct WrongCodeArgs {
-    /// The compile succeeds, but the program then prints, returns or ends otherwise than it should
+    /// The compile succeeds, but the program then prints, returns or ends otherwise than it should.
+    /// With no main, each function is searched for an input on which it goes wrong
     #[arg(long, conflicts_with_all = ["test", "pattern", "no_verify", "slower_than"])]
     pub wrong_code: bool,
     /// A shell command that runs the compiler's output, which replaces {} [default: link it with cc
@@ -39,8 +40,9 @@ pub struct WorseCodeArgs {
     /// vector-instructions, more:REGEX or fewer:REGEX [default: the one that got worst]
     #[arg(long, value_name = "MEASURE", requires = "worse_than")]
     pub measure: Option<Measure>,
-    /// The function to compare [default: the one that got worst]
-    #[arg(long, value_name = "NAME", requires = "worse_than")]
+    /// The function to compare [default: the one that got worst]. With --wrong-code, the one to
+    /// search [default: all]
+    #[arg(long, value_name = "NAME")]
     pub function: Option<String>,
 }
 
@@ -56,11 +58,21 @@ pub fn kind(
         "--run says how to run a program, so it needs --wrong-code"
     );
     let WorseCodeArgs { worse_than, measure, function } = failure.worse.clone();
+    ensure!(
+        function.is_none() || worse_than.is_some() || wrong.wrong_code,
+        "--function needs --wrong-code or --worse-than"
+    );
+    ensure!(
+        function.is_none() || wrong.run.is_none() && program.is_none(),
+        "--function calls the function with inputs of its own, so it takes no --run or --program"
+    );
     Ok(match &failure.slower_than {
         _ if let Some(llvm) = worse_than => Box::new(WorseKind::new(&llvm, measure, function)?),
-        _ if wrong.wrong_code => {
-            Box::new(WrongCodeKind { run: wrong.run.clone(), program: program.map(Into::into) })
-        }
+        _ if wrong.wrong_code => Box::new(WrongCodeKind {
+            function,
+            run: wrong.run.clone(),
+            program: program.map(Into::into),
+        }),
         Some(llvm) => Box::new(SlowerKind::new(llvm, failure.slowdown, cx)?),
         None => Box::new(MlirOr(CrashKind)),
     })

@@ -21,6 +21,8 @@ const FIRST_RUN: &str = "the first run ";
 
 /// The clock of a program that has stages. Every status shares its line.
 static STAGES: Mutex<Option<(ProgressBar, Clock)>> = Mutex::new(None);
+/// That of a first run, for as long as it lasts. A search in that run shares its line.
+static FIRST: Mutex<Option<ProgressBar>> = Mutex::new(None);
 
 pub struct Stderr {
     pub is_verbose: bool,
@@ -57,6 +59,9 @@ impl Progress for Stderr {
 
     fn clock(&self) -> Box<dyn Send> {
         let bar = live_line().is_none().then(|| spinner().with_prefix(FIRST_RUN));
+        if bar.is_some() {
+            FIRST.lock().unwrap_or_else(PoisonError::into_inner).clone_from(&bar);
+        }
         Box::new(bar.map(|it| Clock::start(it, LOGGED_AFTER)))
     }
 
@@ -134,7 +139,9 @@ pub fn stop_clock() {
 
 fn live_line() -> Option<ProgressBar> {
     let stages = STAGES.lock().unwrap_or_else(PoisonError::into_inner);
-    stages.as_ref().map(|it| it.0.clone()).filter(|it| !it.is_hidden())
+    let first = FIRST.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    let first = first.filter(|it| !it.is_finished());
+    stages.as_ref().map(|it| it.0.clone()).or(first).filter(|it| !it.is_hidden())
 }
 
 fn spinner() -> ProgressBar {

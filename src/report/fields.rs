@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use interestingness::{Failure, Kind, Regression};
+use interestingness::{Counterexample, Failure, Kind, Regression};
 use reducers::Counts;
 use serde::Serialize;
 
@@ -72,6 +72,7 @@ pub struct Summary<T = String> {
     pub failure: FailureSummary<T>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub regressions: Vec<Regression<T>>,
+    pub counterexample: Option<Counterexample<T>>,
     pub oracle: &'static str,
     pub tests: u64,
     pub seconds: f64,
@@ -242,6 +243,7 @@ impl Summary {
             reason: None,
             failure: FailureSummary { kind, summary, signature },
             regressions: failure.regressions.clone(),
+            counterexample: failure.counterexample.as_deref().cloned(),
             oracle,
             tests,
             seconds: elapsed.as_millis() as f64 / 1000.0,
@@ -249,8 +251,10 @@ impl Summary {
     }
 
     pub fn scrubbed(self, scrubber: &Scrubber) -> Summary<Scrubbed> {
-        let Self { schema, conclusion, reason, failure, regressions, oracle, tests, seconds } =
-            self;
+        let counterexample = self.counterexample.as_ref().map(|it| it.map(&|it| scrubber.text(it)));
+        let Self {
+            schema, conclusion, reason, failure, regressions, oracle, tests, seconds, ..
+        } = self;
         let [summary, signature] =
             [failure.summary, failure.signature].map(|it| scrubber.text(&it));
         let failure = FailureSummary { kind: failure.kind, summary, signature };
@@ -260,7 +264,17 @@ impl Summary {
             Regression { function, measure, before, after }
         };
         let regressions = regressions.into_iter().map(row).collect();
-        Summary { schema, conclusion, reason, failure, regressions, oracle, tests, seconds }
+        Summary {
+            schema,
+            conclusion,
+            reason,
+            failure,
+            regressions,
+            counterexample,
+            oracle,
+            tests,
+            seconds,
+        }
     }
 }
 

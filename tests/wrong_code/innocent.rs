@@ -72,7 +72,7 @@ fn a_program_that_behaves_does_not_fail() {
 #[test]
 fn what_is_no_program_is_refused() {
     let folder = Folder::with_input("define void @f() {\n  ret void\n}\n");
-    folder.line("reduce --wrong-code in.ll -- opt-22 -O2").says(1, "no @main");
+    folder.line("reduce --wrong-code --run lli-22 in.ll -- opt-22 -O2").says(1, "no @main");
     folder.line("reduce --run true in.ll -- opt-22 -O2").says(1, "needs --wrong-code");
 }
 

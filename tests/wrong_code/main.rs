@@ -3,7 +3,9 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod backends;
 mod blame;
+mod functions;
 mod innocent;
 mod reducing;
 mod reports;

@@ -11,7 +11,7 @@ mod verifier;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Ending, Regression, Run};
+use crate::{Counterexample, Ending, Regression, Run};
 pub use front_end::FrontEnd;
 use message::Complaint;
 pub(crate) use rejection::is_stripped_debug_info;
@@ -77,6 +77,9 @@ pub struct Failure {
     /// For worse code: all that got worse in the input, worst first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub regressions: Vec<Regression>,
+    /// For wrong code in a function that we called ourselves.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub counterexample: Option<Box<Counterexample>>,
 }
 
 impl Failure {
@@ -93,6 +96,7 @@ impl Failure {
             site: None,
             front_end: None,
             regressions: Vec::new(),
+            counterexample: None,
         }
     }
 

@@ -1,12 +1,19 @@
 //! One function on both sides of a pass, such as the `@src` and `@tgt` pair that Alive2 reads.
 
 use ir::lexer::{Kind, tokens};
-use ir::{Cleanup, Edit, ItemKind, Module, Symbol};
+use ir::{Cleanup, Edit, ItemKind, Module, PartKind, Symbol};
 
+use super::callees::with_unknown_callees;
 use super::code::{global, spliced};
+use super::promises::statements;
 
 /// Far above the numbers of a module's own metadata and attribute groups.
 const RENUMBERING: u64 = 100_000_000;
+const KNOWN_METADATA: &str =
+    "!range !nonnull !noundef !align !dereferenceable !dereferenceable_or_null";
+const SCOPE_DECLARATION: &[u8] = b"@llvm.experimental.noalias.scope.decl";
+/// Parts of the names of the library functions on which Alive2 gives no verdict.
+const PRINTERS: [&str; 5] = ["printf", "puts", "putc", "fwrite", "fflush"];
 
 /// The only function whose instructions differ. `None` if several do, or its signature does.
 pub fn changed_function(before: &Module, after: &Module) -> Option<Symbol> {
@@ -60,7 +67,25 @@ pub fn pair(before: &Module, after: &Module, function: Symbol) -> Option<Vec<u8>
     let is_new =
         |item: &&ir::Item| item.kind != ItemKind::Setting && source.item(item.symbol).is_none();
     let added = target.items().filter(is_new).flat_map(|item| item.text.iter().copied());
-    Some(source.print().into_iter().chain(added).collect())
+    let both = Module::read(source.print().into_iter().chain(added).collect::<Vec<_>>()).ok()?;
+    let is_known = |name: &str| !PRINTERS.iter().any(|it| name.contains(it));
+    let both = with_unknown_callees(&both, &is_known);
+    Some(both.apply(&[Edit::Sweep, Edit::Layout], Cleanup::Minimal).print())
+}
+
+/// The edits that take out what Alive2 refuses. All of it only promises something.
+fn refused(module: &Module) -> Vec<Edit> {
+    let erasures = statements(module).flat_map(|(place, statement)| {
+        let is_refused = |part: &&ir::Part| match (part.kind, statement.head(part)) {
+            (PartKind::Attachment, name) => {
+                !KNOWN_METADATA.split(' ').any(|it| it.as_bytes() == name)
+            }
+            (kind, name) => kind == PartKind::Attribute && name == b"noalias",
+        };
+        statement.parts.iter().filter(is_refused).map(move |part| Edit::erase(place, part.removal))
+    });
+    let scopes = module.items().filter(|it| it.name() == SCOPE_DECLARATION);
+    erasures.chain(scopes.map(|it| Edit::Remove(it.symbol))).collect()
 }
 
 fn recurses(module: &Module, function: Symbol) -> bool {
@@ -81,7 +106,8 @@ fn alone(module: &Module, function: Symbol, name: &'static str) -> Module {
     let rename = Edit::Rename { old: function, name: name.into() };
     let edits: Vec<_> =
         edits.chain([Edit::StripDebugInfo(None), Edit::Sweep, rename, Edit::Layout]).collect();
-    module.apply(&edits, Cleanup::Thorough)
+    let alone = module.apply(&edits, Cleanup::Thorough);
+    alone.apply(&refused(&alone), Cleanup::Minimal)
 }
 
 fn renumbered(text: &[u8]) -> Vec<u8> {

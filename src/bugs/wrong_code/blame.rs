@@ -10,7 +10,7 @@ use super::miscompile::Miscompile;
 use super::reference::Interpreted;
 use super::replay::self_contained;
 use crate::bisection::Mark;
-use crate::case::{Comparison, Finding, Pass, PassSearch, Subject};
+use crate::case::{Between, Comparison, Finding, Pass, PassSearch, Subject};
 use crate::files::read;
 use crate::report::Conclusion;
 use crate::trouble::Result;
@@ -73,18 +73,6 @@ impl Suspects<'_> {
             &|code| miscompile.mark_of_run(build, build.load(code)?),
             None,
         )?;
-        let after = finding.after.as_ref().filter(|it| it.extension() != Some("mir".as_ref()));
-        if after
-            .map(|path| read(path))
-            .transpose()?
-            .is_some_and(|ir| miscompile.interpreted(&ir) == Interpreted::Right)
-        {
-            (finding.trigger, finding.conclusion) = (finding.culprit.take(), Conclusion::Ambiguous);
-            finding = finding.noting(
-                "The IR is still right after the trigger, so the fault is in a later pass that \
-                 cannot be switched off, such as instruction selection.",
-            );
-        }
         if is_cleared {
             finding =
                 finding.noting("What opt makes is right. The workaround and numbers are llc's.");
@@ -98,8 +86,14 @@ impl Suspects<'_> {
         mark: &(dyn Fn(&[u8]) -> Result<Mark> + Sync),
         bad_from: Option<u64>,
     ) -> Result<Finding> {
-        let finding =
-            self.passes.first_bad(self.subject, test, input, &Comparison { mark, bad_from })?;
+        let of_ir = &|ir: &[u8]| match self.miscompile.interpreted(ir) {
+            Interpreted::Right => Mark::Good,
+            Interpreted::Different => Mark::Bad,
+            _ => Mark::Skip,
+        };
+        let between = Some(Between { mark: of_ir, function: None });
+        let comparison = Comparison { mark, bad_from, between };
+        let finding = self.passes.first_bad(self.subject, test, input, &comparison)?;
         Ok(Finding { half: test.tool(), ..finding })
     }
 

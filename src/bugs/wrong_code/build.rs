@@ -83,6 +83,8 @@ pub enum Unbuilt {
          its target; try --run with an emulator"
     )]
     IllegalInstruction,
+    #[error("what the compiler makes cannot be run: {0}")]
+    Unrun(&'static str),
 }
 
 impl Unbuilt {
@@ -159,17 +161,22 @@ impl Build {
             }
             (None, _) => None,
         };
-        Ok(Self {
+        Ok(Self { opt: opt.transpose()?, llc, runner, ..Self::idle(cx, toolchain) })
+    }
+
+    /// With no compiler yet.
+    pub fn idle(cx: &Context, toolchain: Toolchain) -> Self {
+        Self {
             cx: cx.clone(),
             toolchain,
-            opt: opt.transpose()?,
-            llc,
-            runner,
+            opt: None,
+            llc: None,
+            runner: Runner::Interpreter,
             libraries: Vec::new(),
             host: None,
             cancel: None,
             forks: false,
-        })
+        }
     }
 
     /// Stands for a compile, with `opt` as its optimiser.
@@ -348,7 +355,7 @@ impl Build {
         Ok(Ok(Some(run)))
     }
 
-    fn compile(&self, stage: &Option<Test>, step: &'static str, input: &[u8]) -> Made<Vec<u8>> {
+    pub fn compile(&self, stage: &Option<Test>, step: &'static str, input: &[u8]) -> Made<Vec<u8>> {
         let Some(test) = stage else { return Ok(Ok(input.to_vec())) };
         let options = Options {
             want_output: true,
@@ -367,7 +374,7 @@ impl Build {
         Ok(run.output.take().ok_or(Unbuilt::Fails { step, run: run.into() }))
     }
 
-    fn options(&self, limit: Duration) -> Options {
+    pub fn options(&self, limit: Duration) -> Options {
         Options { cancel: self.cancel.clone(), dump_on_timeout: false, ..Options::timeout(limit) }
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use interestingness::{Cancel, Command, Format, Test, Toolchain};
+use interestingness::{Cancel, Command, Ending, Format, Run, Test, Toolchain};
 use interpreter::unproved;
 use ir::Module;
 
@@ -62,22 +62,17 @@ impl Check for ProgramCheck {
         let own = &self.build;
         let build = match attempt.toolchain {
             _ if self.takes_test => {
-                let built = |it: &Command| {
-                    Toolchain::of_program(&it.cwd.clone().unwrap_or_default().join(it.program()))
-                };
-                let built =
-                    if let Test::Command(command) = attempt.test { built(command) } else { None };
-                let toolchain =
-                    attempt.toolchain.cloned().or(built).unwrap_or(own.toolchain.clone());
+                let toolchain = toolchain_of(attempt).unwrap_or(own.toolchain.clone());
                 let build = Build::new(&own.cx, attempt.test, toolchain, own.runner.clone())?;
                 Some(Build { libraries: own.libraries.clone(), ..build })
             }
             Some(toolchain) => own.on(toolchain),
             None => Some(own.clone()),
         };
-        let untestable = |reason: String| Ok(Some(TestResult::Untestable(reason).into()));
         let Some(build) = build else {
-            return untestable("has neither the tools nor a library".into());
+            return Ok(Some(
+                TestResult::Untestable("has neither the tools nor a library".into()).into(),
+            ));
         };
         let build = Build { cancel: attempt.cancel.cloned(), ..build };
         let module = attempt.module.unwrap_or_default();
@@ -92,11 +87,7 @@ impl Check for ProgramCheck {
             Err(doubt) if !matches!(doubt, Unbuilt::Fails { .. }) => {
                 return Ok(Some(TestResult::Unproved(doubt.to_string()).into()));
             }
-            Err(unbuilt) => {
-                return untestable(
-                    unbuilt.to_string().lines().take(2).collect::<Vec<_>>().join(" "),
-                );
-            }
+            Err(unbuilt) => return Ok(Some(untestable(&unbuilt).into())),
         };
         if self.takes_test
             && let Some(doubt) = doubt_about(&build, module)?
@@ -113,8 +104,25 @@ impl Check for ProgramCheck {
             }
             self.has_control.store(true, Relaxed);
         }
-        Ok(Some(TestResult::Shows(failure).into()))
+        // Where nothing runs, run.sh knows the bug by opt's output.
+        let is_unrun = build.runner == Runner::Interpreter && !self.takes_test;
+        let output = is_unrun.then(|| build.optimise(module)).transpose()?.and_then(Result::ok);
+        let run = output.map(|it| Run { output: Some(it), ..Run::ended(Ending::Exit(0)) });
+        Ok(Some(Checked { result: TestResult::Shows(failure), run }))
     }
+}
+
+/// The build that is tried, as far as the attempt or its command tells.
+pub fn toolchain_of(attempt: &Attempt) -> Option<Toolchain> {
+    let built = |it: &Command| {
+        Toolchain::of_program(&it.cwd.clone().unwrap_or_default().join(it.program()))
+    };
+    let built = if let Test::Command(command) = attempt.test { built(command) } else { None };
+    attempt.toolchain.cloned().or(built)
+}
+
+pub fn untestable(unbuilt: &Unbuilt) -> TestResult {
+    TestResult::Untestable(unbuilt.to_string().lines().take(2).collect::<Vec<_>>().join(" "))
 }
 
 /// Why it is no proof that `module` misbehaves under `build`.

@@ -125,6 +125,12 @@ pub fn global(name: &str) -> Symbol {
     Symbol::unquoted(Space::Global, name.as_bytes())
 }
 
+/// As the linker and the interpreter know it.
+pub fn plain_name(item: &ir::Item) -> String {
+    let name = text(item.name());
+    name.trim_start_matches('@').trim_matches('"').trim_start_matches("\\01").into()
+}
+
 pub fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }

@@ -10,6 +10,7 @@ use crate::trouble::Result;
 /// ends in `*` stands for all that begin so, and one that begins with it for all that end so.
 const MEAN_NOTHING: &str = "o S O O0 O1 O2 O3 Os Oz p passes aa-pipeline load load-pass-plugin \
     enable-new-pm opaque-pointers mtriple march mcpu mattr filetype relocation-model code-model \
+    target-abi float-abi \
     frame-pointer function-sections data-sections addrsig global-isel* fast-isel* regalloc \
     enable-misched enable-post-misched misched pre-RA-sched enable-ipra enable-machine-outliner \
     enable-newgvn enable-gvn-* enable-loop* enable-dfa-jump-thread enable-constraint-elimination \
@@ -23,7 +24,15 @@ const WIDTH: &str = "force-vector-width";
 impl Expected {
     /// The flags that are not known to mean nothing, if `module` behaves without them.
     pub fn needed_flags(&self, build: &Build, module: &[u8]) -> Result<Option<String>> {
-        let (mut plain, mut removed) = (build.clone(), Vec::new());
+        let Some((plain, why)) = build.without_unproved_flags(module) else { return Ok(None) };
+        Ok((!matches!(self.mismatch(&plain, module)?, Ok(Some(_)))).then_some(why))
+    }
+}
+
+impl Build {
+    /// `None` if it has no such flag. Also says what it means if `module` behaves without them.
+    pub fn without_unproved_flags(&self, module: &[u8]) -> Option<(Self, String)> {
+        let (mut plain, mut removed) = (self.clone(), Vec::new());
         for stage in plain.opt.iter_mut().chain(&mut plain.llc) {
             let Some(flags) = Test::invocation(stage) else { continue };
             let unproved = unproved_flags(&flags, module);
@@ -34,13 +43,11 @@ impl Expected {
             removed.extend(unproved.iter().map(|name| format!("-{name}")));
         }
         removed.dedup();
-        if removed.is_empty() || matches!(self.mismatch(&plain, module)?, Ok(Some(_))) {
-            return Ok(None);
-        }
-        Ok(Some(format!(
+        let why = format!(
             "that needs {}, and a flag may allow LLVM another result",
             removed.join(" or ")
-        )))
+        );
+        (!removed.is_empty()).then_some((plain, why))
     }
 }
 

@@ -34,6 +34,9 @@ pub static REDUCERS: [Reducer<Module>; 3] = [
     },
 ];
 
+/// Those that need no program to run.
+pub static PROMISES: &[Reducer<Module>] = std::slice::from_ref(&REDUCERS[1]);
+
 fn profile(module: &Module) -> Profile {
     interpreter::run(module, &interpreter::Options { profile: true, ..within(MOST_STEPS) }).profile
 }

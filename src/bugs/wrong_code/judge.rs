@@ -25,7 +25,7 @@ pub struct Judge {
     /// A build that must behave, in case the interpreter lets something pass that it should not.
     control: Option<Build>,
     first: Reference,
-    target: (Option<String>, bool),
+    target: (Option<String>, Option<Vec<u8>>),
     allows_undef: bool,
     /// The optimiser's output is wrong already, so one that is right cannot show this bug.
     is_in_optimiser: bool,
@@ -141,7 +141,7 @@ impl reducers::Judge for Judge {
 }
 
 /// A candidate that cannot be built shows nothing.
-fn ruling(answer: Made<Answer>) -> Result<Ruling> {
+pub fn ruling(answer: Made<Answer>) -> Result<Ruling> {
     let answer = answer?.unwrap_or_else(|unbuilt| match unbuilt {
         Unbuilt::Fails { run, .. } if run.ending == Ending::Cancelled => Answer::Cancelled,
         Unbuilt::Fails { run, .. } if matches!(run.ending, Ending::Invalid(_)) => Answer::Invalid,
@@ -150,10 +150,11 @@ fn ruling(answer: Made<Answer>) -> Result<Ruling> {
     check_interrupt().map(|()| answer.into())
 }
 
-/// The triple, and whether there is a datalayout. Without those, a module means one thing to the
+/// The triple and the datalayout. Without those, a module means one thing to the
 /// interpreter and another to llc, and without its system it is no program for this machine.
-fn target(module: &Module) -> (Option<String>, bool) {
+pub fn target(module: &Module) -> (Option<String>, Option<Vec<u8>>) {
     let settings = || module.items_of(ItemKind::Setting);
     let triple = settings().find_map(|item| triple_of(&item.text)).map(str::to_owned);
-    (triple, settings().any(|item| item.statement().keyword() == b"datalayout"))
+    let layout = settings().map(|item| item.statement()).find(|it| it.keyword() == b"datalayout");
+    (triple, layout.map(|it| it.at(it.span).to_vec()))
 }

@@ -27,12 +27,15 @@ pub struct Miscompile {
     pub is_proved: bool,
 }
 
+pub fn has_main(module: &Module) -> bool {
+    module.function(global("main")).is_some_and(|it| !it.blocks.is_empty())
+}
+
 impl Miscompile {
     pub fn establish(build: Build, text: Bytes) -> Established<Self> {
         let text = build.with_layout(text)?;
         let module = Module::read(text.clone())?;
-        let has_main = module.function(global("main")).is_some_and(|it| !it.blocks.is_empty());
-        ensure!(has_main, "--wrong-code needs a whole program, and this module defines no @main");
+        ensure!(has_main(&module), "--run needs a whole program, and this module defines no @main");
         let run = interpret(&module, MOST_STEPS);
         check_interrupt()?;
         if let interpreter::Ending::Undefined(stop) = &run.ending {
@@ -44,7 +47,22 @@ impl Miscompile {
             Some(reference) => Expected::Proved(reference),
             None => established!(Expected::observe(&unoptimised, &whole, obstacle(&run))),
         };
-        let (actual, failure) = match expected.mismatch(&build, &text)? {
+        let (mut build, mut seen) = (build.clone(), expected.mismatch(&build, &text)?);
+        // Poison and undefined behaviour in opt's output often do no harm on this machine.
+        let is_unseen = matches!((&seen, &expected), (Ok(None), Expected::Proved(_)));
+        if is_unseen
+            && build.opt.is_some()
+            && build.host.is_none()
+            && build.runner == Runner::Native
+        {
+            let interpreted = Build { llc: None, runner: Runner::Interpreter, ..build.clone() };
+            if let Ok(Some(found)) = expected.mismatch(&interpreted, &text)?
+                && found.0.ending != Ending::TimedOut
+            {
+                (build, seen) = (interpreted, Ok(Some(found)));
+            }
+        }
+        let (actual, failure) = match seen {
             Ok(Some(seen)) => seen,
             Ok(None) => {
                 let Behaviour { ending, stdout } = expected.behaviour();

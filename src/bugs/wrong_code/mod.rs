@@ -3,18 +3,20 @@
 //! The interpreter says what a program must do, or that it is at fault itself (`reference`).
 //! `build` compiles and runs it, and `miscompile` compares the two. A program that the interpreter
 //! cannot run is recorded, and one function of it is replayed (`proof`, `replay`). `source` starts
-//! from a compile, and `program` from a whole build.
+//! from a compile, and `program` from a whole build. With no `main`, `function` finds the input.
 
 mod alive;
 mod blame;
 mod bug;
 mod build;
+mod callees;
 mod check;
 mod code;
 mod difference;
 mod evidence;
 mod expected;
 mod flags;
+mod function;
 mod guided;
 mod judge;
 mod miscompile;
@@ -26,10 +28,12 @@ mod reference;
 mod replay;
 mod runtimes;
 mod search;
+mod sides;
 mod source;
 mod typed;
 mod undef;
 mod untried;
+mod wrong_output;
 
 use std::path::PathBuf;
 
@@ -42,10 +46,13 @@ use crate::case::{
 use crate::trouble::Explain;
 use bug::WrongCode;
 use build::{Build, Runner, stages_of};
+use function::{Question, WrongFunction};
 pub use guided::REDUCERS;
-use miscompile::Miscompile;
+use miscompile::{Miscompile, has_main};
 
 pub struct WrongCodeKind {
+    /// The only one to search.
+    pub function: Option<String>,
     /// A shell command that runs the compiler's output.
     pub run: Option<String>,
     /// The program that a build makes.
@@ -65,10 +72,14 @@ impl BugKind for WrongCodeKind {
         let case = Case { toolchain: Some(toolchain.clone()), ..case.clone() };
         let text = cx.as_text(&case, &input.bytes)?;
         // LLVM's own parser overflows its stack on what is nested too deep, so ours goes first.
-        input.parsed(Module::read(text.clone()))?;
+        let module = input.parsed(Module::read(text.clone()))?;
         let reader = Reader { cx, input, mir_flags: &[] };
         if let Reading::Invalid(why) = reader.check(&toolchain)? {
             return Ok(Err(reader.refusal(Some(&toolchain), &why)));
+        }
+        if self.searches_functions(&case.test, &module) {
+            let question = Question::of(cx, &case.test, &toolchain, self.function.as_deref())?;
+            return Ok(Ok(WrongFunction::found(established!(question.ask(&module)), Some(case))));
         }
         let runner = self.runner(&case.test, &text);
         let build = Build::new(cx, &case.test, toolchain, runner)?;
@@ -90,6 +101,10 @@ impl BugKind for WrongCodeKind {
         cx: &Context,
     ) -> Established<Box<dyn Check>> {
         let input = input.context("name the input file")?;
+        let module = input.parsed(Module::read(input.bytes.clone()))?;
+        if self.searches_functions(test, &module) {
+            return function::of_any_build(test, input, self.function.as_deref(), cx);
+        }
         // A commit that is built for its opt has no llc, and another LLVM's may be at fault.
         let is_opt_alone = test.tool() == Some(Tool::Opt) && self.run.is_none();
         let runner =
@@ -97,12 +112,28 @@ impl BugKind for WrongCodeKind {
         check::of_any_build(test, input, runner, cx)
     }
 
+    fn takes_source(&self) -> bool {
+        true
+    }
+
     fn key(&self) -> Vec<Vec<u8>> {
-        vec!["wrong code".into(), self.run.clone().unwrap_or_default().into()]
+        let key = ["wrong code".into(), self.run.clone().unwrap_or_default()];
+        key.into_iter().chain(self.function.clone()).map(Into::into).collect()
     }
 }
 
 impl WrongCodeKind {
+    /// Whether we call the functions ourselves. Another machine's `main` is one of them.
+    fn searches_functions(&self, test: &Test, module: &Module) -> bool {
+        let has_llc = stages_of(test).iter().any(|it| it.tool == Some(Tool::Llc));
+        self.has_no_program(module)
+            || has_llc && self.runner(test, &module.print()) == Runner::Interpreter
+    }
+
+    fn has_no_program(&self, module: &Module) -> bool {
+        self.run.is_none() && (self.function.is_some() || !has_main(module))
+    }
+
     fn runner(&self, test: &Test, module: &[u8]) -> Runner {
         let stages = stages_of(test);
         let triple = stages.iter().find_map(|it| it.value("mtriple")).or(triple_of(module));

@@ -27,7 +27,7 @@ pub fn erasures(module: &Module, kinds: &str) -> Vec<Edit> {
     erasures.into_iter().filter(|(_, it)| !it.is_empty()).map(|(_, it)| Edit::All(it)).collect()
 }
 
-fn statements(module: &Module) -> impl Iterator<Item = (Place, &Statement)> {
+pub fn statements(module: &Module) -> impl Iterator<Item = (Place, &Statement)> {
     let items =
         module.items().filter(|it| it.is_function() || it.kind == ir::ItemKind::AttributeGroup);
     let instructions = module.definitions().flat_map(|function| {

@@ -4,53 +4,68 @@ use std::time::Duration;
 
 use interestingness::{Behaviour, Ending, Invocation, Test, quote};
 
+use super::wrong_output::Shows;
 use crate::report::{
     LIT_FILE, LitTest, OWN_FOLDER, Program, Script, Scrubbed, Scrubber, Shell, lit_word, literal,
     pattern_for, plain_words,
 };
 
 pub const NATIVE_RUN: &str = "./program";
-pub const EXPECTED: &str = "expected.txt";
+const EXPECTED: &str = "expected.txt";
 /// Of each program's output, the report shows this many lines and run.sh keeps this many bytes.
 pub const MOST_LINES: usize = 20;
 const MOST_BYTES: usize = 64 << 20;
 
-/// A build from a module to a running program.
-pub struct Recipe<'a> {
-    /// opt and then llc, each with its flags and a name for its output.
-    pub stages: Vec<(&'a Test, Invocation, &'static str)>,
-    /// Shell commands. The last one runs the program.
-    pub last_steps: Vec<String>,
-    pub expected: &'a Behaviour,
-    pub time_limit: Duration,
+/// opt or llc, with its flags and a name for its output.
+pub type Stage<'a> = (&'a Test, Invocation, &'static str);
+
+/// Writes compiles that each read the output of the one before.
+#[derive(Clone, Copy)]
+pub struct Steps<'a> {
     pub major: Option<u32>,
     pub scrubber: &'a Scrubber,
 }
 
-impl Recipe<'_> {
+/// A build from a module to a running program.
+pub struct Recipe<'a> {
+    pub stages: Vec<Stage<'a>>,
+    /// Shell commands. The last one runs the program.
+    pub last_steps: Vec<String>,
+    pub expected: &'a Behaviour,
+    pub time_limit: Duration,
+    pub steps: Steps<'a>,
+}
+
+impl Steps<'_> {
     /// The words of each compiler, by its plain name, up to its output.
-    pub fn compiles(&self, module: &str) -> Vec<(Vec<Scrubbed>, &'static str)> {
+    pub fn compiles(&self, stages: &[Stage], module: &str) -> Vec<(Vec<Scrubbed>, &'static str)> {
         let mut input = module;
-        let compile = |(_, flags, output): &(_, Invocation, &'static str)| {
+        let compile = |(_, flags, output): &Stage| {
             let mut words = plain_words(flags, self.scrubber);
             words.push(self.scrubber.word(std::mem::replace(&mut input, output)));
             (words, *output)
         };
-        self.stages.iter().map(compile).collect()
+        stages.iter().map(compile).collect()
     }
 
-    pub fn steps(&self, module: &str) -> Vec<Scrubbed> {
-        let compiles = self.compiles(module).into_iter();
+    pub fn typed(&self, stages: &[Stage], module: &str) -> Vec<Scrubbed> {
+        let compiles = self.compiles(stages, module).into_iter();
         let compiles = compiles.map(|(words, output)| format!("{} -o {output}", quote(&words)));
-        compiles.chain(self.last_steps.clone()).map(|step| self.scrubber.text(&step)).collect()
+        compiles.map(|step| self.scrubber.text(&step)).collect()
     }
 
-    pub fn script(&self, module: &str) -> Script {
-        let shell = Shell { scrubber: self.scrubber };
-        let mut script =
-            format!("{OWN_FOLDER}cp {module} {EXPECTED} \"$work\" && cd \"$work\" || exit 2\n");
-        let mut input = module;
-        for (test, flags, output) in &self.stages {
+    pub fn lit(&self, stages: &[Stage], module: &str) -> Vec<String> {
+        let line = |(words, output): (Vec<Scrubbed>, _)| {
+            let words: Vec<_> = words.iter().map(|it| lit_word(it)).collect();
+            format!("{} -o {output}", words.join(" "))
+        };
+        self.compiles(stages, module).into_iter().map(line).collect()
+    }
+
+    pub fn script(&self, stages: &[Stage], module: &str) -> String {
+        let (shell, mut script, mut input) =
+            (Shell { scrubber: self.scrubber }, String::new(), module);
+        for (test, flags, output) in stages {
             let name = flags.plain_name();
             let program = match test {
                 Test::InProcess(toolchain, _) => match toolchain.tool(&name) {
@@ -65,11 +80,28 @@ impl Recipe<'_> {
             script += &format!("\"$@\" >{output} || exit 2\n");
             input = output;
         }
+        script
+    }
+}
+
+impl Recipe<'_> {
+    pub fn shows(&self, module: &str) -> Shows {
+        let mut steps = self.steps.typed(&self.stages, module);
+        steps.extend(self.last_steps.iter().map(|step| self.steps.scrubber.text(step)));
+        let files = vec![(EXPECTED.into(), self.expected.stdout.clone())];
+        Shows { steps, script: self.script(module), lit: self.lit_test(), files }
+    }
+
+    fn script(&self, module: &str) -> Script {
+        let shell = Shell { scrubber: self.steps.scrubber };
+        let mut script =
+            format!("{OWN_FOLDER}cp {module} {EXPECTED} \"$work\" && cd \"$work\" || exit 2\n");
+        script += &self.steps.script(&self.stages, module);
         let (run, links) = self.last_steps.split_last().map_or(("", &[][..]), |it| (it.0, it.1));
         script.extend(
             links
                 .iter()
-                .map(|link| format!("\n{} || exit 2\n", self.scrubber.with_variables(link, ""))),
+                .map(|link| format!("\n{} || exit 2\n", shell.scrubber.with_variables(link, ""))),
         );
         let run = if run == NATIVE_RUN {
             format!("${{RUN_UNDER:+\"$RUN_UNDER\"}} {run}")
@@ -90,13 +122,10 @@ impl Recipe<'_> {
     }
 
     /// For when no LLVM is known to compile the module rightly: a test that runs the program.
-    pub fn lit_test(&self) -> LitTest {
+    fn lit_test(&self) -> LitTest {
         let mut runs = vec!["rm -rf %t && mkdir %t && cd %t".to_owned()];
-        for (words, output) in self.compiles(LIT_FILE) {
-            let words: Vec<_> = words.iter().map(|it| lit_word(it)).collect();
-            runs.push(format!("{} -o {output}", words.join(" ")));
-        }
-        let steps = self.last_steps.iter().map(|it| self.scrubber.text(it));
+        runs.extend(self.steps.lit(&self.stages, LIT_FILE));
+        let steps = self.last_steps.iter().map(|it| self.steps.scrubber.text(it));
         let line = format!(
             "{}; status=$?; echo; echo exit status $status",
             steps.collect::<Vec<_>>().join(" && ")

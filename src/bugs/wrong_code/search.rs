@@ -15,7 +15,7 @@ use crate::case::{Established, Plan, SearchOptions, Searched, Searcher, Token};
 use crate::trouble::{Explain, Trouble};
 
 /// Does away with the many small functions that C++ and Rust are written in.
-const INLINING: &str = "function(sroa),cgscc(inline),function(sroa,simplifycfg),globaldce";
+pub const INLINING: &str = "function(sroa),cgscc(inline),function(sroa,simplifycfg),globaldce";
 
 /// `closed` is a program that the interpreter runs to its end.
 pub fn search(

@@ -23,6 +23,9 @@ pub fn find(kind: &WrongCodeKind, command: &Invocation, capture: &Capture) -> Es
     capture.cx.note("compiling");
     with_line(|has_lines| {
         let translation = capture.frontend(command).translate(command, has_lines, capture.cx)?;
+        if kind.has_no_program(&Module::read(translation.module.clone())?) {
+            return super::function::in_source(&translation, kind.function.as_deref(), capture.cx);
+        }
         let bug = WrongCode::of(established!(miscompile(kind, &translation, capture)))?;
         let origin =
             translation.origin(command.lossy_words(), Phase::Optimiser, &bug.subject().failure);

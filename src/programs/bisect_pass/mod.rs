@@ -64,6 +64,9 @@ pub struct Args {
     #[arg(long, requires_all = ["llvm", "command"])]
     #[arg(conflicts_with_all = ["run", "wrong_code", "list", "output", "json"])]
     replay: bool,
+    /// Stop searching functions for wrong code, or reducing, after this long
+    #[arg(long, value_name = "TIME", value_parser = super::words::parse_duration)]
+    max_time: Option<std::time::Duration>,
     #[command(flatten)]
     failure: FailureArgs,
     #[command(flatten)]
@@ -78,6 +81,7 @@ pub fn main() -> ExitCode {
         |words| words,
         |args: Args, console| {
             let cx = args.common.context(&args.failure, &LauncherArgs::default())?;
+            let cx = Context { max_time: args.max_time, ..cx };
             if !args.replay {
                 return run(&args, &cx.with(|it| it.attempts = FIRST_RUN_ATTEMPTS), console);
             }

@@ -80,6 +80,10 @@ pub fn text(finding: &Finding) -> String {
     let transform = finding.transform.as_ref();
     let fields = [
         ("failure", Some(finding.failure.summary())),
+        (
+            "input",
+            finding.failure.counterexample.as_ref().map(|it| it.call(&format!("\n{:12}", ""))),
+        ),
         ("culprit", Some(finding.culprit.as_ref().map_or("none found".to_owned(), describe))),
         ("transform", transform.map(describe_transform)),
         ("trigger", finding.trigger.as_ref().map(describe)),

@@ -51,7 +51,8 @@ fn run(args: Args, console: Console) -> Established<Answer> {
         console.result(listing);
         return Ok(Ok(Answer::bare(Conclusion::Found, None)));
     };
-    let cx = &args.common.context(&args.failure, &args.launcher)?;
+    let cx = args.common.context(&args.failure, &args.launcher)?;
+    let cx = &Context { max_time: args.max_time, ..cx };
     for flag in args.tuning.given() {
         cx.note(format_args!("note: --{flag} tunes llvm-reduce and has no effect here"));
     }

@@ -168,6 +168,9 @@ fn text(json: &Json, reduction: &Reduction, format: Format, command: &str) -> St
             ),
         ),
     ];
+    let example =
+        json.summary.counterexample.as_ref().map(|it| it.reduced.as_deref().unwrap_or(it));
+    rows.splice(1..1, example.map(|it| ("input", it.call(&format!("\n{:11}", "")))));
     rows.extend(json.fork_obstacle.clone().map(|why| ("slower", why)));
     rows.extend(json.growth.as_ref().map(|it| ("growth", it.to_string())));
     rows.extend(json.growth.as_ref().and_then(Growth::functions).map(|it| ("mostly in", it)));

@@ -41,8 +41,11 @@ enum Entry {
 /// Why a cell has no meaning. Such a cell must be refused, and not answered.
 fn without_meaning(kind: &Kind, program: Program, entry: Entry) -> Option<&'static str> {
     match (program, entry) {
+        (_, Entry::Build) if kind.name == "wrong-code" && !kind.is_run() => {
+            Some("a build is judged by its test, and this has none")
+        }
         (Program::Repro, _) | (_, Entry::File) => None,
-        (_, Entry::Source) if kind.name == "worse-code" => None,
+        (_, Entry::Source) if matches!(kind.name, "worse-code" | "wrong-code") => None,
         (_, Entry::Folder) => Some("only repro groups files"),
         (_, Entry::Build) => Some("only repro watches a build"),
         (_, Entry::Source) => Some("only repro takes IR out of a compile"),
@@ -52,7 +55,7 @@ fn without_meaning(kind: &Kind, program: Program, entry: Entry) -> Option<&'stat
 impl Kind {
     /// Whether it shows in the compiled program, and not in the compile.
     fn is_run(&self) -> bool {
-        self.name == "wrong-code"
+        self.name == "wrong-code" && !self.clang.ends_with("-c")
     }
 }
 
@@ -102,6 +105,10 @@ table! {
     wrong_from_opt: Kind {
         stem: "ramp", tool: "opt -O2", clang: "-O2", flags: "--wrong-code",
         bad: 19, good: 22, name: "wrong-code", culprit: "indvars",
+    },
+    wrong_function: Kind {
+        stem: "glyph", tool: "opt -O2", clang: "-O2 -c", flags: "--wrong-code",
+        bad: 14, good: 22, name: "wrong-code", culprit: "instcombine",
     },
     wrong_from_llc: Kind {
         stem: "swap", tool: "llc -O2", clang: "-O2", flags: "--wrong-code",

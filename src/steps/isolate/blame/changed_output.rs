@@ -78,7 +78,7 @@ pub fn investigate(
             let finding = super::output::blame(
                 executor,
                 &job,
-                &Comparison { mark, bad_from: None },
+                &Comparison { mark, bad_from: None, between: None },
                 &failure,
                 files,
             )?;

@@ -6,6 +6,7 @@ mod explain;
 pub mod fault;
 pub mod objection;
 pub mod output;
+mod required;
 mod transform;
 mod transition;
 mod unlocated;

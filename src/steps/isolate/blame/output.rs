@@ -2,9 +2,11 @@
 
 use interestingness::{Failure, Run, Tool};
 
+use super::required::Required;
 use super::{transition, workaround};
 use crate::bisection::Mark;
 use crate::case::{Comparison, Finding};
+use crate::report::Conclusion;
 use crate::steps::isolate::reproducer::goal::Goal;
 use crate::steps::isolate::reproducer::handover::Search;
 use crate::steps::isolate::running::compile::Compile;
@@ -28,12 +30,37 @@ pub fn blame(
         Some(bad) if *limit >= bad => Ok(Mark::Bad),
         _ => verdict(&job.compiler.limited(*limit), &job.input),
     };
+    let of_variant = &|compiler: &Compiler| verdict(compiler, &job.input);
+    let backend = comparison.between.as_ref().filter(|_| job.compiler.tool == Tool::Llc);
+    let required = |limit| match backend {
+        Some(between) => {
+            Required { executor, job, between, limit, verdict: of_variant }.blame(failure)
+        }
+        None => Ok(None),
+    };
     let mut transition = match transition::first(executor, job, failure, judge)? {
         Ok(transition) => transition,
+        Err(finding) if finding.conclusion == Conclusion::NoOptionalPass => match required(0)? {
+            Some(transition) => transition,
+            None => return Ok(*finding),
+        },
         Err(finding) => return Ok(*finding),
     };
+    let (mut good_limit, mut is_cleared) = (None, false);
+    if !transition.is_required {
+        good_limit = transition.good_limit();
+        is_cleared = backend.map(|it| transition.leaves_right_ir(it)).transpose()? == Some(true);
+    }
+    if let Some(mut later) =
+        good_limit.filter(|_| is_cleared).map(|it| required(it + 1)).transpose()?.flatten()
+    {
+        later.finding.trigger = transition.finding.culprit;
+        (transition, is_cleared) = (later, false);
+    }
     transition.save_both_sides(files)?;
-    transition.find_transform(|compiler| verdict(compiler, &job.input))?;
+    if !transition.is_required {
+        transition.find_transform(of_variant)?;
+    }
     let (timeline, at) = (&transition.timeline, transition.at);
     let mut ir = timeline.ir_before(timeline.selection(at).unwrap_or(at))?;
     // A short command proves nothing if its input misbehaves already.
@@ -50,8 +77,20 @@ pub fn blame(
         reproducer.failure = failure.clone();
     }
     let works = |compiler: &Compiler| Ok(verdict(compiler, &job.input)? == Mark::Good);
-    let workaround = workaround::find(timeline, &[at], transition.good_limit(), works)?;
-    Ok(Finding { reproducer, workaround, ..transition.finding })
+    let workaround = match transition.finding.workaround.clone().filter(|_| transition.is_required)
+    {
+        None => workaround::find(timeline, &[at], good_limit, works)?,
+        known => known,
+    };
+    let mut finding = Finding { reproducer, workaround, ..transition.finding };
+    if is_cleared {
+        (finding.trigger, finding.conclusion) = (finding.culprit.take(), Conclusion::Ambiguous);
+        finding = finding.noting(
+            "The IR is still right after the trigger, so the fault is in a later pass that cannot \
+             be switched off, such as instruction selection.",
+        );
+    }
+    Ok(finding)
 }
 
 impl Goal for Comparison<'_> {

@@ -8,7 +8,7 @@ use interestingness::Failure;
 use super::transform;
 use crate::bisection::Mark;
 use crate::bisection::range::{Edge, first_bad};
-use crate::case::{Finding, Role};
+use crate::case::{Between, Finding, Role};
 use crate::report::Conclusion;
 use crate::steps::isolate::running::compile::Compile;
 use crate::steps::isolate::running::compiler::{Compiler, limit_flag};
@@ -26,6 +26,8 @@ pub struct Transition<'a> {
     pub timeline: Timeline<'a>,
     pub at: usize,
     pub finding: Finding,
+    /// No limit switches the pass off, so it was found in another way.
+    pub is_required: bool,
 }
 
 /// The inner error is a finding without a culprit.
@@ -89,12 +91,21 @@ pub fn first<'a>(
     if executor.lists {
         finding.listing = listing::list(&timeline, &[(at, Role::Culprit)], None)?;
     }
-    Ok(Ok(Transition { timeline, at, finding }))
+    Ok(Ok(Transition { timeline, at, finding, is_required: false }))
 }
 
 impl Transition<'_> {
     pub fn good_limit(&self) -> Option<u64> {
         self.timeline.execution(self.at).number.map(|number| number.saturating_sub(1))
+    }
+
+    /// Whether it is one of llc's passes on IR, and the IR is right after it.
+    pub fn leaves_right_ir(&self, between: &Between) -> Result<bool> {
+        let Self { timeline, at, .. } = self;
+        if timeline.selection(*at).is_some() || timeline.starts_from_mir() {
+            return Ok(false);
+        }
+        Ok(timeline.ir_after(*at)?.is_some_and(|ir| (between.mark)(&ir) == Mark::Good))
     }
 
     /// Looks below the pass. `judge` marks a variant of the job's compiler.

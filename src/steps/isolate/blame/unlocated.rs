@@ -33,7 +33,7 @@ pub fn by_limit(executor: &Executor, stage: &FailingCompile, files: &Files) -> R
     let goal = SameFailure { failing: stage, breakage: None, culprit: &[] };
     let judge =
         |limit: &u64| Ok(goal.mark(&executor.compile(&job.compiler.limited(*limit), &job.input)?));
-    let Transition { timeline, at, mut finding } =
+    let Transition { timeline, at, mut finding, .. } =
         match transition::first(executor, job, &stage.failure, judge)? {
             Ok(change) => change,
             Err(finding) => return Ok(*finding),
