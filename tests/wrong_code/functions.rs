@@ -4,7 +4,7 @@ use crate::common::{Expect, Folder, assert_contains, llvm_tool, words};
 
 /// LLVM 16's instcombine keeps the `nsw` of a negation that the input had not chosen.
 const NEGATED: &str = "
-define i32 @rewind(i32 %position, i32 %distance, i1 %is_back) {
+define i32 @step_back(i32 %position, i32 %distance, i1 %is_back) {
   %back = sub nsw i32 0, %distance
   %travel = select i1 %is_back, i32 %back, i32 %distance
   %next = sub i32 %position, %travel
@@ -35,7 +35,7 @@ fn poison_alone_makes_a_report_whose_script_tells_bad_from_good() {
     let folder = Folder::with_input(NEGATED);
     let json = folder.line("repro --json --wrong-code in.ll -- opt-16 -passes=instcombine").json();
     let example = &json["counterexample"];
-    assert_eq!((&example["function"], &example["got"]), (&"rewind".into(), &"poison".into()));
+    assert_eq!((&example["function"], &example["got"]), (&"step_back".into(), &"poison".into()));
     assert_contains(&example["arguments"], "%distance = -2147483648");
     assert_eq!(json["culprit"]["pass"], "instcombine");
     assert_eq!(json["after"]["functions"], 1);
@@ -49,11 +49,11 @@ fn poison_alone_makes_a_report_whose_script_tells_bad_from_good() {
 #[test]
 fn function_picks_one_even_if_it_is_internal() {
     let folder =
-        Folder::with_input(NEGATED.replace("define i32 @rewind", "define internal i32 @rewind"));
+        Folder::with_input(NEGATED.replace("define i32 @step_back", "define internal i32 @step_back"));
     let line = |name| {
         format!("bisect-pass --wrong-code --max-time 0.1 --function {name} in.ll -- opt-16 -O1")
     };
-    assert_contains(folder.line(&line("rewind")).text(), "%distance = -2147483648");
+    assert_contains(folder.line(&line("step_back")).text(), "%distance = -2147483648");
     folder.line(&line("calm")).says(2, "found no miscompile in 1 function, on ");
     folder.line(&line("absent")).says(1, "defines no function absent");
 }
@@ -85,11 +85,11 @@ fn a_kernel_is_judged_after_each_of_llcs_passes_on_ir() {
 
 #[test]
 fn poison_in_a_program_is_found_although_it_runs_well() {
-    let main = "define i32 @main() {\n  %v = call i32 @rewind(i32 7, i32 -2147483648, i1 false)\n  \
+    let main = "define i32 @main() {\n  %v = call i32 @step_back(i32 7, i32 -2147483648, i1 false)\n  \
                 %status = and i32 %v, 15\n  ret i32 %status\n}\n";
     let folder = Folder::with_input(format!("{NEGATED}{main}"));
     let json =
         folder.line("bisect-pass --json --wrong-code in.ll -- opt-16 -passes=instcombine").json();
-    assert_eq!(json["culprit"]["function"], "rewind");
+    assert_eq!(json["culprit"]["function"], "step_back");
     assert_contains(&json["failure"]["summary"], "signed overflow");
 }
