@@ -1,7 +1,8 @@
-//! Runs any bytes as a program, which must stay within its limits.
+//! Runs any bytes as a program, which must stay within its limits, and then each function alone.
 
 #![no_main]
 
+use interpreter::function::{Budget, Search, entries, simplify};
 use interpreter::{Ending, Limit, Limits, Options};
 
 libfuzzer_sys::fuzz_target!(|text: &[u8]| {
@@ -13,4 +14,12 @@ libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     assert!(run.steps <= limits.steps || run.ending == Ending::OverLimit(Limit::Steps));
     assert!(run.output.len() <= limits.output);
     std::hint::black_box((run.ending.to_string(), interpreter::unmodelled(&module)));
+    for function in entries(&module).into_iter().take(2) {
+        let Ok(mut search) = Search::new(&module, function, 0) else { continue };
+        let budget = Budget { inputs: 8, steps: 20_000 };
+        std::hint::black_box(search.refute(&module, budget, &|| false).ok());
+        for (input, _) in search.examples(budget, &|| false).unwrap_or_default().iter().take(1) {
+            std::hint::black_box(simplify(&module, function, input, 8, &mut |_, _| true).lines());
+        }
+    }
 });

@@ -1,4 +1,4 @@
-//! Instructions a second on unoptimised C, and the time for a small candidate. Needs `clang-22`.
+//! Instructions a second on C before and after `-O2`, and the time for a small candidate. Needs `clang-22`.
 
 use std::process::Command;
 use std::time::Duration;
@@ -8,10 +8,12 @@ use rustix::time::{ClockId, clock_gettime};
 
 const CANDIDATES: u32 = 2000;
 
-/// The IR that clang gives its optimiser, with all its attributes and `!tbaa`.
+/// Gives the IR that clang gives its optimiser, with all its attributes and `!tbaa`.
+const UNOPTIMISED: [&str; 2] = ["-Xclang", "-disable-llvm-passes"];
+
 fn compile(flags: &[&str]) -> Vec<u8> {
     let output = Command::new("clang-22")
-        .args(["-O2", "-Xclang", "-disable-llvm-passes", "-S", "-emit-llvm", "-o", "-"])
+        .args(["-O2", "-S", "-emit-llvm", "-o", "-"])
         .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/workloads.c"))
         .args(flags)
         .output()
@@ -20,8 +22,11 @@ fn compile(flags: &[&str]) -> Vec<u8> {
     output.stdout
 }
 
-fn read_and_run(text: &[u8]) -> Run {
-    let run = run(&ir::Module::read(text.to_vec()).unwrap(), &Options::default());
+fn read_and_run(text: &[u8], any_choice: bool) -> Run {
+    let run = run(
+        &ir::Module::read(text.to_vec()).unwrap(),
+        &Options { any_choice, ..Options::default() },
+    );
     assert_eq!(run.ending, Ending::Finished(0));
     run
 }
@@ -39,17 +44,20 @@ fn seconds(mut work: impl FnMut()) -> f64 {
 
 fn main() {
     for workload in ["sort", "calls", "lists", "floats"] {
-        let (text, mut steps) = (compile(&[&format!("-DWORKLOAD={workload}")]), 0);
-        let seconds = seconds(|| steps = read_and_run(&text).steps);
-        println!(
-            "{workload:10} {:6.1} million instructions a second",
+        let [before, after] = [&UNOPTIMISED[..], &[]].map(|flags| {
+            let text = compile(&[flags, &[&format!("-DWORKLOAD={workload}")]].concat());
+            let mut steps = 0;
+            let seconds = seconds(|| steps = read_and_run(&text, flags.is_empty()).steps);
             steps as f64 / seconds / 1e6
+        });
+        println!(
+            "{workload:10} {before:6.1} million instructions a second, and {after:6.1} after -O2"
         );
     }
-    let text = compile(&["-DWORKLOAD=small"]);
+    let text = compile(&[&UNOPTIMISED[..], &["-DWORKLOAD=small"]].concat());
     let module = ir::Module::read(text.clone()).unwrap();
     let instructions: usize = module.definitions().map(|it| it.instructions().count()).sum();
-    let seconds = seconds(|| (0..CANDIDATES).for_each(|_| drop(read_and_run(&text))));
+    let seconds = seconds(|| (0..CANDIDATES).for_each(|_| drop(read_and_run(&text, false))));
     println!(
         "reading and running {instructions} instructions: {:.3} ms",
         seconds * 1e3 / f64::from(CANDIDATES)

@@ -1,5 +1,6 @@
 //! A function in the form that runs: operations on numbered registers.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 
 use ir::{Symbol, Type};
@@ -9,6 +10,7 @@ use crate::compute::{Flags, Formula};
 use crate::gpu::Query;
 use crate::halt::{Halt, Site};
 use crate::memory::{Declared, Effects, Permission, Rights};
+use crate::quick::Quick;
 use crate::shape::{Class, Form, Scalar, Shape};
 use crate::track::Track;
 
@@ -47,7 +49,11 @@ pub(crate) struct Code {
     /// The parameters are the first registers.
     pub cells: usize,
     pub ops: Vec<Op>,
+    /// One for each of `ops`.
+    pub quick: Vec<Quick>,
     pub blocks: Vec<Block>,
+    /// The size of the locals that are kept in registers.
+    pub local_bytes: u64,
     pub nounwind: bool,
     pub willreturn: bool,
     pub norecurse: bool,
@@ -199,6 +205,8 @@ pub(crate) struct CallSite {
     pub unwind: Option<BlockIndex>,
     pub nounwind: bool,
     pub builtin: bool,
+    /// The number of the function that a direct call goes to, once it has been found to agree.
+    pub resolved: OnceCell<usize>,
     /// Only where a function runs alone.
     pub contract: Option<Rc<Contract>>,
 }
@@ -255,6 +263,7 @@ pub(crate) enum Action {
         size: u64,
         alignment: u64,
     },
+    Local(Local),
     Load(Transfer),
     /// The operation's `to` is what is stored.
     Store(Transfer),
@@ -293,6 +302,16 @@ pub(crate) enum Action {
     Ask(Query),
     /// Says whether the accesses that follow are atomic.
     Atomically(bool),
+}
+
+/// An operation on a local that is kept in a register. Except for a load, that is its `to`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Local {
+    /// Its lifetime begins. It has so many bits.
+    Start(u32),
+    End,
+    Load(Slot),
+    Store(Slot),
 }
 
 /// An operand of an operation on lanes. A scalar serves every lane, so its stride is zero.

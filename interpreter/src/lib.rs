@@ -22,6 +22,7 @@ mod metadata;
 mod options;
 mod profile;
 mod proof;
+mod quick;
 mod shape;
 mod state;
 mod table;

@@ -34,6 +34,8 @@ pub(crate) enum Track {
     /// Its address is compared with another, or becomes an integer.
     UseAddress(Option<Slot>),
     Writable,
+    /// So many bytes behind a `noalias` parameter count as written.
+    Claim(u64),
     /// The `!tbaa` tags of a copy or a `memset` that is about to be made, or has just been.
     TagFields {
         is_done: bool,

@@ -63,12 +63,13 @@ pub(crate) enum FloatOp {
 use FloatOp::*;
 
 /// The commonest operations on plain operands, by the host's own arithmetic, which is quicker.
-#[inline]
-pub(super) fn on_host<W: Word>(
+#[inline(always)]
+pub(crate) fn on_host<W: Word>(
     op: FloatOp,
     flags: &Flags,
     format: Scalar,
-    [a, b, _]: &[Lane<W>; 3],
+    a: &Lane<W>,
+    b: &Lane<W>,
 ) -> Option<Lane<W>> {
     let is_plain = !(flags.nnan || flags.ninf || flags.nsz || flags.contract || flags.approximate)
         && !(flags.reordered || flags.flushes);

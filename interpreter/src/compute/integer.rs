@@ -2,7 +2,7 @@
 
 use super::context::{Context, Flags};
 use crate::halt::{Step, ensure, undefined};
-use crate::lane::{Cause, Flaw, Lane};
+use crate::lane::{Cause, Cell, Flaw, Lane};
 use crate::word::Word;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,6 +64,22 @@ pub(super) fn apply<W: Word>(
         Some(cause) => Lane::poison(cause, context.site),
         None => Lane::known(bits),
     })
+}
+
+/// The result of an operation on at most two known operands, unless anything can go wrong.
+#[inline(always)]
+pub(crate) fn plain_integer(
+    op: IntegerOp,
+    flags: &Flags,
+    width: u32,
+    a: &Cell,
+    b: &Cell,
+) -> Option<Cell> {
+    let may_trap =
+        matches!(op, UDiv | SDiv | URem | SRem) && (b.bits == 0 || b.bits == u64::mask(width));
+    (a.unknown | b.unknown == 0 && !may_trap).then_some(())?;
+    let (bits, broken) = exact(op, flags, width, [a.bits, b.bits, 0]);
+    broken.is_none().then_some(Lane::known(bits))
 }
 
 pub(super) fn overflows<W: Word>(
@@ -234,7 +250,7 @@ fn unknown_bits<W: Word>(op: IntegerOp, width: u32, [a, b, c]: &[Lane<W>; 3]) ->
 }
 
 #[inline(always)]
-pub(super) fn resize<W: Word>(
+pub(crate) fn resize<W: Word>(
     signed: bool,
     flags: &Flags,
     from: u32,

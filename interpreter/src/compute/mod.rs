@@ -13,8 +13,8 @@ pub(crate) use bitcast::repack;
 pub(crate) use choices::Choices;
 pub(crate) use compare::{Relation, compare};
 pub(crate) use context::{Context, Flags};
-pub(crate) use float::FloatOp;
-pub(crate) use integer::IntegerOp;
+pub(crate) use float::{FloatOp, on_host};
+pub(crate) use integer::{IntegerOp, plain_integer, resize};
 
 use crate::halt::Step;
 use crate::lane::{Flaw, Lane, Mark};
@@ -62,8 +62,30 @@ fn cast_address<W: Word>(lane: &Lane<W>, from: u32, to: u32, context: &Context) 
 }
 
 impl Formula {
+    /// Stops a reference if the result would be poison for other values of unknown operands.
+    #[inline]
+    pub fn decide_poison<W: Word>(
+        &self,
+        [a, b, c]: &[Lane<W>; 3],
+        result: &Lane<W>,
+        context: &Context,
+    ) -> Step {
+        let mark = a.mark.max(b.mark).max(c.mark);
+        // Arithmetic within one object, or on the sign of an order, is the same for all of them.
+        let keeps_meaning =
+            matches!(result.mark.flaw, Flaw::Pointer | Flaw::Magnitude | Flaw::Poison(_))
+                || a.is_pointer()
+                    && b.is_pointer()
+                    && a.mark.origin == b.mark.origin
+                    && result.is_known();
+        match mark.flaw == Flaw::None || keeps_meaning || !self.may_make_poison(b) {
+            true => Ok(()),
+            false => context.decide_poison(mark.blurred(context.site)),
+        }
+    }
+
     /// Whether some values of its operands, of which `amount` is the second, would make poison.
-    pub fn may_make_poison<W: Word>(&self, amount: &Lane<W>) -> bool {
+    fn may_make_poison<W: Word>(&self, amount: &Lane<W>) -> bool {
         let Flags { nuw, nsw, exact, disjoint, sign, nonzero, nnan, ninf, .. } = self.flags;
         match self.operation {
             Operation::Integer(
@@ -93,9 +115,7 @@ impl Formula {
                 integer::resize(signed, flags, width, self.result.width, a, context)
             }
             Operation::AddressCast => cast_address(a, width, self.result.width, context),
-            Operation::Float(op)
-                if let Some(lane) = float::on_host(op, flags, self.operands[0], lanes) =>
-            {
+            Operation::Float(op) if let Some(lane) = on_host(op, flags, self.operands[0], a, b) => {
                 lane
             }
             Operation::Float(op) => {

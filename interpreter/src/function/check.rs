@@ -5,6 +5,7 @@ use std::rc::Rc;
 use ir::{Module, Space, Symbol};
 
 use super::CannotRun;
+use super::complete::LARGEST_VARIABLE;
 use super::entries::why_no_entry;
 use super::fit::fitted;
 use crate::halt::{Step, ensure, unsupported};
@@ -81,10 +82,13 @@ impl<'a> Output<'a> {
 pub(super) fn add_variables(input: &mut Rc<Input>, runner: &Runner) -> bool {
     let count = input.objects.len();
     for want in &runner.trace().wants {
-        if let Want::Variable(name, _) = want
+        if let Want::Variable(name, size) = want
             && input.objects.iter().all(|it| it.global.as_ref() != Some(name))
         {
-            let object = Object { global: Some(name.clone()), alignment: 1, data: Data::default() };
+            // What only the output touches needs contents, to tell whether it is changed.
+            let data =
+                Data::of(vec![0; if runner.is_output() { LARGEST_VARIABLE.min(*size) } else { 0 }]);
+            let object = Object { global: Some(name.clone()), alignment: 1, data };
             Rc::make_mut(input).objects.push(object);
         }
     }

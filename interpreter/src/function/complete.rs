@@ -8,7 +8,7 @@ use crate::shape::Class;
 use crate::trace::{Extent, Field, LARGEST_OBJECT, Trace, Want};
 
 /// Only so much of a large variable is made up.
-const LARGEST_VARIABLE: usize = 4096;
+pub(super) const LARGEST_VARIABLE: usize = 4096;
 /// A field of a struct is at most this far from the pointer to it.
 const NEAR: u64 = 4096;
 
@@ -88,6 +88,7 @@ impl Completion<'_> {
             }
             Want::SameObject(pair) => Some(self.join(input, pair, trace)),
             Want::Function(index) => {
+                trace.extents.get(index).filter(|it| it.high == 0)?;
                 let input = Rc::make_mut(input);
                 let numbers = input.pointers_mut().filter_map(|it| {
                     if let Target::Callback(number) = it.target { Some(number) } else { None }

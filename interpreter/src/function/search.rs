@@ -262,7 +262,7 @@ impl<'a> Search<'a> {
         }
         let (entry, values) = (self.reference.entry.clone(), &mut self.values);
         let is_lost = self.statistics.compared == 0;
-        values.is_tame = values.chance(if is_lost { 80 } else { 35 });
+        values.vary(is_lost);
         let mut mutator = Mutator { values, entry: &entry };
         let is_native = self.reference.is_native();
         let (input, parent, steps) = if let Some(start) = self.starts.pop() {

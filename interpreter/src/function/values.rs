@@ -22,7 +22,9 @@ const SPECIAL_FLOATS: [f64; 8] =
 pub(super) struct Values {
     pub rng: Rng,
     /// Whether numbers are mostly small, which keeps indices and loops within bounds.
-    pub is_tame: bool,
+    is_tame: bool,
+    /// How many pointers in a hundred are null. With few, lists and trees have no end.
+    nulls: u8,
     pool: Vec<u64>,
     pooled: FxHashSet<u64>,
 }
@@ -32,9 +34,16 @@ impl Values {
         Values {
             rng: Rng::with_seed(seed),
             is_tame: true,
+            nulls: 0,
             pool: Vec::new(),
             pooled: FxHashSet::default(),
         }
+    }
+
+    /// Chooses the manner of the next input. `is_lost` says that none has been defined yet.
+    pub fn vary(&mut self, is_lost: bool) {
+        self.is_tame = self.chance(if is_lost { 80 } else { 35 });
+        self.nulls = [2, 8, 8, 30, 70][self.rng.usize(..5)];
     }
 
     pub fn add(&mut self, constant: u64) {
@@ -159,7 +168,7 @@ impl Values {
         let (count, size) = (input.objects.len(), scalar.width as usize / 8);
         let is_full = count >= MOST_OBJECTS;
         // Lists and trees end the sooner, the larger the input is.
-        if kind.may_be_null && (is_full || self.chance(6 + count as u8)) {
+        if kind.may_be_null && (is_full || self.chance(self.nulls + count as u8)) {
             return Pointer::new(at, size, Target::Null, 0);
         } else if count > 0 && (is_full || kind.may_alias && self.chance(6)) {
             return self.alias(input, at, size);

@@ -135,6 +135,19 @@ impl Lowering<'_, '_> {
     /// A variable that is defined elsewhere, or a group's shared memory. Each run fills it.
     pub(super) fn outside_variable(&mut self, item: &Item) -> Step<Cell> {
         let statement = item.statement();
+        // LLVM drops the initialiser of what is `available_externally`, and it stays the same.
+        let before = self.state.reference.and_then(|it| it.item(item.symbol));
+        let was_defined = before.is_some_and(|it| !it.statement().operands.is_empty());
+        if was_defined && statement.keyword() == b"constant" {
+            let reason =
+                unsupported(format!("@{}, which is defined elsewhere", plain_name(item.name())));
+            return self.state.memory.allocate(
+                Kind::Opaque(item.symbol, reason),
+                1,
+                16,
+                &mut self.state.context,
+            );
+        }
         let shape = self.shape(&statement.main_type().ok_or_else(invalid)?.1).ok();
         let mut size = shape.as_ref().map(|it| it.size).filter(|it| *it > 0).unwrap_or(UNSIZED);
         let mut alignment =

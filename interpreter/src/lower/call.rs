@@ -145,6 +145,7 @@ impl Lowering<'_, '_> {
                 unwind,
                 nounwind,
                 builtin: attributes.has("builtin"),
+                resolved: Default::default(),
                 contract: self.state.context.is_alone.then(|| self.contract(call, Role::Argument)),
             };
             self.push(OpKind::Call(Box::new(site)), to.slot, work)?;

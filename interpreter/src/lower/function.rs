@@ -16,6 +16,7 @@ use crate::code::{Action, Block, BlockIndex, Code, Note, OpKind, Probe, Slot, Ty
 use crate::compute::Flags;
 use crate::halt::{NOWHERE, Step, invalid, unsupported};
 use crate::metadata::{is_system_function, is_users};
+use crate::quick::Quick;
 use crate::state::State;
 use crate::track::Track;
 
@@ -81,8 +82,13 @@ pub(crate) fn function<'a>(
         header.variadic,
     )?;
     let parameters = lowering.prologue(&mut body)?;
+    let mut local_bytes = 0;
     if is_defined {
         lowering.declare_values(&mut body);
+        // A profile has the address of each local.
+        if !body.is_recorded {
+            local_bytes = lowering.promote_locals(function)?;
+        }
     } else {
         let result = lowering.temporary(signature.result.clone())?;
         match is_library || is_made_up {
@@ -113,8 +119,10 @@ pub(crate) fn function<'a>(
         symbol: function.symbol,
         signature,
         cells: cells as usize,
+        quick: ops.iter().map(Quick::of).collect(),
         ops,
         blocks,
+        local_bytes,
         nounwind,
         willreturn,
         norecurse,

@@ -9,6 +9,7 @@ mod function;
 mod global;
 mod gpu;
 mod intrinsic;
+mod locals;
 mod maths;
 mod memory;
 mod names;
@@ -52,6 +53,8 @@ struct Lowering<'s, 'a> {
     values: FxHashMap<Symbol, Typed>,
     /// The locals that start outside their lifetime.
     dormant: FxHashSet<Symbol>,
+    /// The registers of those that need no memory.
+    promoted: FxHashMap<Symbol, Typed>,
     has_locals: bool,
     /// Whether the function may flush denormals, and whether this instruction may be reordered.
     flushes: bool,
@@ -75,6 +78,7 @@ impl<'s, 'a> Lowering<'s, 'a> {
             state,
             values: FxHashMap::default(),
             dormant: FxHashSet::default(),
+            promoted: FxHashMap::default(),
             has_locals: false,
             flushes: false,
             is_reordered: false,
@@ -91,6 +95,7 @@ impl<'s, 'a> Lowering<'s, 'a> {
     /// Lowers an instruction that is not a phi and does not leave its block.
     fn instruction(&mut self, instruction: &Instruction, to: &Typed) -> Step {
         match instruction.opcode {
+            _ if let Some(lowered) = self.promoted(instruction, to) => lowered,
             Opcode::Unary | Opcode::Binary | Opcode::Compare | Opcode::Cast => {
                 self.arithmetic(instruction, to)
             }

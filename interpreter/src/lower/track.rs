@@ -45,12 +45,17 @@ impl Lowering<'_, '_> {
         if self.state.context.any_choice {
             (rights.dead, initializes) = (Dead::Never, Box::default());
         }
-        match rights == Rights::ALL && initializes.is_empty() {
-            true => Ok(()),
-            false => {
-                let work = 1 + initializes.len() as u64;
-                self.push(OpKind::Do(Action::Guard(rights, initializes)), value.slot, work)
-            }
+        // LLVM speculates loads through `noalias` parameters, of bytes that another may write.
+        rights.noalias &= self.state.reference.is_none();
+        if rights != Rights::ALL || !initializes.is_empty() {
+            let work = 1 + initializes.len() as u64;
+            self.push(OpKind::Do(Action::Guard(rights, initializes)), value.slot, work)?;
+        }
+        let is_claimed =
+            rights.noalias && attributes.has("writable") && self.state.context.is_alone;
+        match attributes.numbers("dereferenceable").next().filter(|_| is_claimed) {
+            Some(size) => self.track(Track::Claim(size), value.slot),
+            None => Ok(()),
         }
     }
 

@@ -1,5 +1,6 @@
 //! Entering and leaving functions.
 
+use std::iter::once_with;
 use std::rc::Rc;
 
 use ir::Symbol;
@@ -102,8 +103,10 @@ impl Machine<'_> {
         {
             return Ok(());
         }
-        let function = self.function_at(callee)?;
-        check_agreement(site, &function.code.signature)?;
+        let function = match site.resolved.get() {
+            Some(number) => self.resolved[*number].clone(),
+            None => self.resolve(site, callee)?,
+        };
         if function.is_declared && self.state.context.is_alone {
             self.note_declared_call(&function, site);
         }
@@ -128,26 +131,42 @@ impl Machine<'_> {
                 at += 1;
             }
         }
-        let mut variadic = Vec::new();
-        for Argument { value, byval } in rest {
-            self.state.context.reserve(CELL_BYTES * (2 + u64::from(value.shape.cells)))?;
-            let cells = registers.cells(value.slot, value.shape.cells).collect();
-            variadic.push(Variadic { cells, shape: value.shape.clone(), byval: *byval });
-        }
-        let mut registers = library::Offsets::START;
-        if function.code.signature.variadic {
-            let in_registers = fixed.iter().filter(|it| it.byval.is_none());
-            in_registers.for_each(|it| _ = registers.take(&it.value.shape));
-        }
         let (unwind, nounwind) = (site.unwind, site.nounwind);
-        self.enter(Frame {
+        if function.code.signature.variadic {
+            let frame = Frame { result, unwind, nounwind, ..Frame::new(function, base, height) };
+            return self.enter_variadic(frame, fixed, rest);
+        }
+        self.prepare(&function, base, height)?;
+        // This way the frame is built where it stays.
+        self.frames.extend(once_with(|| Frame {
             result,
             unwind,
             nounwind,
-            variadic,
-            registers,
             ..Frame::new(function, base, height)
-        })
+        }));
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn resolve(&mut self, site: &CallSite, callee: Cell) -> Step<Rc<Function>> {
+        let function = self.function_at(callee)?;
+        check_agreement(site, &function.code.signature)?;
+        if site.callee.is_constant() && site.resolved.set(self.resolved.len()).is_ok() {
+            self.resolved.push(function.clone());
+        }
+        Ok(function)
+    }
+
+    #[inline(never)]
+    fn enter_variadic(&mut self, mut frame: Frame, fixed: &[Argument], rest: &[Argument]) -> Step {
+        for Argument { value, byval } in rest {
+            self.state.context.reserve(CELL_BYTES * (2 + u64::from(value.shape.cells)))?;
+            let cells = self.state.registers.cells(value.slot, value.shape.cells).collect();
+            frame.variadic.push(Variadic { cells, shape: value.shape.clone(), byval: *byval });
+        }
+        let in_registers = fixed.iter().filter(|it| it.byval.is_none());
+        in_registers.for_each(|it| _ = frame.registers.take(&it.value.shape));
+        self.enter(frame)
     }
 
     /// LLVM may serve a `builtin` call of the program's own `new` and `delete` without them.
@@ -210,6 +229,7 @@ impl Machine<'_> {
         result
     }
 
+    #[inline(always)]
     pub(super) fn height(&self) -> Height {
         let memory = &self.state.memory;
         Height {
@@ -220,6 +240,7 @@ impl Machine<'_> {
     }
 
     /// Makes room for a frame's registers, and says where they start.
+    #[inline(always)]
     pub(super) fn reserve_frame(&mut self, function: &Function) -> Step<usize> {
         ensure(self.frames.len() < self.state.context.limits.depth, || over(Limit::Depth))?;
         let base = self.frames.last().map_or(0, |frame| frame.base + frame.function.code.cells);
@@ -232,18 +253,30 @@ impl Machine<'_> {
     }
 
     pub(super) fn enter(&mut self, mut frame: Frame) -> Step {
-        let Function { code, is_declared, active, .. } = &*frame.function;
+        self.prepare(&frame.function, frame.base, frame.height)?;
+        if frame.function.code.signature.variadic && !frame.function.is_declared {
+            frame.spilled = self.spill(frame.registers, &frame.variadic)?;
+        }
+        self.frames.push(frame);
+        Ok(())
+    }
+
+    /// All that entering a function takes but its frame.
+    #[inline(always)]
+    fn prepare(
+        &mut self,
+        Function { code, active, .. }: &Function,
+        base: usize,
+        height: Height,
+    ) -> Step {
         ensure(!code.norecurse || active.get() == 0, || {
             undefined("a `norecurse` function recurses")
         })?;
         self.state.context.spend(code.blocks[0].steps)?;
+        self.state.grow_stack(code.local_bytes)?;
         active.set(active.get() + 1);
         self.progress.enter(code.symbol);
-        if code.signature.variadic && !is_declared {
-            frame.spilled = self.spill(frame.registers, &frame.variadic)?;
-        }
-        (self.state.registers.base, self.state.first_local) = (frame.base, frame.height.locals);
-        self.frames.push(frame);
+        (self.state.registers.base, self.state.first_local) = (base, height.locals);
         Ok(())
     }
 
@@ -265,6 +298,7 @@ impl Machine<'_> {
         self.leave(false).map(|()| last)
     }
 
+    #[inline(always)]
     pub(super) fn leave(&mut self, unwinds: bool) -> Step {
         let Some(frame) = self.frames.last() else { return Ok(()) };
         let state = &mut self.state;
@@ -277,6 +311,7 @@ impl Machine<'_> {
         )?;
         state.memory.regions.release(frame.height.regions, &mut state.context);
         state.free_locals(frame.height.locals);
+        state.shrink_stack(frame.function.code.local_bytes);
         state.context.release(
             frame.variadic.iter().map(|it| CELL_BYTES * (2 + it.cells.len() as u64)).sum(),
         );
@@ -293,6 +328,7 @@ impl Machine<'_> {
 }
 
 impl Frame {
+    #[inline(always)]
     pub(super) fn new(function: Rc<Function>, base: usize, height: Height) -> Frame {
         let (result, spilled, variadic) = (Slot::ZERO, Cell::ZERO, Vec::new());
         Frame {

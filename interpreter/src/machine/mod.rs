@@ -23,6 +23,7 @@ use crate::lane::{Cell, Lane};
 use crate::memory::Kind;
 use crate::options::Options;
 use crate::profile::Recorder;
+use crate::quick;
 use crate::shape::Shape;
 use crate::state::State;
 use crate::word::{Wide, Word};
@@ -30,6 +31,8 @@ use crate::word::{Wide, Word};
 struct Machine<'a> {
     state: State<'a>,
     functions: FxHashMap<Symbol, Rc<Function>>,
+    /// The callees of direct calls.
+    resolved: Vec<Rc<Function>>,
     frames: Vec<Frame>,
     /// How many calls from the library into the program are in progress.
     callbacks: usize,
@@ -38,7 +41,7 @@ struct Machine<'a> {
     exceptions: exception::Exceptions,
     progress: progress::Progress,
     /// The caller and the callees of a function that runs alone.
-    outside: alone::Outside<'a>,
+    outside: alone::Outside,
 }
 
 struct Function {
@@ -95,6 +98,7 @@ impl<'a> Machine<'a> {
         Machine {
             state: State::new(module, options, choices),
             functions: FxHashMap::default(),
+            resolved: Vec::new(),
             frames: Vec::new(),
             callbacks: 0,
             recorder: Recorder::default(),
@@ -118,6 +122,7 @@ impl<'a> Machine<'a> {
     }
 
     /// Runs the newest frame until it calls or returns.
+    #[inline(always)]
     fn execute_frame(&mut self, floor: usize) -> Step<Option<Cell>> {
         let depth = self.frames.len() - 1;
         let (function, mut next) = (self.frames[depth].function.clone(), self.frames[depth].next);
@@ -126,6 +131,9 @@ impl<'a> Machine<'a> {
             self.state.context.site = self.frames[depth].site;
         }
         loop {
+            if !matches!(code.quick[next].kind, quick::Kind::Slow) {
+                next = self.state.run_quickly(code, &function.reached, next, self.progress.due);
+            }
             let (op, state) = (&code.ops[next], &mut self.state);
             next += 1;
             if op.site != NOWHERE {

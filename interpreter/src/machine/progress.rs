@@ -47,12 +47,14 @@ impl Progress {
         self.due = u64::MAX;
     }
 
+    #[inline]
     pub fn enter(&mut self, callee: Symbol) {
         if let Some(watch) = &mut self.watch {
             watch.callees.insert(callee);
         }
     }
 
+    #[inline]
     pub fn leave(&mut self, depth: usize) {
         if self.watch.as_ref().is_some_and(|it| it.depth == depth) {
             (self.watch, self.ceiling) = (None, depth);

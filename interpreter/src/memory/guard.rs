@@ -74,8 +74,8 @@ impl Guards {
         (self.active.len(), self.effects.len())
     }
 
-    pub(super) fn restart(&mut self) {
-        self.active.clear();
+    pub(super) fn restart(&mut self, objects: &mut [Object]) {
+        self.active.drain(..).for_each(|it| objects[it.slot].guard = None);
         self.effects.clear();
         self.views.clear();
         self.last_view = 0;
@@ -94,6 +94,24 @@ impl Guards {
             }
         }
         (self.active, self.effects) = (active, effects);
+    }
+
+    /// LLVM may store to so many bytes behind a `writable` parameter that was just guarded.
+    pub fn claim(
+        &mut self,
+        object: &Object,
+        pointer: &Cell,
+        size: u64,
+        context: &mut Context,
+    ) -> Step {
+        match self
+            .active
+            .last_mut()
+            .filter(|it| it.view == pointer.mark.view && object.holds(pointer.bits, size))
+        {
+            Some(guard) => guard.touch(pointer.bits - object.address, size, true, true, context),
+            None => Ok(()),
+        }
     }
 
     /// The objects behind the `noalias` parameters of the calls in progress.
@@ -135,8 +153,22 @@ impl Guards {
         !self.effects.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn release(
+        &mut self,
+        (active, effects): (usize, usize),
+        unwinds: bool,
+        objects: &mut [Object],
+        context: &mut Context,
+    ) -> Step {
+        match (active, effects) == self.height() {
+            true => Ok(()),
+            false => self.release_some((active, effects), unwinds, objects, context),
+        }
+    }
+
+    #[inline(never)]
+    fn release_some(
         &mut self,
         (active, effects): (usize, usize),
         unwinds: bool,

@@ -8,6 +8,7 @@ mod declared;
 mod guard;
 mod history;
 mod object;
+mod plain;
 mod races;
 mod regions;
 mod rights;

@@ -160,12 +160,25 @@ impl Object {
     /// Reads a value of at most 64 bits.
     #[inline]
     pub fn read(&self, offset: usize, width: u32, layout: &Layout, context: &Context) -> Cell {
+        self.read_whole(offset, width, layout).unwrap_or_else(|(bits, unknown)| {
+            self.read_flawed(offset, width, bits, unknown, layout, context)
+        })
+    }
+
+    /// Reads a known value or one pointer. Of anything else it gives the bits and the unknown bits.
+    #[inline(always)]
+    pub(super) fn read_whole(
+        &self,
+        offset: usize,
+        width: u32,
+        layout: &Layout,
+    ) -> Result<Cell, (u64, u64)> {
         let size = width.div_ceil(8) as usize;
         let bits = word(&self.bytes[offset..][..size], layout);
         let unknown = word(&self.unknown[offset..][..size], layout);
         let mask = u64::mask(width);
         if unknown == 0 && (bits <= mask || self.settles_undef) {
-            return Lane::known(bits & mask);
+            return Ok(Lane::known(bits & mask));
         }
         if let Some(marks) = self.marks.get(offset..offset + size)
             && marks[0].flaw == Flaw::Pointer
@@ -173,9 +186,9 @@ impl Object {
             && unknown | 0x7f == mask
             && marks.iter().all(|mark| *mark == marks[0])
         {
-            return Lane { bits, unknown, mark: marks[0] };
+            return Ok(Lane { bits, unknown, mark: marks[0] });
         }
-        self.read_flawed(offset, width, bits, unknown, layout, context)
+        Err((bits, unknown))
     }
 
     #[inline(never)]
@@ -205,7 +218,7 @@ impl Object {
         Lane::assembled(bits & mask, unknown, mark, width, layout)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write(
         &mut self,
         offset: usize,

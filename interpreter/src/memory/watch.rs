@@ -50,7 +50,7 @@ impl Memory {
         for (slot, contents) in &self.variables {
             restore(&mut self.objects[*slot], contents, context)?;
         }
-        self.guards.restart();
+        self.guards.restart(&mut self.objects);
         (self.regions, self.lineages, self.races) = (Regions::default(), Default::default(), None);
         self.next_of_a_run = FIRST_OF_A_RUN;
         Ok(())
@@ -102,7 +102,6 @@ impl Memory {
 }
 
 fn restore(object: &mut Object, contents: &Contents, context: &mut Context) -> Step {
-    object.guard = None;
     object.forget_history(context);
     object.feeds.clear();
     match object.watch.replace(Watch::default()) {

@@ -5,6 +5,7 @@ use crate::code::Address;
 use crate::halt::Step;
 use crate::lane::{Cause, Cell, Flaw, Lane};
 use crate::memory::Kind;
+use crate::trace::Want;
 use crate::word::{Word, signed};
 
 impl State<'_> {
@@ -55,12 +56,15 @@ impl State<'_> {
             let needed = [base.bits, at].into_iter().chain(stray);
             needed.for_each(|it| object.need(it, 0, 1, &mut self.context));
         }
+        if broken.is_some() && base.is_known() && self.context.is_reference_alone() {
+            self.context.trace.want(Want::Address(base.bits));
+        }
         Ok(match (base.mark.flaw, broken) {
             (Flaw::None | Flaw::Pointer, None) => Lane { bits: at, ..base },
             (Flaw::None | Flaw::Pointer, Some(cause)) => Lane::poison(cause, site),
             _ if at == base.bits => base,
             _ if flags.nsw || flags.nuw => {
-                self.context.decide_poison(base.mark)?;
+                self.context.decide_poison(base.mark.blurred(site))?;
                 self.context.derived(at, mask, base.mark)
             }
             _ => self.context.derived(at, mask, base.mark),

@@ -2,8 +2,10 @@
 
 mod address;
 mod aliasing;
+mod locals;
 mod probe;
 mod promises;
+mod quick;
 mod registers;
 mod track;
 mod transfer;
@@ -18,7 +20,7 @@ use crate::compute::{Choices, Context, repack};
 use crate::ending::Limit;
 use crate::gpu::Query;
 use crate::halt::{Step, ensure, invalid, over, undefined, unsupported};
-use crate::lane::{Cause, Cell, Flaw, Lane, Mark};
+use crate::lane::{Cause, Cell, Lane};
 use crate::memory::{Access, Kind, Memory, Tags};
 use crate::options::{Limits, Options};
 use crate::shape::Shapes;
@@ -50,6 +52,8 @@ pub(crate) struct State<'a> {
     pub has_dynamic_shared: bool,
     /// Whether allocation and output are made up like any other external call.
     pub is_native: bool,
+    /// If this module is an optimiser's output, and one function of it runs alone: its input.
+    pub reference: Option<&'a Module>,
 }
 
 impl<'a> State<'a> {
@@ -72,6 +76,7 @@ impl<'a> State<'a> {
             shared: Vec::new(),
             has_dynamic_shared: false,
             is_native: false,
+            reference: None,
         }
     }
 
@@ -98,10 +103,20 @@ impl<'a> State<'a> {
         self.shapes.layout.pointer_width
     }
 
-    pub fn allocate_local(&mut self, size: u64, alignment: u64) -> Step<Cell> {
+    /// Counts locals against the stack of the compiled program.
+    pub fn grow_stack(&mut self, size: u64) -> Step {
         ensure(size <= STACK_BYTES - self.stack_bytes, || over(Limit::Depth))?;
-        let pointer = self.memory.allocate(Kind::Stack, size, alignment, &mut self.context)?;
         self.stack_bytes += size;
+        Ok(())
+    }
+
+    pub fn shrink_stack(&mut self, size: u64) {
+        self.stack_bytes -= size;
+    }
+
+    pub fn allocate_local(&mut self, size: u64, alignment: u64) -> Step<Cell> {
+        self.grow_stack(size)?;
+        let pointer = self.memory.allocate(Kind::Stack, size, alignment, &mut self.context)?;
         self.locals.extend(self.memory.slot(&pointer));
         Ok(pointer)
     }
@@ -121,8 +136,12 @@ impl<'a> State<'a> {
         Ok(Lane { unknown: copy.unknown & u64::mask(width), ..copy })
     }
 
+    #[inline]
     pub fn free_locals(&mut self, kept: usize) {
-        for slot in self.locals.drain(kept.min(self.locals.len())..).rev() {
+        if kept >= self.locals.len() {
+            return;
+        }
+        for slot in self.locals.drain(kept..).rev() {
             self.stack_bytes -= self.memory.objects[slot].size();
             self.memory.free(slot, &mut self.context);
         }
@@ -162,7 +181,7 @@ impl<'a> State<'a> {
                     let chosen = if condition.bits != 0 { yes } else { no };
                     let is_decided = condition.is_known() || yes == no && !condition.is_poison();
                     if !is_decided && yes.mark.max(no.mark).flaw.is_undefined() {
-                        context.decide_poison(condition.mark)?;
+                        context.decide_poison(condition.mark.blurred(context.site))?;
                     }
                     registers[to.plus(cell)] = match is_decided {
                         true => chosen,
@@ -220,6 +239,7 @@ impl<'a> State<'a> {
                 locals.iter().for_each(|slot| memory.objects[*slot].hidden = hidden);
                 context.spend(locals.len() as u64 / 16)?;
             }
+            Action::Local(local) => self.local(local, to)?,
             Action::Track(ref track) => self.track(track, to)?,
             Action::Pattern(ref transfer, count) => self.store_pattern(transfer, to, count)?,
             Action::Check(ref check) => self.check(check, to)?,
@@ -268,9 +288,8 @@ impl<'a> State<'a> {
             let read = |input| registers.lane::<W>(input, lane, context.site);
             let lanes = [read(a), read(b), read(c)];
             let result = op.formula.apply(&lanes, context, |a, b| memory.are_distinct(a, b))?;
-            if context.is_alone && !result.is_known() && op.formula.may_make_poison(&lanes[1]) {
-                let is_nan = result.mark.flaw == Flaw::NanBits && lanes.iter().all(Lane::is_known);
-                context.decide_poison(if is_nan { Mark::NONE } else { result.mark })?;
+            if context.is_alone {
+                op.formula.decide_poison(&lanes, &result, context)?;
             }
             registers.set_lane(to.plus(lane * cells), cells, result);
         }

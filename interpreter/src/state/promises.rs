@@ -28,8 +28,9 @@ impl State<'_> {
                     &self.registers.lane(&input, index, site),
                 ),
             };
-            if !format::has_known_class(*scalar, &first) {
-                self.context.decide_poison(first.mark)?;
+            let is_plain_pointer = scalar.class == Class::Pointer && first.is_pointer();
+            if !is_plain_pointer && !format::has_known_class(*scalar, &first) {
+                self.context.decide_poison(first.mark.blurred(site))?;
             }
             if let Some(cause) = broken {
                 match promises.ranges.first() {

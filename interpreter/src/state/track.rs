@@ -51,6 +51,10 @@ impl State<'_> {
                     }
                 }
             }
+            Track::Claim(size) => {
+                let Some(slot) = memory.slot(&value) else { return Ok(()) };
+                memory.guards.claim(&memory.objects[slot], &value, size, context)?;
+            }
             Track::Writable => {
                 let Some(object) = memory.object(&value) else { return Ok(()) };
                 ensure(object.is_writable() || matches!(object.kind, Kind::Opaque(..)), || {

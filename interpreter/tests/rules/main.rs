@@ -7,6 +7,8 @@
 //! says which rows of the table of promises the case stands for.
 
 mod completeness;
+#[path = "../common/mutate.rs"]
+mod mutate;
 mod mutations;
 
 use interpreter::{Ending, Limits, Options, Run, run};

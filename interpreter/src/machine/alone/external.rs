@@ -153,7 +153,7 @@ impl Machine<'_> {
         if !call.is_pure() {
             self.state.memory.guards.check_side_effect()?;
         }
-        if let Some(reference) = self.outside.reference {
+        if let Some(reference) = self.state.reference {
             let is_declared =
                 |it| reference.item(it).is_some_and(|it| it.kind == ItemKind::Declaration);
             ensure(callee.symbol.is_none_or(is_declared), || {

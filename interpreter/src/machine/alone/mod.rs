@@ -59,7 +59,7 @@ pub(crate) struct Entry {
 
 /// What stands for the rest of the program.
 #[derive(Default)]
-pub(super) struct Outside<'a> {
+pub(super) struct Outside {
     /// The functions that could not be lowered.
     pub refusals: FxHashMap<Symbol, Box<Halt>>,
     pub result: Vec<Cell>,
@@ -70,8 +70,7 @@ pub(super) struct Outside<'a> {
     site: Option<Rc<Contract>>,
     turns: FxHashMap<Rc<str>, usize>,
     record: Record,
-    /// For an optimiser's output: its input module, and what that did.
-    reference: Option<&'a Module>,
+    /// For an optimiser's output, what its input did.
     expected: Option<refine::Expected>,
     mismatch: Option<Mismatch>,
     segments: Option<[Cell; 3]>,
@@ -79,7 +78,7 @@ pub(super) struct Outside<'a> {
 
 impl<'a> Runner<'a> {
     pub fn reference(module: &'a Module, function: Symbol, is_native: bool) -> Step<Self> {
-        Self::new(module, function, &REFERENCE, is_native)
+        Self::new(module, function, None, is_native)
     }
 
     /// For what an optimiser made of the module that `reference` runs.
@@ -89,7 +88,7 @@ impl<'a> Runner<'a> {
         ensure(item.is_some_and(|it| !lower::is_internal(it)), || {
             unsupported("an output that no longer exports the function")
         })?;
-        let mut runner = Self::new(module, own.symbol, &OUTPUT, before.is_native)?;
+        let runner = Self::new(module, own.symbol, Some(before.module), before.is_native)?;
         let keys = |it: &Function| {
             let signature = &it.code.signature;
             Vec::from_iter(signature.parameters.iter().chain([&signature.result]).map(|it| it.key))
@@ -97,17 +96,18 @@ impl<'a> Runner<'a> {
         ensure(keys(&runner.entry.function) == keys(&reference.entry.function), || {
             unsupported("an output in which the function has another type")
         })?;
-        runner.machine.outside.reference = Some(before.module);
         Ok(runner)
     }
 
     fn new(
         module: &'a Module,
         symbol: Symbol,
-        options: &'a Options,
+        reference: Option<&'a Module>,
         is_native: bool,
     ) -> Step<Self> {
+        let options = if reference.is_some() { &OUTPUT } else { &REFERENCE };
         let mut machine = Machine::new(module, options, Choices::default());
+        machine.state.reference = reference;
         (machine.state.context.is_alone, machine.state.is_native) = (true, is_native);
         machine.progress.disable();
         let source = module.function(symbol).filter(|it| !it.blocks.is_empty());
@@ -169,6 +169,10 @@ impl<'a> Runner<'a> {
 
     pub fn module(&self) -> &'a Module {
         self.machine.state.module
+    }
+
+    pub fn is_output(&self) -> bool {
+        self.machine.state.reference.is_some()
     }
 
     pub fn is_native(&self) -> bool {

@@ -33,6 +33,7 @@ pub(super) type Entry = (&'static str, Builtin);
 
 /// The prototype of a function that never returns and reads no argument.
 pub(super) const ANY: &str = "*";
+const USUAL_PARAMETERS: usize = 6;
 const MOST_PARAMETERS: usize = 23;
 
 #[derive(Default)]
@@ -106,7 +107,11 @@ impl Machine<'_> {
         slots: impl Iterator<Item = Slot>,
         to: Slot,
     ) -> Step {
-        let mut arguments = [Cell::ZERO; MOST_PARAMETERS];
+        // Few functions have many, and clearing room for them all would take longer than `malloc`.
+        let arguments: &mut [Cell] = match signature.parameters.len() {
+            ..=USUAL_PARAMETERS => &mut [Cell::ZERO; USUAL_PARAMETERS],
+            _ => &mut [Cell::ZERO; MOST_PARAMETERS],
+        };
         for (slot, (argument, shape)) in slots.zip(arguments.iter_mut().zip(&signature.parameters))
         {
             *argument = self.state.registers[slot];
@@ -115,7 +120,7 @@ impl Machine<'_> {
                     Cell::known(self.state.context.observe(argument, "a call to the library")?);
             }
         }
-        let result = builtin(self, &arguments)?;
+        let result = builtin(self, arguments)?;
         if let Ok((scalar, _)) = signature.result.lanes() {
             self.state.registers[to] =
                 Cell { bits: result.bits & u64::mask(scalar.width), ..result };

@@ -36,10 +36,8 @@ pub(super) fn is_space(byte: &u8) -> bool {
 pub(super) fn find(name: &str) -> Option<Entry> {
     const ALL: u64 = u64::MAX;
     Some(match name {
-        "memcpy" => ("p:ppz", |m, a| m.state.copy(a[0], a[1], a[2], false).map(|()| a[0])),
-        "mempcpy" => {
-            ("p:ppz", |m, a| m.state.copy(a[0], a[1], a[2], false).map(|()| a[0].plus(a[2].bits)))
-        }
+        "memcpy" => ("p:ppz", |m, a| m.copy_apart(a).map(|()| a[0])),
+        "mempcpy" => ("p:ppz", |m, a| m.copy_apart(a).map(|()| a[0].plus(a[2].bits))),
         "memmove" => ("p:ppz", |m, a| m.state.copy(a[0], a[1], a[2], true).map(|()| a[0])),
         "memset" => ("p:piz", |m, a| m.state.fill(a[0], a[1], a[2]).map(|()| a[0])),
         "memcmp" => ("i:ppz", |m, a| m.compare_memory(a)),
@@ -200,10 +198,22 @@ impl Machine<'_> {
         self.write_bytes(to, &[text, &[0]].concat())
     }
 
+    /// LLVM marks both pointers of the library's `memcpy` as `noalias`, though it allows its own
+    /// to be equal, and a whole program is given that benefit.
+    fn copy_apart(&mut self, arguments: &[Cell]) -> Step {
+        let (to, from, size) = (arguments[0], arguments[1], arguments[2]);
+        self.state.copy(to, from, size, false)?;
+        match self.state.context.is_reference_alone() {
+            true => keep_apart(span(to, size.bits), span(from, size.bits)),
+            false => Ok(()),
+        }
+    }
+
     /// Gives the end of the copy.
     fn copy_string(&mut self, to: Cell, from: Cell) -> Step<Cell> {
         let size = length(&self.terminated(from)?);
-        self.state.copy(to, from, size, false).map(|()| to.plus(size.bits - 1))
+        self.state.copy(to, from, size, false)?;
+        keep_apart(span(to, size.bits), span(from, size.bits)).map(|()| to.plus(size.bits - 1))
     }
 
     fn duplicate(&mut self, string: Cell, most: u64) -> Step<Cell> {
