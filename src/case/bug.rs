@@ -129,6 +129,11 @@ pub trait Bug: Send + Sync {
         None
     }
 
+    /// The result of a search in the form that its [`Self::conversion`] saves, if that shows it too.
+    fn finished(&self, _result: &[u8]) -> Result<Option<Vec<u8>>> {
+        Ok(None)
+    }
+
     /// Judges other builds of the compiler.
     fn check(&self) -> Box<dyn Check>;
 

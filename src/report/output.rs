@@ -34,8 +34,15 @@ const DYING: [&str; 8] = [
     "/nptl/",
     "./stdlib/",
 ];
-const STARTING: [&str; 5] =
-    ["__libc_start", "start_thread", "cc1_main", "optMain", "llvm::runPassPipeline"];
+const STARTING: [&str; 7] = [
+    "__libc_start",
+    "mlir::PassManager::run",
+    "StdThreadPool::processTasks",
+    "start_thread",
+    "cc1_main",
+    "optMain",
+    "llvm::runPassPipeline",
+];
 /// Frames that only call the next pass.
 const CALLING: [&str; 5] = [
     "llvm::PassManager<",

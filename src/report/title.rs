@@ -94,6 +94,9 @@ fn without_places(message: &str) -> String {
 
 fn tag<'a>(report: &'a Report, module: &[u8]) -> &'a str {
     let command = Invocation::parse(&Command::new(report.command.iter().flatten().map(|it| &**it)));
+    if report.command.iter().flatten().any(|word| word.ends_with(".mlir")) {
+        return "mlir";
+    }
     let phase = report.origin.as_ref().map(|origin| origin.phase);
     let runs_llc = command.tool == Some(Tool::Llc);
     // The optimiser's passes go by their class, and the backend's by a phrase.

@@ -39,6 +39,7 @@ impl Editor<'_> {
         }
         if let Some(entry) = op.regions[0].first_mut() {
             self.drop_arguments(entry, &keep, &[]);
+            returned.iter().for_each(|value| self.cut_after(entry, value.id));
         }
         for exit in op.regions[0].iter_mut().filter_map(Block::exit) {
             exit.keep_operands(&keep_results);
@@ -48,6 +49,17 @@ impl Editor<'_> {
         op.change_signature([&keep_inputs, &keep_results], [&[], &added]);
         self.note_change(op, Change { keep_inputs, keep_results, added: Vec::new() });
         Vec::new()
+    }
+
+    /// Removes what lies between the definition of `value` and the terminator.
+    fn cut_after(&mut self, block: &mut Block, value: Id) {
+        let defines = |op: &Op| op.results.iter().any(|it| it.id == value);
+        let (at, last) = (block.ops.iter().position(defines), block.ops.len().saturating_sub(1));
+        if let Some(at) = at.filter(|at| *at < last) {
+            let results = block.ops[at + 1..last].iter().flat_map(|op| &op.results);
+            let holes = Vec::from_iter(results.map(|it| self.hole(it, Fill::Argument)));
+            block.ops.splice(at + 1..last, holes);
+        }
     }
 
     /// They go after the inputs, and before any further arguments such as `gpu.func` has.

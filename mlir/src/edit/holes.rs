@@ -89,15 +89,15 @@ impl Editor<'_> {
             return false;
         }
         let nearest = scope.visible.get(&value.ty).and_then(|it| it.last());
-        if let Some(nearest) = nearest.filter(|_| !matches!(fill, Fill::Constant | Fill::Cast)) {
+        if let Some(nearest) = nearest.filter(|_| !matches!(fill, Fill::Constant(_) | Fill::Cast)) {
             self.replaced.insert(value.id, *nearest);
             return false;
         }
-        match literal(&value.ty, 1).filter(|_| fill == Fill::Constant) {
-            Some(one) => {
+        match if let Fill::Constant(number) = fill { literal(&value.ty, number) } else { None } {
+            Some(number) => {
                 let is_llvm = hole.dialect() == "llvm";
                 hole.name = if is_llvm { "llvm.mlir.constant" } else { "arith.constant" }.into();
-                hole.set_attribute("value", one);
+                hole.set_attribute("value", number);
             }
             None => hole.name = CAST.into(),
         }

@@ -49,7 +49,7 @@ pub enum Action {
     DropOperand(usize),
     /// Of a function.
     DropReturned(usize),
-    /// A function returns this value and no other.
+    /// A function returns this value and no other, and its entry block does nothing after it.
     ReturnOnly(Id),
     SetAttribute(Text, Text),
     DropAttribute(Text),
@@ -78,7 +78,8 @@ pub enum Fill {
     Argument,
     /// The nearest value of the type.
     Earlier,
-    Constant,
+    /// This number, in each element.
+    Constant(u8),
     Cast,
 }
 

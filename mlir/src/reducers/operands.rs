@@ -16,7 +16,8 @@ pub(super) const REDUCER: MlirReducer = Reducer {
     tactics: &[
         Tactic::Together(own_operands),
         Tactic::Together(earlier),
-        Tactic::Together(constants),
+        Tactic::Together(|module| constants(module, 1)),
+        Tactic::Seldom(|module| constants(module, 0)),
         Tactic::Together(casts),
     ],
 };
@@ -51,11 +52,11 @@ fn is_computed(op: &Op) -> bool {
     !op.operands.is_empty() || !op.regions.is_empty()
 }
 
-fn constants(module: &Module) -> Vec<Edit> {
+fn constants(module: &Module, number: u8) -> Vec<Edit> {
     replacing(module, |op| {
-        let has_literal = op.results.iter().all(|it| literal(&it.ty, 1).is_some());
+        let has_literal = op.results.iter().all(|it| literal(&it.ty, number).is_some());
         let gains = is_computed(op) || &*op.name == CAST;
-        Vec::from_iter((has_literal && gains).then_some(Fill::Constant))
+        Vec::from_iter((has_literal && gains).then_some(Fill::Constant(number)))
     })
 }
 
@@ -63,13 +64,20 @@ fn casts(module: &Module) -> Vec<Edit> {
     replacing(module, |op| Vec::from_iter(is_computed(op).then_some(Fill::Cast)))
 }
 
-/// Without groups, only the last operands can be optional.
+/// MLIR does not verify that a group has the one operand that it must have, and then reads past it.
+/// So only the last operand goes, or one of a group that has others.
 fn optional(module: &Module) -> Vec<Edit> {
     let mut edits = Vec::new();
     for (op, _, is_terminator) in module.nested_ops() {
         let count = if is_terminator || op.callee().is_some() { 0 } else { op.operands.len() };
-        let first = if op.sizes(OPERAND_SIZES).is_some() { 0 } else { count.saturating_sub(1) };
-        edits.extend((first..count).map(|at| Edit::At(op.id, Action::DropOperand(at))));
+        let sizes = op.sizes(OPERAND_SIZES).unwrap_or_default();
+        let mut has_others = sizes.iter().flat_map(|size| std::iter::repeat_n(*size > 1, *size));
+        let is_spare = |at: &usize| match has_others.next() {
+            Some(has_others) => has_others || *at > 0 && at + 1 == count,
+            None => at + 1 == count,
+        };
+        edits
+            .extend((0..count).filter(is_spare).map(|at| Edit::At(op.id, Action::DropOperand(at))));
     }
     edits
 }

@@ -89,7 +89,10 @@ impl Marks {
             });
             // The name of a class reads the same whether or not the backtrace is demangled.
             let runner = failure.frames.iter().find(|it| it.ends_with("Pass::run"));
-            let class = || runner.or(failure.frames.first())?.split("::").find(|it| *it != "llvm");
+            let is_mlirs = failure.frames.first().is_some_and(|it| it.starts_with("mlir::"));
+            let is_class =
+                |it: &&str| if is_mlirs { it.contains(char::is_uppercase) } else { *it != "llvm" };
+            let class = || runner.or(failure.frames.first())?.split("::").find(is_class);
             let function = failure.clang_function().and_then(|it| it.rsplit("::").next());
             let function = function
                 .map(|it| it.trim_start_matches('~'))

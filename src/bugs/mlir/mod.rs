@@ -4,6 +4,7 @@
 //! that the reducers edit, and runs the first passes of its pipeline to tell which one fails.
 
 mod check;
+mod conversion;
 mod establish;
 mod help;
 mod isolate;
@@ -26,8 +27,8 @@ use crate::files::read;
 use crate::report::{Evidence, Scrubber};
 use crate::trouble::Result;
 use check::MlirCheck;
+use conversion::Saved;
 use establish::establish;
-use search::Saved;
 use tool::{Form, MlirOpt};
 
 /// Takes MLIR, and leaves all else to the kind that it holds.
@@ -132,6 +133,10 @@ impl Bug for MlirBug {
         Some(self)
     }
 
+    fn finished(&self, result: &[u8]) -> Result<Option<Vec<u8>>> {
+        self.in_custom_form(result)
+    }
+
     fn check(&self) -> Box<dyn Check> {
         Box::new(MlirCheck { inner: self.crash.check(), cx: self.crash.cx.clone() })
     }
@@ -202,7 +207,7 @@ impl MlirBug {
     fn anonymous(&self) -> Result<Option<Self>> {
         let case = &self.subject().case;
         let module =
-            search::read(&self.without_idle_reproducer(self.editable(&case.input.bytes)?)?)?;
+            conversion::read(&self.without_idle_reproducer(self.editable(&case.input.bytes)?)?)?;
         let mut texts = Vec::from(module.anonymised().map(|it| it.print()));
         texts.dedup();
         for text in texts {

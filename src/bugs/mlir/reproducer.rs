@@ -18,7 +18,7 @@ const OUTWARD_WORDS: &str = "snapshot dump view graph binary binaries serialize 
 /// These run a GPU vendor's tools.
 const OUTWARD_PIPELINES: &str = "gpu-lower-to-";
 /// Options whose text is never a path or a command.
-const PLAIN_TEXT: &str = "chip chipset triple features abi module data-layout data-layout-str \
+const PLAIN_TEXT: &str = "chip chipset target arch triple features abi module data-layout data-layout-str \
     entry-point exclude disable-patterns enable-patterns dialect-filter filter-dialects \
     allowed-dialects analysis-heuristic source-types target-type extra-types client-api \
     region-simplify runtime profiles extensions level name op-name ops tag mapping-policy \

@@ -1,27 +1,21 @@
 //! The crash's judge, behind the tool's own word on each candidate.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
-use interestingness::{Options, Oracle};
+use interestingness::{Failure, Kind, Options, Oracle, Strictness, Verdict};
 use ir::Bytes;
-use reducers::{Answer, Care, Cost, Judge, Proof, Rewriter, Ruling};
+use reducers::{Answer, Care, Cost, Judge, Proof, Ruling};
 
-use super::MlirBug;
+use super::conversion::lock;
 use super::establish::generic;
 use super::prefix::TRIES;
-use super::tool::Form;
+use super::tool::{Form, UNTHREADED};
+use super::{MlirBug, test_of};
 use crate::case::{
     Bug, Conversion, Established, Plan, SearchOptions, Searched, Searcher, Subject, Token,
 };
-use crate::trouble::{Explain, Result, Trouble};
-
-/// With fewer passes before the culprit, half of them are not worth a try of their own.
-const MANY_PASSES: usize = 6;
-
-/// The custom form of each generic text on which the test has confirmed that form.
-#[derive(Default)]
-pub struct Saved(Mutex<HashMap<blake3::Hash, Vec<u8>>>);
+use crate::trouble::{Result, Trouble};
 
 struct MlirJudge<'a> {
     bug: &'a MlirBug,
@@ -49,15 +43,6 @@ pub fn search(bug: &MlirBug, options: &SearchOptions, searcher: Searcher) -> Est
         let start = Some(judge.start()?);
         searcher(Plan { judge: &judge, start, function: None, reads_text: false, ..plan })
     })
-}
-
-pub fn read(text: &[u8]) -> Result<mlir::Module> {
-    let unread = |error| Trouble::Unable(format!("cannot read the generic form: {error}"));
-    mlir::Module::read(text).map_err(unread)
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl MlirJudge<'_> {
@@ -120,6 +105,32 @@ impl MlirJudge<'_> {
         })
     }
 
+    /// Where several functions crash at once, the second crash cuts the first one's stack dump
+    /// short. The user's command must then crash, and one thread alone must show the bug.
+    fn crashes_on_many_threads(&self, text: &[u8]) -> Result<bool> {
+        let (MlirBug { opt, .. }, subject) = (self.bug, self.bug.subject());
+        let is_threaded = opt.is_tested && !opt.needs_threads && !opt.flags.has(&UNTHREADED[2..]);
+        let Oracle::Signature(bug @ Failure { kind: Kind::Crash, .. }) = &subject.oracle else {
+            return Ok(false);
+        };
+        let run = |test| opt.cx.pool.run(test, text, &subject.options());
+        Ok(is_threaded
+            && Failure::of(&run(&subject.case.test)?).is_some_and(|it| it.signal == bug.signal)
+            && subject.oracle.judge(&run(&test_of(&opt.whole()))?, Strictness::SameSite)
+                == Verdict::Shows)
+    }
+
+    fn checked(&self, text: &[u8], mut ruling: Ruling, token: &Token) -> Result<Ruling> {
+        if !ruling.answer.is_interesting() {
+            return Ok(ruling);
+        }
+        // Only `confirm` keeps the custom form for saving.
+        if self.needs_custom.get().is_some() {
+            ruling.answer = Answer::Likely;
+        }
+        Ok(self.objection(text, token)?.unwrap_or(ruling))
+    }
+
     fn custom(&self, text: &[u8]) -> Result<Option<Vec<u8>>> {
         let options =
             Options { forked: self.needs_custom.get().is_some(), ..self.bug.opt.limits() };
@@ -162,81 +173,23 @@ impl Judge for MlirJudge<'_> {
         {
             let ruling = self.inner.confirm(&custom, proof, token)?;
             if ruling.answer == Answer::Yes {
-                lock(&self.bug.saved.0).insert(blake3::hash(text), custom);
+                self.bug.saved.note(text, custom);
                 return Ok(ruling);
             }
         }
-        if needs_custom { Ok(Answer::No.into()) } else { self.inner.confirm(text, proof, token) }
+        if needs_custom {
+            return Ok(Answer::No.into());
+        }
+        let ruling = self.inner.confirm(text, proof, token)?;
+        let is_doubted = ruling.answer == Answer::No && proof == Proof::Step;
+        Ok(if is_doubted && self.crashes_on_many_threads(text)? {
+            Answer::Yes.into()
+        } else {
+            ruling
+        })
     }
 
     fn cost(&self) -> Cost {
         self.inner.cost()
-    }
-}
-
-impl MlirJudge<'_> {
-    fn checked(&self, text: &[u8], mut ruling: Ruling, token: &Token) -> Result<Ruling> {
-        if !ruling.answer.is_interesting() {
-            return Ok(ruling);
-        }
-        // Only `confirm` keeps the custom form for saving.
-        if self.needs_custom.get().is_some() {
-            ruling.answer = Answer::Likely;
-        }
-        Ok(self.objection(text, token)?.unwrap_or(ruling))
-    }
-}
-
-impl MlirBug {
-    /// A pipeline that the test does not run has no place in the result.
-    pub(super) fn without_idle_reproducer(&self, text: Bytes) -> Result<Bytes> {
-        let is_idle = memchr::memmem::find(&text, mlir::Reproducer::KEY.as_bytes()).is_some()
-            && !super::reproducer::is_run_by(&self.subject().case.test);
-        Ok(if is_idle { read(&text)?.without_reproducer().print().into() } else { text })
-    }
-
-    /// For runs of the first `count` passes on candidate after candidate, one of which may hang.
-    fn forked(&self, count: usize) -> Options {
-        let limits =
-            if count > 0 { Options::timeout(self.prefixes().timeout) } else { self.opt.limits() };
-        Options { forked: true, dump_on_timeout: false, ..limits }
-    }
-}
-
-impl Conversion for MlirBug {
-    fn editable(&self, text: &[u8]) -> Result<Bytes> {
-        let is_input = *text == self.subject().case.input.bytes;
-        if let Some(known) = self.generic.get().filter(|_| is_input) {
-            return Ok(known.clone());
-        }
-        let form = if is_input { Form::GENERIC } else { Form::GENERIC.of(text) };
-        let printed = generic(&self.opt, text, form)?.ok();
-        let printed =
-            printed.with_context(|| format!("{} cannot read it", self.opt.program().display()))?;
-        Ok(if is_input {
-            self.generic.get_or_init(|| printed.into()).clone()
-        } else {
-            printed.into()
-        })
-    }
-
-    fn saved(&self, text: &[u8]) -> Option<Vec<u8>> {
-        lock(&self.saved.0).get(&blake3::hash(text)).cloned()
-    }
-
-    /// Each is a number of passes.
-    fn pipelines(&self) -> Result<Vec<String>> {
-        let before = self.failing_prefix()?.map_or(0, |it| it.saturating_sub(1));
-        let counts =
-            [(before > 0).then_some(before), (before >= MANY_PASSES).then_some(before / 2)];
-        Ok(counts.iter().flatten().map(usize::to_string).collect())
-    }
-}
-
-impl Rewriter for MlirBug {
-    /// Trouble of our own also meets the next test, which reports it.
-    fn rewrite(&self, text: &[u8], passes: &str) -> Option<Vec<u8>> {
-        let count = passes.parse().ok()?;
-        self.opt.print_with(text, count, Form::GENERIC.of(text), &self.forked(count)).ok()?.ok()
     }
 }

@@ -77,6 +77,7 @@ impl SlowerKind {
 
     fn slow_compile(&self, case: Case, reading: Reading, cx: &Context) -> Established<Crash> {
         let (test, module, path) = (&case.test, &case.input.bytes, case.input.path.display());
+        ensure!(!case.input.format.is_mlir(), "--slower-than needs IR, and {path} holds MLIR");
         let hang = |timeout| {
             let cx = &cx.with(|it| (it.timeout, it.check_margin) = (Some(timeout), false));
             first_run(case.clone(), reading.clone(), cx)

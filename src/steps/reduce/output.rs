@@ -46,8 +46,11 @@ impl<'a> Output<'a> {
 
     /// Gives the best result, also when the search was cut short.
     pub fn finish(mut self) -> Result<Vec<u8>> {
-        // The last proof may have been of another form of what was saved already.
-        let saved = self.job.bug.conversion().and_then(|it| it.saved(&self.confirmed));
+        let finished = (!self.confirmed.is_empty()).then(|| self.job.bug.finished(&self.confirmed));
+        let saved = match finished.transpose() {
+            Err(Trouble::Interrupted) => None,
+            saved => saved?.flatten(),
+        };
         if saved.is_some_and(|it| it != self.best) {
             let text = std::mem::take(&mut self.confirmed);
             self.confirmed(&text, self.logged)?;
