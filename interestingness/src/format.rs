@@ -39,7 +39,8 @@ impl Format {
     /// The formats that only a file's name tells.
     pub fn named(path: &Path) -> Option<Self> {
         match path.extension()?.to_str()? {
-            "mlir" | "mlirbc" => Some(Self::Mlir),
+            // Triton and flang name their files after the dialect.
+            "mlir" | "mlirbc" | "ttir" | "ttgir" | "fir" | "hlfir" | "cir" => Some(Self::Mlir),
             suffix => SOURCE_SUFFIXES.split(' ').find(|it| *it == suffix).map(Self::Source),
         }
     }

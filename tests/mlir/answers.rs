@@ -84,3 +84,16 @@ fn a_version_that_cannot_read_the_input_is_neither_good_nor_bad() {
     assert_contains(&table, "cannot read the input");
     assert_contains(&table, "crash (SIGSEGV)");
 }
+
+#[test]
+fn broken_ir_is_not_blamed_for_a_crash_that_does_not_need_it() {
+    let (masked, small) = (include_str!("masked.mlir"), SMALL.split("{-#").next().unwrap());
+    let folder = folder_with(masked.replacen("  func.func", &format!("{small}  func.func"), 1));
+    let passes = "--transform-interpreter --convert-vector-to-scf --remove-dead-values";
+    folder.write(
+        "in.mlir",
+        folder.read("in.mlir").replace("func.func @salary", "func.func private @salary"),
+    );
+    let line = format!("bisect-pass in.mlir --json -- mlir-opt-22 --verify-each=false {passes}");
+    assert_eq!(folder.line(&line).json()["culprit"]["pass"], "remove-dead-values");
+}

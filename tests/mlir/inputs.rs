@@ -34,6 +34,8 @@ fn an_ordinary_error_is_a_bug_only_if_it_is_asked_for() {
     // The named pipeline is taken apart.
     let found = culprit(&folder, &format!("in.mlir --match 'loops are supported' {command}"));
     assert_eq!(found, "ownership-based-buffer-deallocation");
+    folder.script("test.sh", &format!("{} \"$1\" 2>&1 | grep -q supported", &command[3..]));
+    assert_eq!(culprit(&folder, "in.mlir --test test.sh"), found);
 }
 
 #[test]
@@ -41,7 +43,10 @@ fn bytecode_split_files_and_untidy_text_are_read() {
     let folder = folder_with(SMALL);
     folder.line("mlir-opt-22 in.mlir --emit-bytecode -o in.mlirbc").exits(0);
     folder.write("crlf.mlir", format!("\u{feff}{}", SMALL.replace('\n', "\r\n")));
-    folder.write("split.mlir", format!("not MLIR\n// -----\nmodule {{}}\n// -----\n{SMALL}"));
+    folder.write(
+        "split.mlir",
+        format!("not MLIR\n// -----\nmodule {{}} // -----// IR Dump\n{SMALL}"),
+    );
     for (name, flag) in [("in.mlirbc", ""), ("crlf.mlir", ""), ("split.mlir", "--split-input-file")]
     {
         assert_eq!(culprit(&folder, &format!("{name} -- {CRASH} {flag}")), "remove-dead-values");
@@ -70,6 +75,14 @@ fn a_crash_reproducer_cannot_have_a_file_written() {
             "repro in.mlir",
         ] {
             folder.line(line).says(1, "--trust-input");
+        }
+        folder.write("split.mlir", format!("not MLIR\n// -----\n{}", reproducer(&pipeline)));
+        for program in ["reduce", "bisect-commit"] {
+            folder
+                .line(&format!(
+                    "{program} split.mlir -- mlir-opt-22 --split-input-file --run-reproducer"
+                ))
+                .exits(1);
         }
         assert!(!folder.path("written").exists());
     }

@@ -5,7 +5,7 @@ use interestingness::{Failure, Format, Kind, Oracle};
 use super::prefix::Prefixes;
 use super::tool::{self, Form, MlirOpt};
 use super::{establish, reproducer};
-use crate::case::{Attempt, Check, Checked, Context, Input, TestResult};
+use crate::case::{Attempt, Check, Checked, Context, Input, NoBug, TestResult};
 use crate::trouble::{Result, Trouble};
 
 pub struct MlirCheck {
@@ -18,9 +18,17 @@ impl Check for MlirCheck {
         let (test, module) =
             (&attempt.test.clone().reading(Some(Format::Mlir)), attempt.module.unwrap_or_default());
         let input = Input::new("the input", module.to_vec());
-        if let Err(doubt) = reproducer::check(test, &input, &self.cx)? {
-            return Err(Trouble::Unable(doubt.reason().into()));
+        match reproducer::check(test, &input, &self.cx)? {
+            Err(NoBug::InvalidInput(why)) => {
+                let why = why.lines().next().unwrap_or_default();
+                return Ok(Some(TestResult::Untestable(format!("cannot read {why}")).into()));
+            }
+            checked => checked.map_err(|doubt| Trouble::Unable(doubt.reason().into()))?,
         }
+        ensure!(
+            establish::parts(test, module).len() == 1,
+            "the input holds several modules; give the one that fails, as `reduce` writes it"
+        );
         let Some(mut checked) = self.inner.run(&Attempt { test, ..*attempt })? else {
             return Ok(None);
         };

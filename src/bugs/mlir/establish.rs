@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use bstr::ByteSlice;
 use interestingness::{
     Failure, Format, Invocation, Kind, Options, Oracle, Run, Test, Tool, Toolchain,
 };
@@ -26,14 +27,14 @@ const QUICK: Duration = Duration::from_secs(1);
 type Printed = Result<Vec<u8>, Box<Run>>;
 
 pub fn establish(case: Case, cx: &Context) -> Established<MlirBug> {
-    let mut case = Case { test: case.test.reading(Some(Format::Mlir)), ..case };
+    let input = Input { format: Format::Mlir.of_derived(&case.input.bytes), ..case.input };
+    let mut case = Case { input, test: case.test.reading(Some(Format::Mlir)), ..case };
     if let Some(command) = case.test.invocation() {
         case.test =
             test_of(&command.retaining(|name| !SIDE_EFFECTS.iter().any(|it| name.starts_with(it))));
-        let parts = command.value("split-input-file").map(|marker| parts(&case.input, marker));
-        if let Some(parts) = parts.filter(|it| it.len() > 1) {
-            return first_failing_part(&case, parts, cx);
-        }
+    }
+    if let parts @ [_, _, ..] = &parts(&case.test, &case.input.bytes)[..] {
+        return first_failing_part(&case, parts, cx);
     }
     established!(reproducer::check(&case.test, &case.input, cx));
     let bug = established!(establish_whole(case, cx));
@@ -53,35 +54,34 @@ pub fn establish(case: Case, cx: &Context) -> Established<MlirBug> {
     answer!(Refused, "{path} fails only as bytecode, and not once it is printed as text")
 }
 
-/// The modules that `--split-input-file` sees.
-fn parts(input: &Input, marker: &str) -> Vec<Vec<u8>> {
-    use bstr::ByteSlice;
-    let marker = if marker.is_empty() { SPLIT_MARKER } else { marker };
-    let mut parts = vec![Vec::new()];
-    for line in input.bytes.lines_with_terminator() {
-        match parts.last_mut().filter(|_| line.trim_ascii() != marker.as_bytes()) {
-            Some(part) => part.extend(line),
-            None => parts.push(Vec::new()),
+/// The modules that the command sees. `--split-input-file` cuts wherever its marker stands.
+pub fn parts<'a>(test: &Test, input: &'a [u8]) -> Vec<&'a [u8]> {
+    let command = test.invocation();
+    match command.as_ref().and_then(|it| it.value("split-input-file")) {
+        Some(marker) => {
+            input.split_str(if marker.is_empty() { SPLIT_MARKER } else { marker }).collect()
         }
+        None => vec![input],
     }
-    parts
 }
 
-fn first_failing_part(case: &Case, parts: Vec<Vec<u8>>, cx: &Context) -> Established<MlirBug> {
-    let mut refusal = None;
-    for part in &parts {
+fn first_failing_part(case: &Case, parts: &[&[u8]], cx: &Context) -> Established<MlirBug> {
+    let (mut doubt, mut invalid) = (None, Vec::new());
+    for part in parts {
         match establish(case.on(part), cx)? {
             Ok(bug) => return Ok(Ok(bug)),
-            Err(NoBug::DoesNotFail(_) | NoBug::OrdinaryError(_)) => {}
-            Err(other) => refusal = refusal.or(Some(other)),
+            Err(NoBug::DoesNotFail(_)) => {}
+            Err(it @ NoBug::InvalidInput(_)) => invalid.push(it),
+            Err(other) => doubt = doubt.or(Some(other)),
         }
     }
-    let (count, path) = (parts.len(), case.input.path.display());
-    let first = refusal.map(|it| format!(". The first that is refused:\n{}", it.reason()));
+    let (count, path, invalid_count) = (parts.len(), case.input.path.display(), invalid.len());
+    if let Some(refusal) = doubt.or(invalid.into_iter().next().filter(|_| invalid_count == count)) {
+        return Ok(Err(refusal));
+    }
     answer!(
         DoesNotFail,
-        "none of the {count} modules in {path} shows a bug{}",
-        first.unwrap_or_default()
+        "none of the {count} modules in {path} shows a bug; {invalid_count} are invalid"
     )
 }
 
@@ -162,7 +162,7 @@ fn first_to_read(crash: &Crash) -> Established<(Printed, MlirOpt)> {
     Ok(refused.ok_or(NoBug::Refused(lack.into())))
 }
 
-fn refusal(input: &Input, opt: &MlirOpt, run: &Run) -> NoBug {
+pub fn refusal(input: &Input, opt: &MlirOpt, run: &Run) -> NoBug {
     let (path, tool) = (input.path.display(), opt.program().display());
     if !matches!(Failure::of(run), Some(Failure { kind: Kind::Error, .. })) {
         return NoBug::Refused(format!(
@@ -176,7 +176,7 @@ fn refusal(input: &Input, opt: &MlirOpt, run: &Run) -> NoBug {
     let Some(error) = error else { return NoBug::refused_command(&said_of_command(run)) };
     let place = error.split_once("candidate.mlir").map(|it| it.1.trim_start_matches("bc"));
     let error = place.map_or(format!(": {error}"), Into::into).replace(char::is_control, " ");
-    NoBug::Refused(format!(
+    NoBug::InvalidInput(format!(
         "{path}{error:.400}\n{tool} does not accept this input, even with no pass.{}",
         if opt.is_tested { "" } else { " Name the tool that does with --llvm." }
     ))

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use interestingness::{Failing, Failure, Invocation, Kind, Run, Test};
 use reducers::minimize;
 
+use super::establish::establish;
 use super::prefix::{Prefixes, TRIES};
 use super::tool::{Form, MlirOpt, Passes};
 use super::{MlirBug, test_of};
@@ -24,18 +25,14 @@ pub fn isolate(bug: &MlirBug, search: &dyn PassSearch) -> Result<Finding> {
     if !bug.opt.is_tested {
         return unnamed("The test was not seen to run mlir-opt, or a tool like it, on the input.");
     } else if subject.case.test.is_script() {
-        return match bug.under_own_tool()? {
+        return match bug.under_own_tool()?.map_or_else(|| sought_error(bug), |it| Ok(Some(it)))? {
             Some(inner) => isolate(&inner, search),
             None => unnamed(
                 "The tool that the script runs does not fail by itself. Give its command after `--`, with --match.",
             ),
         };
-    } else if let Some(earlier) = broken_earlier(bug)? {
-        let detector = bug.failing_prefix()?.and_then(|it| it.checked_sub(1));
-        return Ok(Finding {
-            detector: detector.map(|at| pass(&bug.opt, at)),
-            ..isolate(&earlier, search)?
-        });
+    } else if let Some(finding) = after_broken_ir(bug, search)? {
+        return Ok(finding);
     }
     let (whole, tries) =
         (bug.prefixes(), if subject.failure.is_silent_fault() { TRIES } else { 1 });
@@ -95,13 +92,38 @@ fn pass(opt: &MlirOpt, at: usize) -> Pass {
     named(opt.names()[at])
 }
 
+/// A script that holds where its tool ends with an ordinary error asks about that error.
+fn sought_error(bug: &MlirBug) -> Result<Option<MlirBug>> {
+    let command = bug.opt.whole();
+    let error = Failure::of(&bug.prefixes().run(&command)?).filter(|it| it.kind == Kind::Error);
+    let pattern = error.and_then(|it| regex::bytes::Regex::new(&regex::escape(&it.message?)).ok());
+    let Some(pattern) = pattern else { return Ok(None) };
+    let cx = bug.inside_script().with(|it| it.pattern = Some(pattern));
+    Ok(establish(bug.with_test(test_of(&command)), &cx)?.ok())
+}
+
 /// With the verifier off, the pass that fails may only trip over what an earlier one broke.
-fn broken_earlier(bug: &MlirBug) -> Result<Option<MlirBug>> {
-    if !matches!(bug.opt.flags.value("verify-each"), Some("false" | "0")) {
+fn after_broken_ir(bug: &MlirBug, search: &dyn PassSearch) -> Result<Option<Finding>> {
+    let opt = &bug.opt;
+    if !matches!(opt.flags.value("verify-each"), Some("false" | "0")) {
         return Ok(None);
     }
-    let checked = bug.again(bug.with_test(test_of(&bug.opt.whole().without(&["verify-each"]))))?;
-    Ok(checked.filter(|it| it.subject().failure.kind == Kind::BrokenIr))
+    let checked = bug.again(bug.with_test(test_of(&opt.whole().without(&["verify-each"]))))?;
+    let Some(broken) = checked.filter(|it| it.subject().failure.kind == Kind::BrokenIr) else {
+        return Ok(None);
+    };
+    let [Some(breaks @ 1..), Some(fails @ 1..)] = [broken.failing_prefix()?, bug.failing_prefix()?]
+    else {
+        return Ok(None);
+    };
+    let others = opt.running((0..fails).filter(|at| at + 1 != breaks));
+    Ok(Some(match bug.alike(bug.with_test(test_of(&others)), &Default::default())? {
+        Some(own) => isolate(&own, search)?.noting(format!(
+            "`{}` also leaves broken IR, but the failure stays without that pass.",
+            opt.names()[breaks - 1]
+        )),
+        None => Finding { detector: Some(pass(opt, fails - 1)), ..isolate(&broken, search)? },
+    }))
 }
 
 /// Where the last of `count` is a named pipeline: the command with its passes, and their number

@@ -14,8 +14,9 @@ mod search;
 mod tool;
 
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
-use interestingness::{Failure, Format, Invocation, Kind, Oracle, Strictness, Test, Verdict};
+use interestingness::{Failure, Format, Invocation, Kind, Oracle, Strictness, Test, Tool, Verdict};
 use ir::Bytes;
 
 use super::crash::Crash;
@@ -46,14 +47,14 @@ struct MlirBug {
 
 impl<K: BugKind> BugKind for MlirOr<K> {
     fn establish(&self, case: Case, reading: Reading, cx: &Context) -> Established<AnyBug> {
-        match case.input.format.is_mlir() {
+        match is_mlir(&case.test, &case.input) {
             true => Ok(establish(case, cx)?.map(MlirBug::any)),
             false => self.0.establish(case, reading, cx),
         }
     }
 
     fn screen(&self, case: Case, cx: &Context) -> Option<Established<Failure>> {
-        if case.input.format.is_mlir() { None } else { self.0.screen(case, cx) }
+        if is_mlir(&case.test, &case.input) { None } else { self.0.screen(case, cx) }
     }
 
     fn in_command(&self, command: &Invocation, capture: &Capture) -> Established<Found> {
@@ -67,7 +68,7 @@ impl<K: BugKind> BugKind for MlirOr<K> {
         cx: &Context,
     ) -> Established<Box<dyn Check>> {
         let inner = established!(self.0.check(test, input, cx));
-        let is_mlir = input.is_some_and(|it| it.format.is_mlir());
+        let is_mlir = input.is_some_and(|it| is_mlir(test, it));
         Ok(Ok(if is_mlir { Box::new(MlirCheck { inner, cx: cx.clone() }) } else { inner }))
     }
 }
@@ -187,7 +188,7 @@ impl MlirBug {
 
     /// Under the command that a script or a wrapper runs, or that a crash reproducer stands for.
     fn under_own_tool(&self) -> Result<Option<Self>> {
-        let Subject { case, first, .. } = self.subject();
+        let case = &self.subject().case;
         let is_plain =
             |it: Invocation| it.program() == self.opt.program() && !it.has(reproducer::FLAG);
         if !self.opt.is_tested || case.test.invocation().is_some_and(is_plain) {
@@ -197,11 +198,14 @@ impl MlirBug {
         if !case.test.is_script() {
             return self.alike(plain, &Scrubber::default());
         }
-        // The script's own limit is hidden, but a tool that outlasts the script has met it.
-        let waited = first.run.wall.as_secs_f64().round().max(1.0);
-        let waited = std::time::Duration::from_secs_f64(waited);
-        let cx = self.crash.cx.with(|it| it.timeout = it.timeout.or(Some(waited)));
-        Ok(establish(plain, &cx)?.ok())
+        Ok(establish(plain, &self.inside_script())?.ok())
+    }
+
+    /// A script keeps its own limit to itself, but a tool that far outlasts it has met that limit.
+    fn inside_script(&self) -> Context {
+        let run = &self.subject().first.run;
+        let longer = Duration::from_secs((run.wall * 3 / 2).as_secs() + 1);
+        self.crash.cx.with(|it| it.timeout = run.observed_timeout().or(it.timeout).or(Some(longer)))
     }
 
     fn anonymous(&self) -> Result<Option<Self>> {
@@ -220,6 +224,10 @@ impl MlirBug {
         }
         Ok(None)
     }
+}
+
+fn is_mlir(test: &Test, input: &Input) -> bool {
+    input.format.is_mlir() || test.tool() == Some(Tool::MlirOpt)
 }
 
 /// Candidates get MLIR's suffix whatever the command.

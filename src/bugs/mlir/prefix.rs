@@ -28,11 +28,9 @@ pub struct Prefixes<'a> {
 impl MlirBug {
     /// A script has no word on the tool's runs, so for one any failure of the tool counts.
     pub(super) fn prefixes(&self) -> Prefixes<'_> {
-        let Subject { case, oracle, limits, first, .. } = self.subject();
+        let Subject { case, oracle, limits, .. } = self.subject();
         let (oracle, timeout) = match case.test.is_script() {
-            true => {
-                (Oracle::AnyFailure, limits.timeout.min(first.run.wall + Duration::from_secs(1)))
-            }
+            true => (Oracle::AnyFailure, self.inside_script().timeout()),
             false => (oracle.clone(), limits.timeout),
         };
         Prefixes { opt: &self.opt, module: &case.input.bytes, oracle, timeout, tests: 0.into() }

@@ -5,6 +5,7 @@ use bstr::ByteSlice;
 use interestingness::{Invocation, Test};
 use mlir::{Pass, Pipeline, Reproducer};
 
+use super::establish::{parts, refusal};
 use super::help::Help;
 use super::tool::{Form, MlirOpt, is_script};
 use crate::case::{Context, Established, Input, NoBug};
@@ -44,21 +45,29 @@ pub fn check(test: &Test, input: &Input, cx: &Context) -> Established<()> {
     }
     let (path, mut help) = (input.path.display(), Default::default());
     let mut text = input.bytes.to_vec();
+    if parts(test, &text).len() > 1 {
+        answer!(Refused, "{path} holds several modules with a pipeline; give one of them");
+    }
     if let Some(command) = own.as_ref().map(|it: &Invocation| it.without(&[FLAG])) {
         // The tool prints again what it took the file to hold, in one spelling.
-        let Ok(printed) = MlirOpt::new(&command, b"", cx)?.print(&text, 0, Form::GENERIC)? else {
-            return Ok(Ok(()));
+        let opt = MlirOpt::new(&command, b"", cx)?;
+        let printed = match opt.print(&text, 0, Form::GENERIC)? {
+            Ok(printed) => printed,
+            Err(run) => return Ok(Err(refusal(input, &opt, &run))),
         };
         (text, help) = (printed, Help::of(&command, cx)?);
         if !text.contains_str(Reproducer::KEY) {
             answer!(Refused, "{path} holds no pipeline for --{FLAG} to run; name the passes");
         }
     }
-    let pipeline = Reproducer::in_file(&text).and_then(|it| Pipeline::parse(&it.pipeline));
+    // Text that the tool has not printed may spell a name with escapes.
+    let names_passes = own.is_none() || text.contains_str("apply_registered_pass");
+    // MLIR pairs these otherwise than we do, and so might see other passes.
+    let is_plain = |it: &Reproducer| !it.pipeline.contains(['[', ']', '<', '>', '"', '\'', '\\']);
+    let pipeline =
+        Reproducer::in_file(&text).filter(is_plain).and_then(|it| Pipeline::parse(&it.pipeline));
     let doubt = match pipeline {
-        Some(pipeline) => {
-            first_doubtful(&pipeline.passes, &help, text.contains_str("apply_registered_pass"))
-        }
+        Some(pipeline) => first_doubtful(&pipeline.passes, &help, names_passes),
         None => Some("a pipeline that cannot be read".into()),
     };
     Ok(doubt.map_or(Ok(()), |doubt| {
@@ -88,10 +97,10 @@ fn first_doubtful(passes: &[Pass], help: &Help, names_passes: bool) -> Option<St
         }
         options.iter().find_map(|option| {
             let (name, value) = option.split_once('=').unwrap_or((option, ""));
-            let bare = value.trim_matches(['{', '}', '"', '\'']);
+            let bare = value.trim_matches(['{', '}']);
             let doubt = || format!("`{pass}{{{:.80}}}`", option.replace(char::is_control, "?"));
             if lists(NESTED_PIPELINES, name) {
-                let is_wrapped = value.starts_with(['{', '"', '\'']) && value.len() > 1;
+                let is_wrapped = value.starts_with('{') && value.len() > 1;
                 let inner = if is_wrapped { value.get(1..value.len() - 1) } else { Some(value) };
                 return match inner.and_then(|it| Pipeline::parse(&format!("any({it})"))) {
                     Some(nested) if value.matches('{').count() < 16 => {
@@ -100,12 +109,13 @@ fn first_doubtful(passes: &[Pass], help: &Help, names_passes: bool) -> Option<St
                     _ => Some(doubt()),
                 };
             }
-            let is_switch = ["", "false"].contains(&bare);
+            let is_name = name.chars().all(|it| it.is_ascii_alphanumeric() || "-_".contains(it));
+            let is_off = ["", "false"].contains(&bare);
             let is_number = bare == "true"
                 || bare.chars().all(|it| it.is_ascii_digit() || ",-+.e".contains(it));
-            let is_word = !bare.contains(|it: char| it.is_whitespace() || "{}\"'/".contains(it))
+            let is_word = !bare.contains(|it: char| it.is_whitespace() || "{}()/".contains(it))
                 && (lists(PLAIN_TEXT, name) || help.is_choice(pass, name));
-            (!is_switch && (is_outward(name) || !is_number && !is_word)).then(doubt)
+            (!is_name || !is_off && (is_outward(name) || !is_number && !is_word)).then(doubt)
         })
     })
 }
@@ -131,6 +141,7 @@ mod tests {
             "gpu-module-to-binary",
             "a{filename=1}",
             "a{unknown=text}",
+            "a{b,c}",
             "a{chip={x} toolkit=y}",
             "inline{default-pipeline=snapshot-op-locations{filename=x}}",
             "inline{op-pipelines={func.func(cse,a{b=c})}}",
