@@ -3,6 +3,7 @@
 //! Some do not change what their function means. Each one that is missed is printed, to be judged.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use bstr::ByteSlice;
 use fastrand::Rng;
@@ -125,6 +126,11 @@ pub fn plant(folder: &str, count: u64, seed: u64) {
             instruction.at(instruction.span).as_bstr().to_string(),
             text.trim(),
         );
+        if let Some(kept) = std::env::var_os("LLWHITTLE_OUTPUTS").filter(|_| !is_found) {
+            let text = &after.item(function).unwrap().text;
+            std::fs::write(Path::new(&kept).join(format!("missed-{seed}-{planted}.txt")), text)
+                .unwrap();
+        }
         planted += 1;
         if planted == count {
             break;

@@ -7,7 +7,8 @@
 //! ```
 //!
 //! FOLDER holds unoptimised `.ll` files, or is one. `LLWHITTLE_INPUTS` sets how many inputs a
-//! function gets, and `LLWHITTLE_OUTPUTS` names a folder that keeps what `opt` made of each file.
+//! function gets, and `LLWHITTLE_OUTPUTS` names a folder that keeps what `opt` made of each file, and
+//! the functions whose faults were missed.
 
 mod faults;
 

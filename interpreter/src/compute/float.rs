@@ -10,7 +10,7 @@ use super::format::{
     DENORMAL_CLASSES, Format, INFINITE_CLASSES, NAN_CLASSES, ZERO_CLASSES, class, from_integer,
     from_quad, has_known_class, in_format, open_nan_bits, to_integer, to_quad,
 };
-use crate::halt::{Step, invalid, unsupported};
+use crate::halt::{Step, ensure, invalid, unsupported};
 use crate::lane::{Cause, Flaw, Lane};
 use crate::shape::{Class, Scalar};
 use crate::word::Word;
@@ -103,6 +103,15 @@ pub(super) fn apply<W: Word>(
 ) -> Step<Lane<W>> {
     let format = if matches!(op, FromInteger { .. }) { result } else { operands[0] };
     let Class::Float(kind) = format.class else { return Err(invalid()) };
+    if kind == FloatKind::X86Fp80 && context.is_reference_alone() {
+        // The integer bit is set just if the exponent is not zero. LLVM promises nothing for the rest.
+        let is_number = |bits: u128| (bits >> 64 & 0x7fff != 0) == (bits >> 63 & 1 != 0);
+        let is_valid =
+            |(scalar, lane): (&Scalar, &Lane<W>)| *scalar != format || is_number(lane.bits.low());
+        ensure(operands.iter().zip(lanes).all(is_valid), || {
+            unsupported("an `x86_fp80` that is no number")
+        })?;
+    }
     let ruled_out =
         (u16::from(flags.nnan) * NAN_CLASSES) | (u16::from(flags.ninf) * INFINITE_CLASSES);
     let is_in = |classes: u16, scalar: Scalar, lane: &Lane<W>| {

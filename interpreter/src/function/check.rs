@@ -169,6 +169,7 @@ fn prove(
     }
     let mut coverage = reference.coverage();
     coverage.tried_every_choice = true;
+    coverage.uncalled.take_if(|_| !output.runner.is_uncalled());
     let unproved = unproved_in(reference.module(), Some(&coverage));
     Ok(Verdict::Differs(Counterexample { input: Rc::unwrap_or_clone(input), mismatch, unproved }))
 }

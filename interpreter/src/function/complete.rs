@@ -183,8 +183,11 @@ impl Completion<'_> {
 
 /// Moves the pointers into one object to a little after those into another.
 pub(super) fn join(input: &mut Input, [end, start]: [usize; 2], values: &mut Values) -> bool {
+    let is_variable = input.objects.get(end).is_some_and(|it| it.global.is_some());
+    let [end, start] = if is_variable { [start, end] } else { [end, start] };
+    let distance = if values.chance(30) { 0 } else { values.distance() };
     let into_start = input.pointers_mut().filter(|it| it.target == Target::Object(start));
-    let offset = into_start.map(|it| it.offset).max().unwrap_or(0).wrapping_add(values.distance());
+    let offset = into_start.map(|it| it.offset).max().unwrap_or(0).wrapping_add(distance);
     let moved = input.pointers_mut().filter(|it| it.target == Target::Object(end));
     moved.map(|it| (it.target, it.offset) = (Target::Object(start), offset)).count() > 0
 }

@@ -9,12 +9,13 @@ use super::complete::{read, tighten, write};
 use super::fit::fitted;
 use super::{Behaviour, Counterexample, MismatchKind, Verdict, check};
 use crate::compute::format::from_host;
-use crate::input::{Data, Input, Order, Part, Pointer, Target};
+use crate::input::{Data, Input, Object, Order, Part, Pointer, Reply, Target};
 use crate::machine::alone::{Record, Runner};
 use crate::shape::Class;
 use crate::trace::{Extent, Field};
 
 const MOST_TRIES: usize = 4000;
+const MOST_SHIFTED: u64 = 256;
 const MOST_WORK: u64 = 20_000_000;
 
 /// Smaller objects, fewer replies and plainer numbers, while the run stays defined and `keeps` agrees.
@@ -76,6 +77,7 @@ impl Simplifier<'_, '_> {
         let (fields, extents) =
             (runner.trace().hints.fields.clone(), runner.trace().extents.clone());
         let mut simplifier = Simplifier { runner, keeps, input, fields, extents, tries, work: 0 };
+        simplifier.shift_arrays();
         for _ in 0..3 {
             let before = simplifier.input.clone();
             simplifier.simplify_grid();
@@ -133,10 +135,29 @@ impl Simplifier<'_, '_> {
         });
     }
 
+    /// Moves what a later work-item reads to the first, so that the arrays can end there.
+    fn shift_arrays(&mut self) {
+        let items = self.input.grid.map_or(0, |it| it.work_items().min(MOST_SHIFTED)) as usize;
+        let fields = self.fields.clone();
+        _ = (1..items).rev().any(|skipped| {
+            self.attempt(|input| {
+                for (index, Object { data, .. }) in input.objects.iter_mut().enumerate() {
+                    let field = fields.iter().find(|it| it.part == Part::Object(index));
+                    let size = field.map_or(0, |it| skipped * it.scalar.width as usize / 8);
+                    if data.pointers.is_empty() {
+                        let length = data.bytes.len();
+                        data.bytes.drain(..size.min(length));
+                        data.bytes.resize(length, 0);
+                    }
+                }
+            })
+        });
+    }
+
     fn simplify_replies(&mut self) {
         self.attempt(|it| it.replies.clear());
         for name in Vec::from_iter(self.input.replies.keys().cloned()) {
-            let mut change = |change: &dyn Fn(&mut Vec<crate::input::Reply>)| {
+            let mut change = |change: &dyn Fn(&mut Vec<Reply>)| {
                 self.attempt(|it| it.replies.get_mut(&name).into_iter().for_each(change))
             };
             change(&|replies| replies.iter_mut().for_each(|it| it.writes.clear()));

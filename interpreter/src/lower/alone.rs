@@ -174,6 +174,7 @@ impl Lowering<'_, '_> {
         if is_shared {
             // The backend moves locals here, and leaves the function's `memory` as it is.
             object.birth = if state.context.any_choice { u64::MAX } else { 0 };
+            object.allows_misalignment = state.context.any_choice;
             state.shared.push(slot);
         } else {
             object.fill(0, size as usize, Cell::ZERO, &mut state.context)?;

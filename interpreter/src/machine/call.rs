@@ -35,7 +35,7 @@ impl Machine<'_> {
         let source = self.state.module.function(symbol).ok_or_else(invalid)?;
         let name = lower::plain_name(source.header.at(source.header.name.unwrap_or_default()));
         let is_declared = source.blocks.is_empty();
-        let known = match treatment(&name, self.state.is_native) {
+        let known = match treatment(&name, self.state.is_native, self.state.shapes.layout.is_gpu) {
             _ if !is_declared || !self.state.context.is_alone => None,
             Treatment::Library => None,
             Treatment::MadeUp => Some(None),

@@ -209,7 +209,7 @@ impl Memory {
             Kind::Variable { .. } | Kind::Library => access != Access::Write,
             _ => false,
         };
-        let aligned = pointer.bits & (alignment - 1) == 0
+        let aligned = (pointer.bits & (alignment - 1) == 0 || object.allows_misalignment)
             && (object.alignment >= alignment || context.any_choice);
         if !(allowed && aligned && object.holds(pointer.bits, size)) {
             return Err(refusal(object, pointer.bits, size, alignment, user, allowed));

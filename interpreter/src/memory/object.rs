@@ -68,6 +68,9 @@ pub(crate) struct Object {
     /// The newest guard on it.
     pub guard: Option<usize>,
     pub declared: Declared,
+    /// Shared memory in a backend's output. It gives each work-item a slice of an array for a
+    /// local, and keeps the local's alignment on accesses whatever the size of the slices.
+    pub allows_misalignment: bool,
     pub watch: Option<Watch>,
     pub feeds: Vec<Feed>,
     /// Whether it holds junk where it would be uninitialised.

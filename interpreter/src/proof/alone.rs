@@ -11,7 +11,7 @@ use crate::table::{Treatment, treatment};
 /// Whether it is an external function whose results the input gives.
 pub(super) fn is_made_up(coverage: &Coverage, item: &Item) -> bool {
     let is_outside =
-        |is_native| treatment(&plain_name(item.name()), is_native) != Treatment::Library;
+        |is_native| treatment(&plain_name(item.name()), is_native, false) != Treatment::Library;
     item.kind == ItemKind::Declaration && coverage.alone.is_some_and(is_outside)
 }
 

@@ -47,6 +47,7 @@ impl<'a> Context<'a> {
     fn library_standing(&self, found: &Use) -> Standing {
         let symbol = Symbol::named(Space::Global, found.text.get(1..).unwrap_or_default());
         match self.module.item(symbol) {
+            _ if self.coverage.is_some_and(|it| it.uncalled == Some(symbol)) => MeansNothing,
             // LLVM also makes calls of its own, such as to `puts` for `printf`.
             Some(item) if item.kind == ItemKind::Definition && !self.is_inline_copy(item) => {
                 Unproved

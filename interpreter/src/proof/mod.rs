@@ -41,6 +41,8 @@ pub struct Coverage {
     pub(crate) tried_every_choice: bool,
     /// If one function ran alone, whether its input was meant for a native run.
     pub(crate) alone: Option<bool>,
+    /// That function, if nothing calls it, so that LLVM cannot take it for the library's.
+    pub(crate) uncalled: Option<Symbol>,
 }
 
 #[derive(Debug)]

@@ -33,6 +33,14 @@ impl State<'_> {
 
     /// Pointers into two objects of the input meet, the likelier end first.
     fn relate(&mut self, pointers: [Cell; 2], orders: bool) {
+        // A variable that stands for the end of a list must be in the input to be pointed to.
+        if !pointers.iter().any(Cell::is_known) {
+            for slot in pointers.map(|it| self.memory.slot(&it)).into_iter().flatten() {
+                let watch =
+                    self.memory.objects[slot].watch.iter_mut().filter(|it| it.given.is_none());
+                watch.for_each(|it| it.is_touched = true);
+            }
+        }
         let [Some(end), Some(start)] = pointers.map(|it| self.memory.object(&it)?.given()) else {
             return;
         };

@@ -64,7 +64,8 @@ impl State<'_> {
                 || undefined(format!("a pointer is not `dereferenceable` for {size} bytes")),
             )?;
         }
-        let is_misaligned = promises.alignment.is_some_and(|alignment| {
+        let is_exempt = || self.memory.object(&pointer).is_some_and(|it| it.allows_misalignment);
+        let is_misaligned = promises.alignment.filter(|_| !is_exempt()).is_some_and(|alignment| {
             let object = self.memory.object(&pointer).filter(|_| !self.context.any_choice);
             pointer.bits & (alignment - 1) != 0 || object.is_some_and(|it| it.alignment < alignment)
         });

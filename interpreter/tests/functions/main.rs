@@ -117,6 +117,20 @@ fn no_mutation_panics() {
     }
 }
 
+#[test]
+fn a_function_with_a_name_of_the_library_is_unproved_only_if_it_is_called() {
+    let own = "define i32 @rewind() {\n- ret i32 1\n+ ret i32 2\n}\n";
+    let caller = "define void @g() {\n call i32 @rewind()\n ret void\n}\n";
+    for (text, count) in [(own.into(), 0), (format!("{own}{caller}"), 1)] {
+        let [before, after] = modules(&text);
+        let verdict = check(&before, &after, entries(&before)[0], &Input::default());
+        assert!(
+            matches!(&verdict, Verdict::Differs(it) if it.unproved.len() == count),
+            "{verdict:?}"
+        );
+    }
+}
+
 const SCRAMBLED: &str = "\
 define i32 @f(i8 %unused, i32 %x) {
   %mixed = mul i32 %x, %x

@@ -40,10 +40,13 @@ impl Machine<'_> {
             let last =
                 (first..size.min(first / 8 * 8 + 8)).take_while(is_wrong).last().unwrap_or(first);
             let unit = object.watch.map_or(1, |it| usize::from(it.unit));
-            let word = [1, 2, 4, 8]
-                .into_iter()
-                .find(|it| *it >= unit && first / it == last / it)
-                .unwrap_or(8);
+            let is_open = |word: usize| {
+                (0..word).any(|it| expected.free_at(first / word * word + it) == 0xff)
+            };
+            let mut word = 1;
+            while word < 8 && (word < unit || first / word != last / word) && !is_open(word * 2) {
+                word *= 2;
+            }
             let kind = if is_poison(first) { MismatchKind::Poison } else { MismatchKind::Value };
             return Ok(Some(Wrong::Bytes(
                 first / word * word..size.min(first / word * word + word),

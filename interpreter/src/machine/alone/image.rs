@@ -5,6 +5,7 @@ use std::sync::Arc;
 use ir::ItemKind;
 
 use super::Machine;
+use super::record::DEPTH;
 use crate::halt::Step;
 use crate::input::{Data, Pointer, Target};
 use crate::lane::{Cell, Flaw};
@@ -12,7 +13,7 @@ use crate::lower::{is_internal, plain_name};
 use crate::memory::{Kind, Place};
 use crate::shape::Shape;
 
-/// So much is taken of what a pointer leads to.
+/// So much is taken of what a pointer leads to, unless it is new memory that the run leaves behind.
 const LARGEST_POINTEE: usize = 1024;
 
 impl Machine<'_> {
@@ -109,6 +110,7 @@ impl Machine<'_> {
             }
             _ => false,
         };
+        let is_heap = matches!(object.kind, Kind::Heap(_));
         let is_read = is_behind
             && depth > 0
             && object.holds(cell.bits, 1)
@@ -121,8 +123,9 @@ impl Machine<'_> {
         );
         if is_read {
             let (offset, rest) = (offset as usize, object.size() as usize - offset as usize);
-            let mut pointee =
-                self.image(Place { slot, offset }, rest.min(LARGEST_POINTEE), depth - 1)?;
+            let is_last = self.frames.is_empty() && depth == DEPTH && is_heap;
+            let size = if is_last { rest } else { rest.min(LARGEST_POINTEE) };
+            let mut pointee = self.image(Place { slot, offset }, size, depth - 1)?;
             let is_free = |at: &usize| pointee.free.get(*at) == Some(&0xff);
             let last_pointer = pointee.pointers.last().map_or(0, |it| it.bytes().end);
             let kept = (last_pointer..pointee.bytes.len())

@@ -10,6 +10,7 @@ mod kernel;
 mod place;
 mod record;
 mod refine;
+mod reply;
 
 pub(super) use external::Callee;
 pub use record::End;
@@ -210,7 +211,17 @@ impl<'a> Runner<'a> {
 
     /// What all runs so far have reached.
     pub fn coverage(&mut self) -> Coverage {
-        Coverage { alone: Some(self.is_native()), ..self.machine.coverage() }
+        let uncalled = self.is_uncalled().then_some(self.entry.function.code.symbol);
+        Coverage { alone: Some(self.is_native()), uncalled, ..self.machine.coverage() }
+    }
+
+    pub fn is_uncalled(&self) -> bool {
+        let symbol = self.entry.function.code.symbol;
+        let module = self.module();
+        module.referrers(symbol).all(|it| it.symbol == symbol || !it.is_function())
+            && module
+                .function(symbol)
+                .is_some_and(|it| it.instructions().all(|it| it.called_function() != Some(symbol)))
     }
 
     /// Why the last run stopped, with its places.

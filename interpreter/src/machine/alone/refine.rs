@@ -114,7 +114,12 @@ impl Machine<'_> {
         }
         let got = format!("a call to @{name}");
         let mismatch = match first {
-            _ if call.is_pure() && call.is_speculatable() => return Ok(()),
+            // Only a call of the input's has shown that the reply keeps the callee's promises.
+            _ if call.is_pure() && call.is_speculatable() => {
+                return ensure(first.is_some(), || {
+                    unsupported(format!("a speculated call to @{name}"))
+                });
+            }
             Some(mismatch) => mismatch.within(&got),
             // It may be undefined for arguments that the input never gives it.
             None if call.is_pure() => {

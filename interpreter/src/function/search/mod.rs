@@ -1,30 +1,26 @@
 //! The search for inputs. It keeps those that reach something new in either module, and changes
 //! what their runs read and compared.
 
+mod candidates;
+
 use std::rc::Rc;
 
 use ir::{Module, Symbol};
 
-use super::check::{MOST_STEPS, Output, add_variables};
+use super::check::{Output, add_variables};
 use super::complete::{Completion, tighten};
 use super::entries::why_no_entry;
-use super::fit::fitted;
-use super::mutate::Mutator;
 use super::values::Values;
 use super::{Behaviour, CannotRun, Counterexample, Verdict, check};
 use crate::Ending;
 use crate::halt::{Halt, Step};
 use crate::input::Input;
 use crate::machine::alone::{Record, Runner, refusal};
-use crate::shape::Class;
-use crate::trace::{Comparison, FEATURES, Hints, Trace};
+use crate::trace::{FEATURES, Trace};
+use candidates::{Candidate, Kept};
 
-/// An input may take so many steps, and a few may take more. Slow ones seldom show more.
-const USUAL_STEPS: u64 = 6_000;
-const STEPS_OF_A_WORK_ITEM: u64 = 1_000;
 /// How often one input is completed and run again.
 const MOST_RESTARTS: usize = 48;
-const LARGEST_CORPUS: usize = 1024;
 /// A proof lowers both modules anew, so only so many may fail in one call.
 const MOST_FAILED_PROOFS: u32 = 24;
 /// What making and placing an input costs, in steps.
@@ -65,20 +61,6 @@ pub struct Search<'a> {
     seen: [Vec<u8>; 3],
     statistics: Statistics,
     obstacle: Option<(bool, CannotRun)>,
-}
-
-struct Candidate {
-    input: Rc<Input>,
-    steps: u64,
-    is_exact: bool,
-}
-
-struct Kept {
-    input: Rc<Input>,
-    hints: Hints,
-    steps: u64,
-    /// The work spent on its offspring. The entry with less is picked.
-    spent: u64,
 }
 
 impl<'a> Search<'a> {
@@ -136,6 +118,9 @@ impl<'a> Search<'a> {
         let (start, mut suspect, mut failures) = (self.statistics, None::<Counterexample>, 0);
         while !self.has_spent(&start, budget) && !stop() {
             let Some((input, _, true)) = self.try_next() else { continue };
+            if self.reference.choices() > 0 && failures < 4 * MOST_FAILED_PROOFS {
+                self.queue_exact_floats(&input);
+            }
             if failures >= MOST_FAILED_PROOFS && !self.statistics.tried.is_multiple_of(64) {
                 continue;
             }
@@ -254,82 +239,6 @@ impl<'a> Search<'a> {
         Some((input, record.ok()?, differs))
     }
 
-    /// The next input, and the entry of the corpus that it comes from.
-    fn next_candidate(&mut self) -> (Candidate, Option<usize>) {
-        self.fill_pool();
-        if let Some(candidate) = self.queue.pop() {
-            return (candidate, None);
-        }
-        let (entry, values) = (self.reference.entry.clone(), &mut self.values);
-        let is_lost = self.statistics.compared == 0;
-        values.vary(is_lost);
-        let mut mutator = Mutator { values, entry: &entry };
-        let is_native = self.reference.is_native();
-        let (input, parent, steps) = if let Some(start) = self.starts.pop() {
-            (self.carry_over(start), None, MOST_STEPS)
-        } else if self.corpus.is_empty()
-            || self.statistics.tried < 8
-            || mutator.values.chance(if is_lost { 30 } else { 4 })
-        {
-            (mutator.fresh(is_native), None, 0)
-        } else {
-            let [a, b] = [(); 2].map(|()| mutator.values.rng.usize(..self.corpus.len()));
-            let lesser = if self.corpus[a].spent < self.corpus[b].spent { a } else { b };
-            let index = if mutator.values.chance(12) { 0 } else { lesser };
-            let Kept { input, hints, steps, .. } = &self.corpus[index];
-            let mut input = Input::clone(input);
-            mutator.mutate(&mut input, hints);
-            (input, Some(index), steps * 3 / 2)
-        };
-        let usual = USUAL_STEPS
-            + input.grid.map_or(0, |it| it.work_items().saturating_mul(STEPS_OF_A_WORK_ITEM));
-        let factor =
-            if self.values.rng.u32(..if is_lost { 16 } else { 128 }) == 0 { 32 } else { 1 };
-        let steps = steps.max(usual.saturating_mul(factor)).min(MOST_STEPS);
-        (Candidate { input: Rc::new(input), steps, is_exact: steps == MOST_STEPS }, parent)
-    }
-
-    /// Also queues the input with each suggested value in its new arguments.
-    fn carry_over(&mut self, start: Input) -> Input {
-        let entry = self.reference.entry.clone();
-        let (mut input, missing) = fitted(&start, &entry);
-        input.is_native = self.reference.is_native();
-        if input.is_native {
-            input.arguments.iter_mut().for_each(|it| it.data.poison.clear());
-        }
-        let mut mutator = Mutator { values: &mut self.values, entry: &entry };
-        missing.iter().for_each(|index| mutator.make_argument(&mut input, *index));
-        for turn in (0..self.suggested.len().min(256) * missing.len().min(4)).rev() {
-            let mut variant = input.clone();
-            for index in &missing {
-                let data = &mut variant.arguments[*index].data;
-                entry.parameters[*index].shape.each_field(0, &mut |at, scalar| {
-                    let any = self.values.rng.usize(..self.suggested.len());
-                    let value =
-                        self.suggested[if turn < self.suggested.len() { turn } else { any }];
-                    if scalar.class != Class::Pointer {
-                        data.set_number(at, scalar.width, value.into(), entry.big_endian);
-                    }
-                });
-            }
-            self.queue.push(Candidate {
-                input: Rc::new(variant),
-                steps: MOST_STEPS / 64,
-                is_exact: false,
-            });
-        }
-        input
-    }
-
-    fn fill_pool(&mut self) {
-        let runners = [Some(&self.reference), self.output.as_ref().map(|it| &it.runner)];
-        for (runner, count) in runners.into_iter().flatten().zip(&mut self.pooled) {
-            let new =
-                runner.constants().iter().skip(std::mem::replace(count, runner.constants().len()));
-            new.filter(|it| it.is_known()).for_each(|it| self.values.add(it.bits));
-        }
-    }
-
     /// Runs the input until it lacks nothing.
     fn complete(&mut self, candidate: &mut Candidate) -> Step<Record> {
         let (pointer_size, is_exact) = (self.reference.entry.pointer_size, candidate.is_exact);
@@ -346,32 +255,6 @@ impl<'a> Search<'a> {
             {
                 return record;
             }
-        }
-    }
-
-    fn keep(&mut self, input: &Rc<Input>, is_new: bool, is_defined: bool, has_output_run: bool) {
-        let mut hints = self.reference.trace().hints.clone();
-        if let Some(output) = self.output.as_ref().filter(|_| has_output_run) {
-            let theirs = output.runner.trace().hints.comparisons.iter();
-            let is_other =
-                |it: &&Comparison| hints.comparisons.iter().all(|own| own.operands != it.operands);
-            let others = Vec::from_iter(
-                theirs.filter(is_other).map(|it| Comparison { fields: usize::MAX, ..*it }),
-            );
-            hints.comparisons.extend(others);
-        }
-        // A new entry gets a head start, and an undefined one a smaller share.
-        let least = self.corpus.iter().skip(1).map(|it| it.spent).min().unwrap_or(0);
-        let spent = if is_defined { least / 2 } else { least * 2 + USUAL_STEPS };
-        let steps = if is_defined { self.reference.steps() } else { 0 };
-        let kept = Kept { input: input.clone(), hints, steps, spent };
-        match self.corpus.len() {
-            0 => self
-                .corpus
-                .extend([Kept { input: input.clone(), hints: kept.hints.clone(), ..kept }, kept]),
-            _ if !is_new => self.corpus[0] = kept,
-            LARGEST_CORPUS => self.corpus[self.values.rng.usize(1..LARGEST_CORPUS)] = kept,
-            _ => self.corpus.push(kept),
         }
     }
 
