@@ -48,8 +48,9 @@ fn poison_alone_makes_a_report_whose_script_tells_bad_from_good() {
 
 #[test]
 fn function_picks_one_even_if_it_is_internal() {
-    let folder =
-        Folder::with_input(NEGATED.replace("define i32 @step_back", "define internal i32 @step_back"));
+    let folder = Folder::with_input(
+        NEGATED.replace("define i32 @step_back", "define internal i32 @step_back"),
+    );
     let line = |name| {
         format!("bisect-pass --wrong-code --max-time 0.1 --function {name} in.ll -- opt-16 -O1")
     };

@@ -43,15 +43,21 @@ impl Refuted {
                 return doubt(why, None);
             }
             let module = without(&self.compiled.module, promises);
+            // One that has a library function's name is given another.
+            let place =
+                self.compiled.module.definitions().position(|it| it.symbol == self.function);
+            let renamed = place.and_then(|at| module.definitions().nth(at)).map(|it| it.symbol);
+            let renamed = renamed.filter(|_| module.item(self.function).is_none());
+            let function = renamed.unwrap_or(self.function);
             let Ok(plain) = Compiled::new(&self.compiled.compiler, module.into())? else {
                 return doubt(why, None);
             };
             let near = std::slice::from_ref(&self.example.input);
             let effort = Effort { seed: 0, budget: NEARBY, near, values: &[], stop: &|| false };
-            let Some(example) = plain.search(self.function, &effort)?.found else {
-                return doubt(why, Some(plain.into()));
+            let Some(example) = plain.search(function, &effort)?.found else {
+                return doubt(why, renamed.is_none().then(|| plain.into()));
             };
-            self = Self { compiled: plain.into(), example, ..self };
+            self = Self { compiled: plain.into(), function, example };
         }
         let Compiled { compiler, module, .. } = &*self.compiled;
         if let Some((build, why)) = compiler.build.without_unproved_flags(&module.print()) {
@@ -62,9 +68,12 @@ impl Refuted {
             }
         }
         if compiler.native.is_some() && !self.has_control()? {
-            let why =
-                "so does its unoptimised code from every installed LLVM, so there is no reference";
-            return doubt(why.into(), None);
+            compiler.build.cx.detail(self.shown().call("\n  "));
+            let why = format!(
+                "so does its unoptimised code from every installed LLVM, so there is no reference ({})",
+                self.example.mismatch
+            );
+            return doubt(why, None);
         }
         Ok(Ok(self))
     }

@@ -220,8 +220,12 @@ impl Driver {
         code.line(format_args!("br i1 {is_unheard}, label %reply, label %tell\ntell:"));
         code.line(format_args!("call void @driver.arrive(i32 {})", self.stand_ins.len() + 1));
         code.line("br label %reply\nreply:");
-        let result = signature.result.as_ref();
-        let result = result.map(|it| spelled(&it.ty) + " " + &load(&mut code, it, port.result));
+        let result = signature.result.as_ref().map(|it| match signature.returned {
+            Some(at) if signature.parameters[at].ty == it.ty => {
+                format!("{} %a{at}", spelled(&it.ty))
+            }
+            _ => format!("{} {}", spelled(&it.ty), load(&mut code, it, port.result)),
+        });
         code.line(format_args!("ret {}", result.unwrap_or("void".into())));
         let features = caller.map_or(self.features.clone(), |it| features(module, it));
         let (head, parameters) = (signature.head(), signature.list(|at| format!("%a{at}"), true));

@@ -122,8 +122,14 @@ impl<'a> Script<'a> {
         let reply = |call: &ExternalCall, nth: usize| {
             input.replies.get(&call.callee).and_then(|all| all.get(nth).or(all.last()))
         };
-        for (call, at) in calls().filter(|(call, _)| call.is_pure) {
-            if calls().any(|(other, same)| same == at && !other.is_pure) {
+        // A backend neither drops nor repeats a call that writes through an argument.
+        let is_heard = |call: &ExternalCall| {
+            !call.is_pure || reply(call, 0).is_some_and(|it| !it.writes.is_empty())
+        };
+        for (call, at) in calls().filter(|(call, _)| !is_heard(call)) {
+            if calls()
+                .any(|(other, same)| same == at && (is_heard(other) || other.callee != call.callee))
+            {
                 return Err(NO_STAND_IN);
             }
             self.set_bytes(driver.stand_ins[*at].unheard, &number);
@@ -131,7 +137,7 @@ impl<'a> Script<'a> {
         }
         self.record(Operation::Call, caller.code, 0, NULL, &[]);
         let mut counts = HashMap::new();
-        for (index, (call, at)) in calls().enumerate().filter(|(_, (call, _))| !call.is_pure) {
+        for (index, (call, at)) in calls().enumerate().filter(|(_, (call, _))| is_heard(call)) {
             let port = &driver.stand_ins[*at].port;
             self.seek(Sought::Call(Some(index)));
             self.record(Operation::Expect, NULL, at + 1, NULL, &[]);
@@ -145,8 +151,9 @@ impl<'a> Script<'a> {
                 self.record(Operation::Leave, NULL, 0, NULL, &[]);
                 return Ok(());
             }
-            let nth = *counts.entry(&call.callee).and_modify(|it| *it += 1).or_insert(0);
-            self.reply(port, reply(call, nth))?;
+            let turn = counts.entry(&call.callee).or_insert(0);
+            self.reply(port, reply(call, if call.is_pure { 0 } else { *turn }))?;
+            *turn += usize::from(!call.is_pure);
             self.record(Operation::Resume, NULL, 0, NULL, &[]);
         }
         let End::Returns(result) = &expected.end else { return Err("it traps") };
@@ -214,7 +221,7 @@ impl<'a> Script<'a> {
             self.set_bytes(port.result, &vec![0; room]);
             return Ok(());
         };
-        for write in &reply.writes {
+        for write in reply.writes.iter().filter(|it| !it.data.bytes.is_empty()) {
             let pointer = *port.arguments.get(write.argument).ok_or(NO_STAND_IN)?;
             self.record(Operation::Follow, pointer, 0, NULL, &[]);
             let at = FOLLOWED.plus(write.offset as i64).ok_or(TOO_LARGE)?;

@@ -32,6 +32,8 @@ pub struct Signature {
     pub result: Option<Passed>,
     pub parameters: Vec<Passed>,
     pub is_variadic: bool,
+    /// The parameter that is also the result.
+    pub returned: Option<usize>,
 }
 
 #[derive(Clone, PartialEq)]
@@ -73,7 +75,9 @@ impl Signature {
             Type::Function { result, variadic, .. } => (&**result, *variadic),
             result => (result, statement.variadic),
         };
-        let parameters = listed.into_iter().flatten().take(count);
+        let parameters: Vec<_> = listed.into_iter().flatten().take(count).collect();
+        let returned = parameters.iter().position(|it| statement.is_marked(it, &["returned"]));
+        let parameters = parameters.into_iter();
         let convention = statement.parts_of(PartKind::CallingConvention).next();
         Some(Self {
             convention: convention.map_or(String::new(), |it| text(statement.at(it.span)) + " "),
@@ -83,6 +87,7 @@ impl Signature {
             },
             parameters: parameters.map(|it| passed(&it.ty, it.whole)).collect::<Option<_>>()?,
             is_variadic,
+            returned,
         })
     }
 
