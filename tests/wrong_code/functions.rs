@@ -85,6 +85,25 @@ fn a_kernel_is_judged_after_each_of_llcs_passes_on_ir() {
 }
 
 #[test]
+fn the_alignment_that_llc_claims_of_shared_memory_is_not_held_against_it() {
+    let folder = Folder::with_input(
+        r#"target triple = "amdgcn-amd-amdhsa"
+define amdgpu_kernel void @slices(ptr addrspace(1) %out, i1 %which) "amdgpu-flat-work-group-size"="1,64" {
+  %rows = alloca [3 x { i32, i8 }], align 16, addrspace(5)
+  call void @llvm.memset.p5.i64(ptr addrspace(5) align 16 %rows, i8 0, i64 24, i1 false)
+  %index = zext i1 %which to i32
+  %row = getelementptr { i32, i8 }, ptr addrspace(5) %rows, i32 %index
+  %value = load i32, ptr addrspace(5) %row
+  store atomic i32 %value, ptr addrspace(1) %out monotonic, align 4
+  ret void
+}"#,
+    );
+    folder
+        .line("bisect-pass --wrong-code --max-time 0.1 in.ll -- llc-22 -O2 -mcpu=gfx90a")
+        .exits(2);
+}
+
+#[test]
 fn poison_in_a_program_is_found_although_it_runs_well() {
     let main = "define i32 @main() {\n  %v = call i32 @step_back(i32 7, i32 -2147483648, i1 false)\n  \
                 %status = and i32 %v, 15\n  ret i32 %status\n}\n";

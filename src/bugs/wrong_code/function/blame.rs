@@ -21,7 +21,7 @@ pub fn investigate(
             Err(_) => Ok(Mark::Skip),
         };
     let of_ir = &|ir: &[u8]| match Module::read(ir.to_vec()) {
-        Ok(ir) => mark_of(Outcome::of_ir(module, &ir, *function, &example.input)),
+        Ok(ir) => mark_of(Outcome::of_ir(module, &compiler.judged(ir), *function, &example.input)),
         Err(_) => Mark::Skip,
     };
     let between = Some(Between { mark: of_ir, function: Some(&name) });

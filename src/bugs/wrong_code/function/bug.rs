@@ -149,7 +149,7 @@ impl Refuted {
 
     /// The compiler's, with the IR that it made.
     pub fn run(&self) -> Run {
-        Run { output: self.compiled.ir().map(Module::print), ..Run::ended(Ending::Exit(0)) }
+        Run { output: self.compiled.printed_ir(), ..Run::ended(Ending::Exit(0)) }
     }
 }
 

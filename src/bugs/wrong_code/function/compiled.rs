@@ -74,7 +74,7 @@ impl Compiled {
             Some(runner) => {
                 runner.link(&compiler.build, &module, &output)?.map(|it| Runnable::Code(it.into()))
             }
-            None => ir_in(&output).map(|it| Runnable::Ir(it.into())),
+            None => ir_in(&output).map(|it| Runnable::Ir(compiler.judged(it).into())),
         };
         Ok(runnable.map(|runnable| Self { compiler: compiler.clone(), module, output, runnable }))
     }
@@ -84,6 +84,11 @@ impl Compiled {
         let (compiler, output, runnable) =
             (self.compiler.clone(), self.output.clone(), self.runnable.clone());
         Self { compiler, module: module.into(), output, runnable }
+    }
+
+    /// The IR as the compiler printed it.
+    pub fn printed_ir(&self) -> Option<Vec<u8>> {
+        self.ir().and_then(|_| Some(ir_in(&self.output).ok()?.print()))
     }
 
     pub fn ir(&self) -> Option<&Module> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 use interestingness::{Format, Invocation, Test, Tool, Toolchain, triple_of};
-use ir::{Bytes, ItemKind, Module};
+use ir::{Bytes, Cleanup, Edit, ItemKind, Module, Opcode, Operand, Place, Role, Type};
 
 use super::native::{Machine, Runner, Tools};
 use crate::bugs::wrong_code::build::{self, Build, Made, Unbuilt};
@@ -94,6 +94,41 @@ impl Compiler {
     /// IR, MIR or an object file.
     pub fn compile(&self, module: &[u8]) -> Made<Vec<u8>> {
         if self.is_opt() { self.build.optimise(module) } else { self.build.generate(module) }
+    }
+
+    /// `ir`, which this compiler has made, as it is to be judged.
+    ///
+    /// AMDGPU's passes claim more alignment than a work-item's slice of shared memory has. Whether
+    /// that does harm depends on the processor's mode, which only the selector knows.
+    pub fn judged(&self, ir: Module) -> Module {
+        let is_amdgpu = ir
+            .items_of(ItemKind::Setting)
+            .any(|it| triple_of(&it.text).is_some_and(|it| it.starts_with("amdg")));
+        if self.is_opt() || !is_amdgpu {
+            return ir;
+        }
+        let mut edits = Vec::new();
+        for function in ir.definitions() {
+            for instruction in function.instructions() {
+                let is_shared = |it: &&Operand| matches!(it.ty, Type::Pointer { space: 3, .. });
+                let is_access = matches!(instruction.opcode, Opcode::Load | Opcode::Store);
+                let place = Place::Instruction(function.symbol, instruction.id);
+                let claims =
+                    instruction.operands.iter().filter(is_shared).filter_map(|it| match it.role {
+                        Role::Address if is_access => instruction.part("align"),
+                        Role::Argument => instruction
+                            .parts_in(it.whole)
+                            .find(|it| instruction.head(it) == b"align"),
+                        _ => None,
+                    });
+                edits.extend(claims.map(|it| Edit::Splice {
+                    place,
+                    span: it.span,
+                    text: "align 1".into(),
+                }));
+            }
+        }
+        ir.apply(&edits, Cleanup::Minimal)
     }
 
     /// LLVM replaces or upgrades a module's datalayout as it reads it, and the interpreter must

@@ -57,7 +57,7 @@ impl Demonstration {
         match &self.run {
             Some(run) => run.shows(refuted, &steps, publishing.name),
             None => {
-                let own = refuted.compiled.ir().map(ir::Module::print).unwrap_or_default();
+                let own = refuted.compiled.printed_ir().unwrap_or_default();
                 wrong_output::shows(&build.stages()[0], &own, &steps, publishing)
             }
         }

@@ -112,6 +112,9 @@ impl<'a> Script<'a> {
         let stand_ins = stand_ins.collect::<Result<Vec<_>, _>>()?;
         let calls = || expected.calls.iter().zip(&stand_ins);
         self.callbacks = calls().map(|(call, at)| (call.callee.clone(), *at)).collect();
+        if calls().any(|(call, at)| self.callbacks[&call.callee] != *at) {
+            return Err("it calls one pointer with two signatures");
+        }
         for (object, at) in input.objects.iter().zip(self.objects.clone()) {
             self.set(at, &object.data, object.data.bytes.len())?;
         }
@@ -250,6 +253,9 @@ impl<'a> Script<'a> {
         bytes.resize(length, 0);
         self.set_bytes(at, &bytes);
         for pointer in data.pointers.iter().filter(|it| (it.at as usize) < length) {
+            if pointer.target == Target::Null && pointer.offset != 0 {
+                return Err("it needs a pointer to no object");
+            }
             let target = self.address(&pointer.target, pointer.offset);
             let (place, target) = at.plus(pointer.at.into()).zip(target).ok_or(TOO_LARGE)?;
             self.record(Operation::SetPointer, place, 0, target, &[]);
