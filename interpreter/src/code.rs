@@ -89,6 +89,13 @@ pub(crate) enum Probe {
     },
     /// A subtraction, which may be of two pointers.
     Distance([Slot; 2]),
+    /// A sum or a difference that may not wrap.
+    Wrap {
+        operands: [Slot; 2],
+        scalar: Scalar,
+        subtracts: bool,
+        flags: Flags,
+    },
     /// The value, its width and the cases.
     Switch(Slot, u32, Vec<u64>),
 }
@@ -300,6 +307,7 @@ pub(crate) enum Action {
     Halt(Box<Halt>),
     Probe(Box<Probe>),
     Ask(Query),
+    CountVolatile(u64),
     /// Says whether the accesses that follow are atomic.
     Atomically(bool),
 }

@@ -14,6 +14,8 @@ pub(crate) struct Layout {
     pub pointer_width: u32,
     pub va_list: VaList,
     pub is_gpu: bool,
+    /// Whether its vector instructions take denormals for zeros, as 32-bit Arm's do.
+    pub vectors_flush: bool,
     /// Where a kernel's arguments start in their segment.
     pub first_argument: u64,
     /// Address spaces whose pointers differ from those of space 0, with their widths.
@@ -52,6 +54,8 @@ impl Layout {
         }
         let triple = setting("triple").unwrap_or(std::env::consts::ARCH);
         layout.is_gpu = triple.starts_with("amdgcn") || triple.starts_with("nvptx");
+        layout.vectors_flush = layout.pointer_width == 32
+            && (triple.starts_with("arm") || triple.starts_with("thumb"));
         let has_runtime = ["amdhsa", "amdpal", "mesa3d"].iter().any(|it| triple.contains(it));
         layout.first_argument = if has_runtime { 0 } else { 36 };
         layout.va_list = match triple.split('-').next().unwrap_or_default() {

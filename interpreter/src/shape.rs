@@ -95,6 +95,11 @@ impl Shape {
         }
     }
 
+    /// Of a definition that states none. LLVM relies on the alignment that it gives a large one.
+    pub fn variable_alignment(&self) -> u64 {
+        self.alignment.preferred.max(if self.size > 16 { 16 } else { 1 })
+    }
+
     pub fn member(&self, index: u64) -> Option<Member> {
         match &self.form {
             Form::Struct(members) => members.get(usize::try_from(index).ok()?).cloned(),

@@ -155,6 +155,10 @@ impl Trace {
         self.meet(!site ^ ((order as i32 + 10) as u32) << 28);
     }
 
+    pub fn is_first_at(&mut self, site: Site) -> bool {
+        self.loaded.insert((usize::MAX, site as usize))
+    }
+
     pub fn hint(&mut self, operands: [u64; 2], scalar: Scalar) {
         let Hints { comparisons, fields, .. } = &mut self.hints;
         if comparisons.len() < MOST_COMPARISONS {

@@ -4,13 +4,13 @@
 use std::rc::Rc;
 
 use bstr::ByteSlice;
-use ir::{Function, Item, PartKind, Role, Statement, Symbol, Type};
+use ir::{Function, Instruction, Item, Opcode, PartKind, Role, Statement, Symbol, Type};
 
 use super::Lowering;
 use super::attributes::{Attributes, alignment, attribute_type};
 use super::global::plain_name;
 use crate::code::{Action, Contract, Input, OpKind, Probe, Promises, Slot, Typed};
-use crate::compute::{FloatOp, IntegerOp, Operation};
+use crate::compute::{Flags, FloatOp, IntegerOp, Operation};
 use crate::gpu;
 use crate::halt::{Step, ensure, invalid, unsupported};
 use crate::lane::Cell;
@@ -150,10 +150,12 @@ impl Lowering<'_, '_> {
         }
         let shape = self.shape(&statement.main_type().ok_or_else(invalid)?.1).ok();
         let mut size = shape.as_ref().map(|it| it.size).filter(|it| *it > 0).unwrap_or(UNSIZED);
-        let mut alignment =
-            alignment(statement).or(shape.map(|it| it.alignment.required)).unwrap_or(1);
+        let is_defined = !statement.operands.is_empty();
+        let usual = shape
+            .map(|it| if is_defined { it.variable_alignment() } else { it.alignment.required });
+        let mut alignment = alignment(statement).or(usual).unwrap_or(1);
         let (is_shared, state) = (is_shared(self.state, statement), &mut *self.state);
-        if is_shared && statement.operands.is_empty() {
+        if is_shared && !is_defined {
             // All such arrays lie at one address.
             ensure(!std::mem::replace(&mut state.has_dynamic_shared, true), || {
                 unsupported(format!(
@@ -192,6 +194,39 @@ impl Lowering<'_, '_> {
         self.push(OpKind::Do(Action::Probe(Box::new(probe))), Slot::ZERO, 0)?;
         self.work = work;
         Ok(())
+    }
+
+    /// A flag that an optimiser has added is worth trying to break.
+    pub(super) fn probe_flags(
+        &mut self,
+        operation: Operation,
+        flags: Flags,
+        [a, b, _]: [Input; 3],
+    ) -> Step {
+        match operation {
+            Operation::Integer(op @ (IntegerOp::Add | IntegerOp::Sub))
+                if self.state.reference.is_some()
+                    && (flags.nsw || flags.nuw)
+                    && a.scalar.width <= 64 =>
+            {
+                let (operands, subtracts) = ([a.slot, b.slot], op == IntegerOp::Sub);
+                self.probe(Probe::Wrap { operands, scalar: a.scalar, subtracts, flags })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// LLVM may not drop a volatile access.
+    pub(super) fn count_volatile(&mut self, instruction: &Instruction, to: &Typed) -> Step {
+        if !self.state.context.is_alone || instruction.part("volatile").is_none() {
+            return Ok(());
+        }
+        let stored = instruction.operands.first().filter(|_| instruction.opcode == Opcode::Store);
+        let shape = stored.map_or(Ok(to.shape.clone()), |it| self.shape(&it.ty))?;
+        // An aggregate may be split, and an atomic access widened.
+        let is_counted = self.state.reference.is_some() || shape.lanes().is_ok();
+        let size = if is_counted { shape.stored } else { 0 };
+        self.emit(Action::CountVolatile(size), to)
     }
 
     pub(super) fn probe_operands(

@@ -116,8 +116,7 @@ impl Lowering<'_, '_> {
         }
         let ty = &statement.main_type().ok_or_else(invalid)?.1;
         let shape = self.shape(ty)?;
-        // LLVM relies on the alignment that it gives a large variable.
-        let preferred = shape.alignment.preferred.max(if shape.size > 16 { 16 } else { 1 });
+        let preferred = shape.variable_alignment();
         let kind = Kind::Variable { symbol, constant: statement.keyword() == b"constant" };
         let address = self.allocate(kind, shape.size, alignment(statement).unwrap_or(preferred))?;
         self.state.memory.fresh(address).declared = Declared::of(self.state.module, ty);

@@ -33,7 +33,7 @@ impl Lowering<'_, '_> {
                 continue;
             };
             if let Ok(shape) = self.shape(ty)
-                && matches!(shape.form, Form::Scalar(it) if it.width <= 64)
+                && matches!(shape.form, Form::Scalar(it) if it.width <= 64 && it.width.is_multiple_of(8))
             {
                 let alignment = alignment(alloca).unwrap_or(shape.alignment.preferred);
                 candidates.insert(symbol, Candidate { ty, size: shape.size, alignment, tag: None });

@@ -54,6 +54,7 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn access(&mut self, instruction: &Instruction, to: &Typed) -> Step {
+        self.count_volatile(instruction, to)?;
         let is_atomic = instruction.parts_of(PartKind::Ordering).next().is_some();
         let may_race = self.state.shapes.layout.is_gpu && self.state.context.is_reference_alone();
         let address = instruction.operands.get(usize::from(instruction.opcode == Opcode::Store));

@@ -190,9 +190,11 @@ impl<'s, 'a> Lowering<'s, 'a> {
             *input = operand.input(lanes)?;
         }
         self.probe_operands(operation, inputs, lanes)?;
+        self.probe_flags(operation, flags, inputs)?;
+        let flushes = self.flushes
+            || lanes > 1 && self.state.is_native && self.state.shapes.layout.vectors_flush;
         let approximate = flags.approximate || self.is_inexact;
-        let flags =
-            Flags { flushes: self.flushes, reordered: self.is_reordered, approximate, ..flags };
+        let flags = Flags { flushes, reordered: self.is_reordered, approximate, ..flags };
         let formula = Formula { operation, flags, operands: inputs.map(|it| it.scalar), result };
         let is_wide = formula.operands.iter().chain([&result]).any(|it| it.width > 64);
         let work = u64::from(lanes) * if is_wide { WIDE_WORK } else { 1 };

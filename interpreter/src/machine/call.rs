@@ -108,7 +108,7 @@ impl Machine<'_> {
             None => self.resolve(site, callee)?,
         };
         if function.is_declared && self.state.context.is_alone {
-            self.note_declared_call(&function, site);
+            self.note_declared_call(&function, site)?;
         }
         if site.builtin
             && !function.is_declared

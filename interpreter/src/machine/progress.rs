@@ -14,6 +14,7 @@ use crate::lower::has_function_attribute;
 use crate::memory::{Contents, Object};
 use crate::options::Options;
 
+pub(super) const ENDLESS: &str = "a loop that never ends";
 const FIRST_WATCH: u64 = 1 << 15;
 /// A watch lasts for this fraction of the steps before it.
 const SHARE: u64 = 16;
@@ -42,9 +43,9 @@ impl Progress {
         Progress { due, ceiling: usize::MAX, watch: None }
     }
 
-    /// A function that runs alone has a small limit on steps instead.
-    pub fn disable(&mut self) {
-        self.due = u64::MAX;
+    /// For a function that runs alone. Any loop of an output must end, since its input did.
+    pub fn restart(&mut self, must_end: bool) {
+        self.rest(if must_end { FIRST_WATCH / 8 } else { u64::MAX });
     }
 
     #[inline]
@@ -107,12 +108,16 @@ impl Machine<'_> {
         }
         let repeats = memory.is_some() && memory == watch.memory;
         let function = state.module.function(code.symbol).filter(|_| repeats);
-        let latch = function.and_then(|it| watch.broken_latch(state.module, it));
+        let latch =
+            function.and_then(|it| watch.broken_latch(state.module, it, state.context.is_alone));
         progress.rest(steps);
         let Some(latch) = latch else { return Ok(()) };
         let site = state.sites.iter().position(|it| *it == (code.symbol, latch.id));
         state.context.site = site.map_or(state.context.site, |it| it as Site);
-        Err(undefined("a loop that must make progress never ends, and has no side effects"))
+        Err(undefined(match state.context.is_alone {
+            true => ENDLESS,
+            false => "a loop that must make progress never ends, and has no side effects",
+        }))
     }
 }
 
@@ -122,6 +127,7 @@ impl Watch {
         &self,
         module: &'m Module,
         function: &'m Function,
+        must_end: bool,
     ) -> Option<&'m Instruction> {
         let is_silent = |instruction: &Instruction| !may_interact(module, instruction);
         let is_silent_callee = |symbol: &Symbol| {
@@ -134,7 +140,7 @@ impl Watch {
         {
             return None;
         }
-        let always = has_function_attribute(module, &function.header, "mustprogress");
+        let always = must_end || has_function_attribute(module, &function.header, "mustprogress");
         blocks().find_map(|(index, block)| {
             let branch: &Instruction = block.terminator()?;
             let is_marked =

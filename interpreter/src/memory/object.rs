@@ -212,7 +212,8 @@ impl Object {
             }
         }
         // Only a store of the same odd width makes a value of that width.
-        let misfits = bits & !unknown > mask;
+        let misfits = bits & !unknown > mask
+            || context.is_alone && mark.has_provenance() && !width.is_multiple_of(8);
         if mark == UNWRITTEN || misfits {
             mark = mark.max(UNWRITTEN);
             mark.origin = if mark == UNWRITTEN { context.site } else { mark.origin };

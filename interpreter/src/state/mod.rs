@@ -50,6 +50,7 @@ pub(crate) struct State<'a> {
     /// The slots of the variables in a group's shared memory.
     pub shared: Vec<usize>,
     pub has_dynamic_shared: bool,
+    pub volatile_bytes: u64,
     /// Whether allocation and output are made up like any other external call.
     pub is_native: bool,
     /// If this module is an optimiser's output, and one function of it runs alone: its input.
@@ -75,6 +76,7 @@ impl<'a> State<'a> {
             answers: [Cell::ZERO; Query::COUNT],
             shared: Vec::new(),
             has_dynamic_shared: false,
+            volatile_bytes: 0,
             is_native: false,
             reference: None,
         }
@@ -83,7 +85,7 @@ impl<'a> State<'a> {
     /// Forgets the last run, and keeps the code.
     pub fn restart(&mut self) -> Step {
         self.locals.clear();
-        (self.first_local, self.stack_bytes) = (0, 0);
+        (self.first_local, self.stack_bytes, self.volatile_bytes) = (0, 0, 0);
         self.memory.restart(&mut self.context)
     }
 
@@ -267,6 +269,7 @@ impl<'a> State<'a> {
                 self.act(action, to)?
             }
             Action::Probe(ref probe) => self.probe(probe),
+            Action::CountVolatile(size) => self.volatile_bytes += size,
             Action::Ask(query) => registers[to] = self.answers[query.index()],
             Action::Atomically(is_atomic) => {
                 memory.races.iter_mut().for_each(|it| it.is_atomic = is_atomic);

@@ -5,6 +5,7 @@ use crate::code::Probe;
 use crate::lane::Cell;
 use crate::shape::Scalar;
 use crate::trace::Want;
+use crate::word::Word;
 
 const MOST_COMPARED_OBJECTS: usize = 8;
 
@@ -22,6 +23,23 @@ impl State<'_> {
                 self.relate([b, a], orders);
             }
             Probe::Distance(operands) => self.relate(operands.map(|it| self.registers[it]), true),
+            Probe::Wrap { operands, scalar, subtracts, flags } => {
+                let ([a, b], trace) =
+                    (operands.map(|it| self.registers[it]), &mut self.context.trace);
+                if a.is_known() && b.is_known() && trace.is_first_at(site) {
+                    // The first operand at which the result has just wrapped.
+                    let is_signed = flags.nsw && (!flags.nuw || trace.turn.is_multiple_of(2));
+                    let rises = subtracts == (is_signed && b.bits.is_negative(scalar.width));
+                    let edge = if is_signed { u64::sign(scalar.width) } else { 0 };
+                    let result = edge.wrapping_sub((!rises).into());
+                    let wanted = if subtracts {
+                        result.wrapping_add(b.bits)
+                    } else {
+                        result.wrapping_sub(b.bits)
+                    };
+                    trace.hint([a.bits, wanted & u64::mask(scalar.width)], scalar);
+                }
+            }
             Probe::Switch(value, width, ref cases) => {
                 let (value, trace) = (self.registers[value], &mut self.context.trace);
                 if let Some(case) = cases.get(trace.turn % cases.len().max(1)) {

@@ -3,8 +3,8 @@
 use super::State;
 use crate::code::{Slot, Transfer};
 use crate::compute::repack;
-use crate::halt::Step;
-use crate::lane::{Cause, Cell, Lane};
+use crate::halt::{Step, ensure, undefined};
+use crate::lane::{Cause, Cell, Flaw, Lane};
 use crate::memory::{Access, Place};
 use crate::shape::{Form, Scalar, Shape};
 
@@ -21,6 +21,10 @@ impl State<'_> {
         if !object.feeds.is_empty() {
             object.trace_load(place, shape, context);
         }
+        // LLVM may merge such a load with its neighbours, which then are poison too.
+        ensure(may_alias || !context.is_reference_alone(), || {
+            undefined("a read breaks strict aliasing (`!tbaa`)")
+        })?;
         if object.dormant || !may_alias {
             let cause = if object.dormant { Cause::Lifetime } else { Cause::Aliasing };
             registers.put(to, (0..shape.cells).map(|_| Lane::poison(cause, context.site)));
@@ -31,7 +35,27 @@ impl State<'_> {
             self.read(place, shape, &mut cells);
             self.registers.put(to, cells);
         }
+        if self.context.is_reference_alone() {
+            self.spread_odd_widths(shape, to);
+        }
         Ok(())
+    }
+
+    /// A backend takes the bits above an `i1` in memory for zeros. If no store of that type made
+    /// them so, not even those of its extension can be relied on.
+    fn spread_odd_widths(&mut self, shape: &Shape, mut slot: Slot) {
+        shape.each_scalar(&mut |scalar| {
+            for _ in 0..scalar.cells() {
+                let cell = &mut self.registers[slot];
+                if cell.mark.flaw != Flaw::None
+                    && !cell.is_poison()
+                    && !scalar.width.is_multiple_of(8)
+                {
+                    *cell = Lane::poison(Cause::Uninitialised, self.context.site);
+                }
+                slot = slot.plus(1);
+            }
+        });
     }
 
     #[inline]

@@ -131,6 +131,24 @@ fn a_function_with_a_name_of_the_library_is_unproved_only_if_it_is_called() {
     }
 }
 
+#[test]
+fn a_function_that_is_run_only_in_part_says_why() {
+    let [module, _] = modules(
+        "define void @f(i1 %asks) {
+          br i1 %asks, label %yes, label %no
+        yes:
+          call void asm \"nop\", \"\"()
+          br label %no
+        no:
+          ret void
+        }",
+    );
+    let mut search = Search::new(&module, f(), 1).unwrap();
+    assert_eq!(search.refute(&module, Budget { inputs: 100, ..BUDGET }, &|| false), Ok(None));
+    assert!(search.statistics().unsupported > 10);
+    assert!(search.obstacle().unwrap().why.contains("inline assembly"));
+}
+
 const SCRAMBLED: &str = "\
 define i32 @f(i8 %unused, i32 %x) {
   %mixed = mul i32 %x, %x

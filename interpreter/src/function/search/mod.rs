@@ -38,6 +38,8 @@ pub struct Statistics {
     pub tried: u64,
     /// Those that were defined, and were compared or handed out.
     pub compared: u64,
+    /// Those that met what is not supported, or on which only the output could not be run.
+    pub unsupported: u64,
     pub steps: u64,
     pub blocks_reached: usize,
     pub blocks: usize,
@@ -99,6 +101,11 @@ impl<'a> Search<'a> {
     pub fn statistics(&self) -> Statistics {
         let (blocks_reached, blocks) = self.reference.blocks();
         Statistics { blocks_reached, blocks, ..self.statistics }
+    }
+
+    /// Why the first of the [`Statistics::unsupported`] inputs could not be run.
+    pub fn obstacle(&self) -> Option<&CannotRun> {
+        self.obstacle.as_ref().filter(|it| it.0).map(|it| &it.1)
     }
 
     /// Stops at the first counterexample that is proved. One with unproved promises is given only
@@ -261,9 +268,8 @@ impl<'a> Search<'a> {
     /// Keeps the best reason why nothing could be compared: what is not supported, if anything is.
     fn note_obstacle(&mut self, halt: &Halt, is_output: bool) {
         let is_telling = is_output || matches!(refusal(halt), Ending::Unsupported(_));
-        if self.statistics.compared > 0
-            || self.obstacle.as_ref().is_some_and(|it| it.0 || !is_telling)
-        {
+        self.statistics.unsupported += u64::from(is_telling);
+        if self.obstacle.as_ref().is_some_and(|it| it.0 || !is_telling) {
             return;
         }
         let obstacle = match self.output.as_ref().filter(|_| is_output) {

@@ -10,6 +10,7 @@ use ir::{ItemKind, Symbol};
 use super::record::{Call, DEPTH};
 use super::{Function, Machine};
 use crate::code::{CallSite, Contract, Signature, Slot};
+use crate::compute::Context;
 use crate::halt::{Halt, Step, ensure, invalid, unsupported};
 use crate::input::{Data, Part};
 use crate::lane::Cell;
@@ -78,13 +79,27 @@ impl External<'_> {
 }
 
 impl Machine<'_> {
-    pub(in crate::machine) fn note_declared_call(&mut self, function: &Function, site: &CallSite) {
+    pub(in crate::machine) fn note_declared_call(
+        &mut self,
+        function: &Function,
+        site: &CallSite,
+    ) -> Step {
+        // LLVM marks the parameters of the library's functions as `noundef`.
+        if self.state.reference.is_none()
+            && function.callee.as_ref().is_none_or(|it| it.known.is_some())
+        {
+            let fixed = site.arguments.iter().take(function.code.signature.parameters.len());
+            let mut cells = fixed
+                .flat_map(|it| self.state.registers.cells(it.value.slot, it.value.shape.cells));
+            cells.try_for_each(|it| Context::require_defined(&it, "a call to the library"))?;
+        }
         let library = &mut self.outside.record.library;
         if function.callee.is_some() {
             self.outside.site = site.contract.clone();
         } else if !library.contains(&function.code.symbol) {
             library.push(function.code.symbol);
         }
+        Ok(())
     }
 
     /// The body of a declared function, whose frame has held the call to the declaration.

@@ -110,7 +110,6 @@ impl<'a> Runner<'a> {
         let mut machine = Machine::new(module, options, Choices::default());
         machine.state.reference = reference;
         (machine.state.context.is_alone, machine.state.is_native) = (true, is_native);
-        machine.progress.disable();
         let source = module.function(symbol).filter(|it| !it.blocks.is_empty());
         let source =
             source.ok_or_else(|| unsupported("a function that the module does not define"))?;
@@ -156,6 +155,8 @@ impl<'a> Runner<'a> {
     fn run(&mut self, input: &Rc<Input>, steps: u64) -> Step {
         let (machine, entry) = (&mut self.machine, &*self.entry);
         machine.restart(input, steps)?;
+        // Work-items that wait at one barrier would look like one that repeats itself.
+        machine.progress.restart(machine.state.reference.is_some() && entry.launch.is_none());
         machine.place_objects(input)?;
         let arguments = machine.place_arguments(entry, input);
         let ended = arguments.and_then(|arguments| match &entry.launch {

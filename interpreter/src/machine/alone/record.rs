@@ -32,6 +32,7 @@ pub(crate) struct Record {
     pub objects: Vec<Final>,
     pub calls: Vec<Call>,
     pub output: Vec<u8>,
+    pub volatile_bytes: u64,
     /// The functions that the interpreter's library ran.
     pub library: Vec<Symbol>,
     /// Whether it touched a variable that a constructor could have written.
@@ -93,7 +94,14 @@ impl Machine<'_> {
         let objects = (0..self.outside.objects.len()).map(|index| self.final_state(index, returns));
         let objects = objects.collect::<Step<_>>()?;
         let output = std::mem::take(&mut self.library.output);
-        Ok(Record { end, objects, output, ..std::mem::take(&mut self.outside.record) })
+        let volatile_bytes = self.state.volatile_bytes;
+        Ok(Record {
+            end,
+            objects,
+            output,
+            volatile_bytes,
+            ..std::mem::take(&mut self.outside.record)
+        })
     }
 
     fn final_state(&mut self, index: usize, returns: bool) -> Step<Final> {

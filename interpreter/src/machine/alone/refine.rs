@@ -13,6 +13,7 @@ use crate::ending::Ending;
 use crate::halt::{Halt, Step, ensure, invalid, unsupported};
 use crate::input::{Data, describe, object_name};
 use crate::lane::Cell;
+use crate::machine::progress::ENDLESS;
 use crate::memory::Place;
 use crate::shape::Shape;
 
@@ -209,7 +210,10 @@ impl Machine<'_> {
                 return Err(halt);
             }
             Err(halt) if stops_as(&halt, |it| matches!(it, Ending::Undefined(_))) => {
-                let got = self.ending(&halt).to_string();
+                let got = match self.ending(&halt) {
+                    Ending::Undefined(stop) if stop.what.starts_with(ENDLESS) => stop.to_string(),
+                    ending => ending.to_string(),
+                };
                 let module = self.state.module;
                 let wanted = match (&record.end, module.function(entry.function.code.symbol)) {
                     (End::Returns(data), Some(function)) if !data.bytes.is_empty() => {
@@ -263,6 +267,16 @@ impl Machine<'_> {
             if mismatch.is_some() {
                 return Ok(mismatch);
             }
+        }
+        if self.state.volatile_bytes < record.volatile_bytes {
+            let [expected, got] =
+                [record.volatile_bytes, self.state.volatile_bytes].map(|it| it.to_string());
+            return Ok(Some(Mismatch::new(
+                MismatchKind::Calls,
+                "the bytes of volatile accesses",
+                expected,
+                got,
+            )));
         }
         Ok(self.compare_output(&record.output))
     }
