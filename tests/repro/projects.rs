@@ -112,6 +112,25 @@ mod slow {
     }
 
     #[test]
+    fn a_failing_program_that_the_suite_puts_up_with_is_passed_over() {
+        let folder = project(WRONG);
+        folder.write(
+            "wraps.c",
+            "int main(int count, char **words) { return count + 2147483647 > count; }",
+        );
+        let test = "./wraps; ./host ./plugin.so";
+        assert_found(&mut repro(&folder, test, "make all wraps"), "accent.c", "instcombine");
+    }
+
+    #[test]
+    fn what_cannot_be_compared_is_not_called_sound() {
+        let folder = project(WRONG);
+        let dated = "(date +%N; ./host ./plugin.so /dev/stdout) >> result.log";
+        repro(&folder, dated, "make").says(1, "result.log, which it writes");
+        repro(&folder, "! ./host ./plugin.so", "make -B").says(1, "passes as it is built");
+    }
+
+    #[test]
     fn a_call_that_goes_wrong_after_millions_is_recorded() {
         let folder = project(WRONG);
         let main = "int accent(char);

@@ -20,7 +20,7 @@ use std::sync::{Arc, Mutex};
 use std::thread::Scope;
 use std::time::{Duration, Instant};
 
-use rustix::process::Signal;
+use rustix::process::{Signal, kill_process};
 
 use crate::tree::Process;
 use crate::{Cancel, Command, Ending, Error, Result};
@@ -38,6 +38,7 @@ pub struct Watcher<'a> {
     pub is_shown: bool,
     pub cancel: &'a Cancel,
     /// Asked about each running program until it names a limit that the program has passed.
+    /// If it names SIGKILL, that program alone is killed.
     pub limit: &'a dyn Fn(&Exec, Usage) -> Option<Ending>,
 }
 
@@ -151,8 +152,10 @@ impl Build<'_> {
         for (pid, exec) in tracees.within_limits() {
             let Some(Process { cpu, resident_bytes, .. }) = Process::read(pid) else { continue };
             let usage = Usage { busy: cpu.min(exec.started.elapsed()), resident_bytes };
-            if let Some(ending) = (watcher.limit)(&exec, usage) {
-                on_seen(Seen { exec, ending, cpu, stderr: tracees.pause(pid) })?;
+            match (watcher.limit)(&exec, usage) {
+                Some(Ending::Signal(libc::SIGKILL)) => _ = kill_process(pid, Signal::KILL),
+                Some(ending) => on_seen(Seen { exec, ending, cpu, stderr: tracees.pause(pid) })?,
+                None => {}
             }
         }
         ControlFlow::Continue(())

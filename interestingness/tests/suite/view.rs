@@ -47,6 +47,7 @@ fn every_path_leads_into_the_view_and_each_run_starts_from_the_tree() {
     let mut project = Project::new();
     let script = r#"set -e; ./app; "$TOP/tree/app"; "$TOP/link/app"; test ! -e made
         cat data ../beside; echo new >absolute; cat "$TOP/link/data"
+        (cd "$TOP"; tree/app; echo lost >tree/data; mkdir -p "$TOP/tree/deep/er")
         mkdir "$TOP/tree/made"; mv "$TOP/tree/data" "$TOP/tree/made/"; chmod 700 "$TOP/tree/app""#;
     for _ in 0..2 {
         let run = project.run(script);

@@ -121,7 +121,7 @@ impl Miscompile {
             }
         };
         let needed = OnceLock::new();
-        let test = |module: Module, reference: Reference| {
+        let guess = |module: &Module, reference: &Reference| {
             let is_right = match quick.optimise(&module.print())? {
                 Ok(it) if is_in_backend => {
                     matches!(reference.mismatch(&quick, &it, 1, 1)?, Ok(None))
@@ -129,11 +129,14 @@ impl Miscompile {
                 Ok(it) => reference.read(&it) == Interpreted::Right,
                 Err(_) => false,
             };
-            let proof = if is_right { Err(None) } else { self.proof_of(module)? };
+            Ok(!is_right)
+        };
+        let prove = |module: Module| {
+            let proof = self.proof_of(module)?;
             Ok(proof.map_err(|promise| promise.map(|it| needed.set(it))).ok())
         };
         for _ in 0..rounds {
-            match replays.round(test)? {
+            match replays.round(guess, prove)? {
                 Some(found) => {
                     if let (count @ 1.., bytes) =
                         (replays.needed.len(), replays.needed.escape_ascii())

@@ -8,7 +8,7 @@ const BITCODE_CRATE: &str = "Clinker-plugin-lto";
 const NO_PASSES: &str = "-opt-bisect-limit=0";
 /// The flags of clang that write a file where the build wants it.
 const CLANG_OUTPUTS: &str = "o c MD MMD MP MF MT MQ MJ save-temps serialize-diagnostics \
-    ftime-trace foptimization-record-file fmodule-output coverage ftest-coverage";
+    ftime-trace fproc-stat-report save-stats foptimization-record-file fmodule-output coverage ftest-coverage";
 const RUSTC_OUTPUTS: [&str; 8] =
     ["o", "out-dir", "emit", "json", "error-format", "Ccodegen-units", "Cincremental", "Clto"];
 
@@ -36,7 +36,7 @@ impl Unit {
         let object = exec.cwd.join(own.output().unwrap_or(&beside));
         let is_output = |name: &str| {
             CLANG_OUTPUTS.split_whitespace().any(|it| it == name)
-                || ["Wp,-M", "MF", "MJ"].iter().any(|it| name.starts_with(it))
+                || ["Wp,-M", "Wa,-a", "MF", "MJ"].iter().any(|it| name.starts_with(it))
         };
         let mut compile = driver.retaining(|name| !name.is_empty() && !is_output(name));
         compile = compile.and(["-c", "-w", "-Qunused-arguments"]);

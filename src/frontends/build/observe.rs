@@ -8,12 +8,15 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use interestingness::{Command, Ending, Exec, Invocation, Seen, Tool, Usage, Watcher, quote};
+use signal_hook::consts::SIGKILL;
 
 use super::inputs;
 use crate::case::{Built, Context, Link, Maker, Product, Unit, Verbosity, Watched};
 use crate::frontends::lld::members;
 use crate::trouble::{Result, check_interrupt, interrupt};
 
+/// A test is stopped as a whole when none of its programs ends for this many times `--timeout`.
+const MOST_IDLE_TIMEOUTS: u32 = 10;
 const RUST_OBJECT: &str = ".rcgu.o";
 /// Only the object that rustc adds for the default allocator names these functions.
 const ALLOCATOR_SHIM: &[u8] = b"__rdl_";
@@ -23,9 +26,7 @@ const ALLOCATOR_SHIM: &[u8] = b"__rdl_";
 pub fn build(cx: &Context, command: &Command, role: Watched, built: &mut Built) -> Result<()> {
     let known = built.links.len();
     watch(cx, command, role, |seen| {
-        if role == Watched::Build {
-            built.ran.insert(seen.exec.exe.clone());
-        }
+        built.ran.insert(seen.exec.exe.clone());
         note(built, &seen.exec)
     })?;
     (known..built.links.len()).try_for_each(|link| keep_crates_apart(cx, built, link))
@@ -80,8 +81,18 @@ fn watch(
         if exec.tool().is_some() {
             progress.set(Instant::now());
         }
-        let hangs = usage.busy > cx.timeout() || progress.get().elapsed() > cx.timeout() * 2;
-        (role == Watched::Test && exec.tool().is_none() && hangs).then_some(Ending::TimedOut)
+        let (is_test, idle) =
+            (role == Watched::Test && exec.tool().is_none(), progress.get().elapsed());
+        // The script around a program that hangs may have files to put back, so it goes on.
+        let hangs = usage.busy > cx.timeout()
+            || idle > cx.timeout() * 2
+                && std::env::current_dir().is_ok_and(|it| exec.exe.starts_with(it));
+        if is_test && hangs {
+            cx.warn(format_args!("{} outlasts --timeout, and is killed", exec.exe.display()));
+            progress.set(Instant::now());
+            return Some(Ending::Signal(SIGKILL));
+        }
+        (is_test && idle > cx.timeout() * MOST_IDLE_TIMEOUTS).then_some(Ending::TimedOut)
     };
     let watcher = Watcher { is_shown, cancel: interrupt(), limit: &limit };
     // An object from the cache would come with no compile.
@@ -90,7 +101,10 @@ fn watch(
         progress.set(Instant::now());
         match seen.ending {
             Ending::Exit(0) => note(seen).map_or_else(|trouble| Break(Err(trouble)), Continue),
-            Ending::TimedOut => Break(Ok(())),
+            Ending::TimedOut => {
+                cx.warn("the test only waits, and is stopped halfway");
+                Break(Ok(()))
+            }
             _ => Continue(()),
         }
     })?;

@@ -12,37 +12,49 @@ use rustix::process::Pid;
 
 use crate::watch::ptrace::{self, Registers};
 
-/// Each call, with the arguments that are paths.
+/// An argument that is a path, and what a relative one starts from.
+#[derive(Clone, Copy)]
+enum Named {
+    FromCwd(usize),
+    /// From the folder in the argument before it.
+    FromFolder(usize),
+    /// The text of a new link, which is not looked up.
+    Text,
+}
+use Named::{FromCwd, FromFolder, Text};
+
+/// Each call that takes paths.
 #[rustfmt::skip]
-const WITH_PATHS: &[(&[c_long], &[usize])] = &[
+const WITH_PATHS: &[(&[c_long], &[Named])] = &[
     (&[SYS_execve, SYS_chdir, SYS_truncate, SYS_statfs, SYS_getxattr, SYS_lgetxattr, SYS_setxattr,
-       SYS_lsetxattr, SYS_listxattr, SYS_llistxattr, SYS_removexattr, SYS_lremovexattr], &[0]),
+       SYS_lsetxattr, SYS_listxattr, SYS_llistxattr, SYS_removexattr, SYS_lremovexattr], &[FromCwd(0)]),
     (&[SYS_openat, SYS_openat2, SYS_execveat, SYS_newfstatat, SYS_statx, SYS_faccessat,
        SYS_faccessat2, SYS_readlinkat, SYS_mkdirat, SYS_mknodat, SYS_unlinkat, SYS_fchmodat,
-       FCHMODAT2, SYS_fchownat, SYS_utimensat, SYS_inotify_add_watch], &[1]),
-    (&[SYS_renameat2, SYS_linkat], &[1, 3]),
-    (&[SYS_symlinkat], &[0, 2]),
+       FCHMODAT2, SYS_fchownat, SYS_utimensat], &[FromFolder(1)]),
+    (&[SYS_inotify_add_watch], &[FromCwd(1)]),
+    (&[RENAMEAT, SYS_renameat2, SYS_linkat], &[FromFolder(1), FromFolder(3)]),
+    (&[SYS_symlinkat], &[Text, FromFolder(2)]),
     #[cfg(target_arch = "x86_64")]
     (&[SYS_open, SYS_creat, SYS_stat, SYS_lstat, SYS_access, SYS_readlink, SYS_mkdir, SYS_mknod,
-       SYS_rmdir, SYS_unlink, SYS_chmod, SYS_chown, SYS_lchown, SYS_utime, SYS_utimes], &[0]),
+       SYS_rmdir, SYS_unlink, SYS_chmod, SYS_chown, SYS_lchown, SYS_utime, SYS_utimes], &[FromCwd(0)]),
     #[cfg(target_arch = "x86_64")]
-    (&[SYS_rename, SYS_link, SYS_symlink], &[0, 1]),
-    (&[RENAMEAT], &[1, 3]),
+    (&[SYS_rename, SYS_link], &[FromCwd(0), FromCwd(1)]),
+    #[cfg(target_arch = "x86_64")]
+    (&[SYS_symlink], &[Text, FromCwd(1)]),
 ];
 const FCHMODAT2: c_long = 452;
 const RENAMEAT: c_long = if IS_X86 { 264 } else { 38 };
-/// Each call that may write a file: the argument that is its path, and that with its flags. The
-/// argument before a path is the folder that it starts from, but for `rename`.
-const WRITING: &[(c_long, usize, Option<usize>)] = &[
-    (SYS_openat, 1, Some(2)),
-    (SYS_renameat2, 3, None),
-    (RENAMEAT, 3, None),
+/// Each call that may write a file, with its path and the argument that has its flags.
+const WRITING: &[(c_long, Named, Option<usize>)] = &[
+    (SYS_openat, FromFolder(1), Some(2)),
+    (SYS_renameat2, FromFolder(3), None),
+    (RENAMEAT, FromFolder(3), None),
     #[cfg(target_arch = "x86_64")]
-    (SYS_open, 0, Some(1)),
+    (SYS_open, FromCwd(0), Some(1)),
     #[cfg(target_arch = "x86_64")]
-    (SYS_creat, 0, None),
+    (SYS_creat, FromCwd(0), None),
     #[cfg(target_arch = "x86_64")]
-    (SYS_rename, 1, None),
+    (SYS_rename, FromCwd(1), None),
 ];
 
 const IS_X86: bool = cfg!(target_arch = "x86_64");
@@ -99,11 +111,9 @@ impl Call {
     }
 
     pub fn written(&self) -> Option<PathBuf> {
-        let &(_, at, flags) = WRITING.iter().find(|(call, ..)| *call == self.number())?;
+        let &(_, named, flags) = WRITING.iter().find(|(call, ..)| *call == self.number())?;
         flags.is_none_or(|it| self.argument(it) as c_int & O_ACCMODE != O_RDONLY).then_some(())?;
-        let has_folder = at == 3 || self.number() == SYS_openat;
-        let folder = if has_folder { self.argument(at - 1) } else { AT_FDCWD as u64 };
-        Some(self.file(folder)?.join(self.path(at)?))
+        self.absolute(named).map(|(_, path)| path)
     }
 
     /// Gives it other paths, and says whether there were any. It then needs [`Self::restore`].
@@ -111,8 +121,9 @@ impl Call {
         let paths = WITH_PATHS.iter().find(|(calls, _)| calls.contains(&self.number()));
         let (mut changed, mut free) =
             (self.registers, self.registers[STACK].wrapping_sub(RED_ZONE));
-        for &at in paths.map_or(&[][..], |it| it.1) {
-            let Some(path) = self.path(at).and_then(|it| to(&it)) else { continue };
+        for &named in paths.map_or(&[][..], |it| it.1) {
+            let Some((at, path)) = self.absolute(named) else { continue };
+            let Some(path) = to(&path) else { continue };
             let bytes = [path.as_os_str().as_bytes(), &[0]].concat();
             free = free.wrapping_sub(bytes.len() as u64);
             File::options().write(true).open(self.memory())?.write_all_at(&bytes, free)?;
@@ -139,6 +150,17 @@ impl Call {
 
     fn argument(&self, at: usize) -> u64 {
         self.registers[ARGUMENTS[at]]
+    }
+
+    /// The argument's place and its path. A relative one may start above the tree and lead into it.
+    fn absolute(&self, named: Named) -> Option<(usize, PathBuf)> {
+        let (at, folder) = match named {
+            FromCwd(at) => (at, Some(AT_FDCWD as u64)),
+            FromFolder(at) => (at, Some(self.argument(at - 1))),
+            Text => (0, None),
+        };
+        let path = self.path(at).filter(|it| !it.as_os_str().is_empty())?;
+        Some((at, if path.is_absolute() { path } else { self.file(folder?)?.join(path) }))
     }
 
     fn path(&self, at: usize) -> Option<PathBuf> {

@@ -32,6 +32,7 @@ pub struct TestProcess {
     pub parent: Option<usize>,
     /// Its executable and shared libraries, by their paths in the tree itself.
     pub loaded: BTreeSet<PathBuf>,
+    /// With its stdout, if that is a file.
     pub opened_to_write: BTreeSet<PathBuf>,
     /// `None` if it was still running.
     pub ending: Option<Ending>,
@@ -128,6 +129,12 @@ impl<'a> Logger<'a> {
         let spawn = Spawn { argv, cwd: exec.cwd.clone().into(), env, stdin: None };
         self.put(&Record::Start(spawn, parent))?;
         self.note_load(number, &exec.exe)?;
+        let output = fs::read_link(format!("/proc/{process}/fd/1"));
+        output
+            .ok()
+            .filter(|it| it.is_absolute())
+            .map(|it| self.note_open(number, it))
+            .transpose()?;
         let builds = is_build(&exec);
         if builds {
             self.put(&Record::Build)?;
@@ -140,7 +147,10 @@ impl<'a> Logger<'a> {
         if let Some(path) = call.mapped() {
             self.note_load(number, &path)?;
         }
-        let Some(path) = call.written() else { return Ok(()) };
+        call.written().map_or(Ok(()), |path| self.note_open(number, path))
+    }
+
+    fn note_open(&mut self, number: usize, path: PathBuf) -> io::Result<()> {
         let path = self.copy.map_or(path.clone(), |copy| copy.original(&path));
         let is_passing = ["/dev", "/proc", "/sys"].iter().any(|it| path.starts_with(it))
             || std::env::var_os("TMPDIR").is_some_and(|it| path.starts_with(it));

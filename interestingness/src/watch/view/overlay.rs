@@ -39,9 +39,8 @@ fn enter_namespace() -> io::Result<()> {
     // SAFETY: the call takes no pointer, and no descriptor is unshared.
     let unshare = |flags| check(unsafe { libc::unshare(flags) }.into());
     let (user, group) = (geteuid().as_raw(), getegid().as_raw());
-    if user == 0 {
-        unshare(libc::CLONE_NEWNS)?;
-    } else {
+    // In a user namespace, root would lose its hold on the files of others.
+    if user != 0 || unshare(libc::CLONE_NEWNS).is_err() {
         unshare(libc::CLONE_NEWUSER | libc::CLONE_NEWNS)?;
         fs::write("/proc/self/setgroups", "deny")?;
         fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;

@@ -12,6 +12,8 @@ use crate::bugs::wrong_code::replay::is_standard;
 use crate::case::Translation;
 use crate::trouble::Result;
 
+const STARTING_THREADS: [&str; 4] =
+    ["pthread_create", "thrd_create", "_ZNSt6thread15_M_start_thread", "__kmpc_fork_call"];
 const RETURNING_TWICE: [&str; 6] =
     ["setjmp", "_setjmp", "sigsetjmp", "__sigsetjmp", "vfork", "getcontext"];
 
@@ -64,6 +66,17 @@ pub fn likely(
                  in {one} and {other}, so inlining it changes which of them runs."
             )
         }));
+    }
+    let starts_threads = |module: &Module| {
+        let mut names =
+            module.items_of(ItemKind::Declaration).map(|it| symbol_name(module, it.symbol));
+        names.any(|name| STARTING_THREADS.iter().any(|it| name.starts_with(it)))
+    };
+    if sentences.is_empty() && modules.iter().any(starts_threads) {
+        sentences.push(
+            "The program has threads, and a data race is not checked. Try -fsanitize=thread."
+                .into(),
+        );
     }
     Ok(sentences)
 }

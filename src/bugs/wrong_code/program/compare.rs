@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use interestingness::{Behaviour, Oracle, Run, TestLog};
+use interestingness::{Behaviour, Ending, Oracle, Run, TestLog};
 
 use super::narrow::Narrowing;
 use super::relinker::{Relinker, Tested};
@@ -41,10 +41,11 @@ pub fn difference(
     relinker: &Relinker,
     request: &Request,
     mut test: ProjectTest,
-    first: Option<(Run, TestLog)>,
+    first: Option<&(Run, TestLog)>,
+    narrowing: &mut Narrowing,
 ) -> Established<(ProjectTest, Run)> {
-    let (name, mut narrowing) = (&request.name, Narrowing::default());
-    if let Some((run, log)) = &first {
+    let name = &request.name;
+    if let Some((run, log)) = first {
         test = test.loading(relinker, log.processes.iter(), log)?;
         if !run.success()
             && let Some(found) = narrowing.find(relinker, &test, log, None)?
@@ -74,7 +75,7 @@ pub fn difference(
         let reason = untried(relinker, request, &test, &reference_log).unwrap_or(advice);
         answer!(Unproved, "no object of {name} is optimised by clang or rustc: {reason}");
     }
-    if let Some((run, log)) = &first
+    if let Some((run, log)) = first
         && !run.success()
         && let Some(found) = narrowing.find(relinker, &test, log, Some(&reference_log))?
     {
@@ -85,10 +86,22 @@ pub fn difference(
         .seen(reference.clone()))));
     let limit = Expected::observed(&reference, String::new()).time_limit(&Runner::Native);
     // A suite that passes is run anew, so that a date which it prints lies between two references.
+    let anew;
     let (actual, log) = match first.filter(|it| it.0.ending != reference.ending) {
-        Some(first) => first,
-        None => logged(&test, Tested::Own, limit)?,
+        Some((run, log)) => (run.clone(), log),
+        None => {
+            anew = logged(&test, Tested::Own, limit)?;
+            (anew.0.clone(), &anew.1)
+        }
     };
+    if request.is_suite && actual.success() && !reference.success() {
+        answer!(
+            Unproved,
+            "the test passes as it is built, and fails without optimisation, perhaps at a time limit \
+             of its own:\n{}",
+            reference.excerpt()
+        );
+    }
     if actual.ending != reference.ending {
         let test = test.comparing(Compared::Ending);
         return Ok(Ok((test.clone(), test.seen(actual))));
@@ -105,9 +118,9 @@ pub fn difference(
         let example = if request.is_suite { "add 2>&1 to --run" } else { "try --run '{} 2>&1'" };
         format!("what it prints on stderr was not compared; {example}")
     });
-    let logs = [&reference_log, &again_log, &log];
+    let logs = [&reference_log, &again_log, log];
     let mut files = Vec::from_iter(logs.iter().flat_map(|it| it.written.keys()));
-    files.sort_by_key(|file| (!is_result(&test, &log, file), *file));
+    files.sort_by_key(|file| (!is_result(&test, log, file), *file));
     files.dedup();
     files.retain(|file| logs.iter().any(|it| it.written.get(*file) != log.written.get(*file)));
     for (count, file) in files.into_iter().enumerate() {
@@ -116,7 +129,7 @@ pub fn difference(
             if count < MOST_FILES { file_differs(relinker, &printing, limit)? } else { None };
         match verdict {
             Some(Some(actual)) => return Ok(Ok((printing, actual))),
-            None if is_result(&test, &log, file) => {
+            None if is_result(&test, log, file) => {
                 let file = relative(file).display();
                 unread
                     .get_or_insert(format!("{file}, which it writes, is not the same in each run"));
@@ -135,6 +148,24 @@ pub fn difference(
         Some(doubt) => answer!(Unproved, "{same}, but {doubt}"),
         None => answer!(DoesNotFail, "{same}"),
     }
+}
+
+/// Whether the whole test does what it should once the `guilty` units are unoptimised.
+pub fn is_explained(
+    relinker: &Relinker,
+    request: &Request,
+    whole: &ProjectTest,
+    guilty: &[usize],
+) -> Result<bool> {
+    let ending = |substitutes: &_| -> Result<_> {
+        let program = relinker.link(whole, Tested::Relinked(substitutes))??;
+        Ok(relinker.test(whole, &program.command, request.time_limit(relinker))?.ending)
+    };
+    let unoptimised = relinker.unoptimised(whole)?;
+    let mut mended = unoptimised.clone();
+    mended.retain(|unit, _| guilty.contains(unit));
+    let seen = ending(&mended)?;
+    Ok(seen == Ending::Exit(0) || seen == ending(&unoptimised)?)
 }
 
 /// A harness's own log is no result of the project's code.

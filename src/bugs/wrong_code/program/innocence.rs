@@ -166,7 +166,7 @@ fn replay_with_neighbours(
     let callers = guilty.iter().flat_map(|it| module.referrers(*it)).map(|it| it.symbol);
     replays.keep_only(&Vec::from_iter(callers.chain(guilty.clone())));
     for _ in 0..ROUNDS {
-        replays.round(|_, _| Ok(None::<()>))?;
+        replays.round(|_, _| Ok(false), |_| Ok(None::<()>))?;
     }
     let Some(found) = replays.undefined else { return Ok(Ok(())) };
     // No optimiser has made use of an overflow in another function.

@@ -30,13 +30,14 @@ use super::bug::WrongCode;
 use super::code::global;
 use super::source::with_line;
 use crate::case::{
-    AnyBug, Built, Capture, Established, Found, Unreproduced, Watched, how_to_rebuild,
+    AnyBug, Built, Capture, Established, Found, NoBug, Unreproduced, Watched, how_to_rebuild,
     shell_command,
 };
 use crate::files::read;
 use crate::report::{Origin, Phase};
 use crate::trouble::{Explain, Result};
 use compare::Request;
+use narrow::Narrowing;
 use objects::BadObjects;
 use relinker::{Relinker, Tested};
 use suspect::Suspect;
@@ -83,9 +84,31 @@ pub fn find(
             (relinker, test, Some(first))
         }
     };
-    let difference = established!(compare::difference(&relinker, &request, test, first));
-    let bad = established!(BadObjects::establish(Arc::new(relinker), &request, difference));
-    in_objects(&bad, capture)
+    let (relinker, mut narrowing) = (Arc::new(relinker), Narrowing::default());
+    loop {
+        let difference =
+            compare::difference(&relinker, &request, test.clone(), first.as_ref(), &mut narrowing);
+        let difference = established!(difference);
+        let suite = first.as_ref().filter(|_| difference.0.command != test.command);
+        let bad = match BadObjects::establish(relinker.clone(), &request, difference)? {
+            Ok(bad) => bad,
+            Err(_) if suite.is_some() => continue,
+            Err(no_bug) => return Ok(Err(no_bug)),
+        };
+        let found = in_objects(&bad, capture)?;
+        let Some((_, log)) = suite else { return Ok(found) };
+        // A suite may put up with a program that fails, and fail for another.
+        let whole = test.loading(&relinker, log.processes.iter(), log)?;
+        if is_proved(&found)? || compare::is_explained(&relinker, &request, &whole, &bad.units)? {
+            return Ok(found);
+        }
+        cx.note("that is not why the whole test fails");
+    }
+}
+
+fn is_proved(found: &Result<Found, NoBug>) -> Result<bool> {
+    let Ok(Found { bug: Ok(bug), .. }) = found else { return Ok(false) };
+    Ok(bug.proved()?.is_ok())
 }
 
 /// The first run of a project's own test. One that builds its programs runs once in the tree too.
@@ -154,9 +177,7 @@ fn in_objects(bad: &BadObjects, capture: &Capture) -> Established<Found> {
     for units in joined::groups(bad) {
         let suspect = OnceCell::new();
         let found = with_line(|has_lines| in_units(bad, &units, has_lines, &suspect, capture))?;
-        if let Ok(Found { bug: Ok(bug), .. }) = &found
-            && bug.proved()?.is_ok()
-        {
+        if is_proved(&found)? {
             return found.map_or_else(|it| Ok(Err(it)), |it| noted(it, Vec::new()));
         }
         unproved.push(found);

@@ -13,10 +13,13 @@ use crate::trouble::Result;
 
 /// Each costs two runs of a part of the suite.
 const MOST_TRIED: usize = 4;
+/// After so many that are not why the suite fails, the whole of it is run.
+const MOST_FOUND: usize = 3;
 
 #[derive(Default)]
 pub struct Narrowing {
     tried: Vec<Command>,
+    found: usize,
 }
 
 impl Narrowing {
@@ -42,7 +45,7 @@ impl Narrowing {
         let mut left = MOST_TRIED;
         for at in failing {
             let process = &actual.processes[at];
-            if left == 0 || self.tried.contains(&process.command) {
+            if left == 0 || self.found == MOST_FOUND || self.tried.contains(&process.command) {
                 continue;
             }
             left -= 1;
@@ -51,6 +54,7 @@ impl Narrowing {
             let test = ProjectTest { command, products, ..whole.comparing(Compared::Ending) };
             let test = test.loading(relinker, actual.family(at), actual)?;
             if let Some(run) = fails_alone(relinker, &test, process)? {
+                self.found += 1;
                 let line = quote(&test.command.argv);
                 relinker
                     .cx

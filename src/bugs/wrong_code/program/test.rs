@@ -113,7 +113,13 @@ pub fn is_made_by_test(loaded: &Path, log: &TestLog) -> bool {
 /// The lines of ctest, meson, cargo, GoogleTest and pytest lose their times and their order.
 fn steady(output: &[u8]) -> Vec<u8> {
     static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
-        let of_harness = r"^ *\d+/\d+ .*\d ?s(ec)?$|^ +Start +\d+: |^Total Test time |sec\*proc|^test .* \.\.\. \w+$|^test result: |^ +Finished .* in \d|^\[[ =A-Z-]{10}\] |\d passed.* in \d|^Ran \d+ tests? in \d|^all doctests ran in \d";
+        let of_harness = concat!(
+            r"^ *\d+/\d+ Test +#\d+: .* sec$|^ +Start +\d+: |^Total Test time \(real\) | sec\*proc \(",
+            r"|^ *\d+/\d+ .*  (OK|SKIP|FAIL|EXPECTEDFAIL) +\d+\.\d\ds",
+            r"|^test .* \.\.\. (ok|ignored|FAILED)$|^test result: (ok|FAILED)\. |^ +Finished .* target\(s\) in ",
+            r"|^all doctests ran in |^\[( +OK |  FAILED  |={10}|-{10})\] .*\(\d+ ms( total)?\)$",
+            r"|^(=+ )?\d+ passed.* in \d+\.\d\ds( =+)?$|^Ran \d+ tests? in \d+\.\d{3}s$",
+        );
         let varying = r"^ *\d+/\d+| *[\d.]+ ?(s|sec|ms)\b";
         [of_harness, varying].map(|it| Regex::new(it).expect("the pattern is valid"))
     });
@@ -146,6 +152,7 @@ mod tests {
         ));
         assert!(!same("test a ... ok\n", "test a ... FAILED\n"));
         assert!(!same("the fall takes 1.50s\n", "the fall takes 1.25s\n"));
+        assert!(!same("1/1 speaking time: 0 s\n", "1/1 speaking time: 3 s\n"));
         assert!(!same("1\n2\n", "2\n1\n"));
     }
 }

@@ -53,29 +53,30 @@ pub fn is_in_tree(file: &Path, cx: &Context) -> bool {
     file.is_file() && !file.starts_with(cx.pool.temp_dir())
 }
 
-/// The folder of each product, those that the user or a link works in, and that of the sources.
+/// The project's top, the folder of each product, and those that the user or a link works in.
 fn roots(cx: &Context, built: &Built, products: &BTreeSet<&Path>) -> Result<Vec<PathBuf>> {
-    let links = built.links.iter().filter(|it| it.product.path.starts_with(it.linker.folder()));
-    let working = links.map(|it| it.linker.folder().to_owned()).chain([std::env::current_dir()?]);
+    let (here, own) = (std::env::current_dir()?, cx.pool.temp_dir());
     let home = std::env::home_dir().and_then(|it| it.canonicalize().ok()).unwrap_or_default();
-    let is_of_project = |it: &PathBuf| {
-        let own = cx.pool.temp_dir();
+    let is_of_project = |it: &Path| {
         it.is_dir() && !home.starts_with(it) && own.parent() != Some(it) && !it.starts_with(own)
     };
-    let folders = products.iter().filter_map(|it| it.parent().map(Path::to_owned));
-    let mut all: BTreeSet<_> = working.filter(is_of_project).chain(folders).collect();
-    // A build may lie apart from its sources. A crate's may be in cargo's own store.
+    let links = built.links.iter().filter(|it| it.product.path.starts_with(it.linker.folder()));
+    // A crate's sources may be in cargo's own store.
     let sources = built.units.iter().filter(|it| !it.is_rust());
     let sources = sources.filter_map(|it| it.compile.folder().join(&it.source).canonicalize().ok());
-    let apart = sources
-        .filter(|it| may_be_the_projects(it) && !it.ancestors().any(|above| all.contains(above)));
-    let apart: BTreeSet<_> = apart.filter_map(|it| Some(it.parent()?.to_owned())).collect();
-    let mut above = apart.first().into_iter().flat_map(|it| it.ancestors()).map(Path::to_owned);
-    let common = above.find(|above| apart.iter().all(|it| it.starts_with(above)));
-    match common.filter(|it| is_of_project(it) && it.ancestors().count() > 2) {
-        Some(common) => all.extend([common]),
-        None => all.extend(apart.into_iter().filter(is_of_project)),
-    }
+    let sources = sources.filter(|it| may_be_the_projects(it) && !it.starts_with(own));
+    let mut all: BTreeSet<_> = sources.filter_map(|it| Some(it.parent()?.to_owned())).collect();
+    all.extend(links.map(|it| it.linker.folder().to_owned()).filter(|it| !it.starts_with(own)));
+    let mut above = all.first().into_iter().flat_map(|it| it.ancestors());
+    let common = above.find(|above| all.iter().all(|it| it.starts_with(above))).unwrap_or(&here);
+    let checkout = common.ancestors().find(|it| it.join(".git").exists() && is_of_project(it));
+    // In a container the project may be the home folder. `/usr` or `/tmp` is no project.
+    let is_top = |it: &&Path| *it == here || is_of_project(it) && it.ancestors().count() > 2;
+    let top = checkout.or(Some(common).filter(is_top)).filter(|it| it.parent().is_some());
+    let top = top.map(Path::to_owned);
+    all.insert(here);
+    all.retain(|it| is_of_project(it));
+    all.extend(products.iter().filter_map(|it| it.parent().map(Path::to_owned)).chain(top));
     let is_outermost = |it: &&PathBuf| !it.ancestors().skip(1).any(|above| all.contains(above));
     Ok(all.iter().filter(is_outermost).cloned().collect())
 }

@@ -120,10 +120,11 @@ impl<'a> Replays<'a> {
     }
 
     /// Tries the next calls of each function, those that run the least code first, and gives what
-    /// `test` first finds in a defined replay. `None` if it finds nothing.
+    /// `prove` first finds in a defined replay that `guess` takes for wrong. `None` if it finds nothing.
     pub fn round<T: Send>(
         &mut self,
-        test: impl Fn(Module, Reference) -> Result<Option<T>> + Sync,
+        guess: impl Fn(&Module, &Reference) -> Result<bool> + Sync,
+        prove: impl Fn(Module) -> Result<Option<T>> + Sync,
     ) -> Result<Option<T>> {
         // A program is mostly its standard library, which the replays of its own functions run too.
         let Recording { module, trace, .. } = &self.recording;
@@ -132,14 +133,20 @@ impl<'a> Replays<'a> {
             let is_standard = module.item(calls.function).is_some_and(is_standard);
             tiers.entry((is_standard, window::is_long(trace, calls))).or_default().push(calls);
         }
-        tiers.values().find_map(|roots| self.try_each(roots, &test).transpose()).transpose()
+        tiers
+            .values()
+            .find_map(|roots| self.try_each(roots, &guess, &prove).transpose())
+            .transpose()
     }
 
     fn try_each<T: Send>(
         &mut self,
         roots: &[Calls],
-        test: &(impl Fn(Module, Reference) -> Result<Option<T>> + Sync),
+        guess: &(impl Fn(&Module, &Reference) -> Result<bool> + Sync),
+        prove: &(impl Fn(Module) -> Result<Option<T>> + Sync),
     ) -> Result<Option<T>> {
+        let test =
+            |module, reference| if guess(&module, &reference)? { prove(module) } else { Ok(None) };
         let Recording { module, trace, .. } = &self.recording;
         let window = |calls: &Calls| {
             let window = window::window(module, trace, *calls)?;
@@ -165,15 +172,28 @@ impl<'a> Replays<'a> {
             });
             let tried = tried.collect::<Result<Vec<_>>>()?;
             for ((found, suspicion), ((root, window), arguments)) in tried.into_iter().zip(batch) {
-                if let Some(mut found) = found {
-                    let test = |window: &_| {
-                        let (replay, _) =
-                            repaired(self.recording.program(root, window, *arguments), window);
-                        replay.map_or(Ok(None), |(module, reference)| test(module, reference))
-                    };
-                    if self.is_private {
-                        (found, self.needed) = neutral::overwrite(window.clone(), found, test)?;
+                if let Some(found) = found {
+                    if !self.is_private {
+                        return Ok(Some(found));
                     }
+                    let replay = |window: &_| {
+                        repaired(self.recording.program(root, window, *arguments), window).0
+                    };
+                    let guessing = |window: &_| {
+                        let is_wrong = |(module, reference)| {
+                            Ok(guess(&module, &reference)?.then_some(Some(module)))
+                        };
+                        replay(window).map_or(Ok(None), is_wrong)
+                    };
+                    let proving =
+                        |window: &_| replay(window).map_or(Ok(None), |it| test(it.0, it.1));
+                    // Overwriting takes hundreds of tests, so only its result is proved.
+                    let (guessed, needed) = neutral::overwrite(window.clone(), None, guessing)?;
+                    let (found, needed) = match guessed.map(prove).transpose()?.flatten() {
+                        Some(proved) => (proved, needed),
+                        None => neutral::overwrite(window.clone(), found, proving)?,
+                    };
+                    self.needed = needed;
                     return Ok(Some(found));
                 }
                 let old = self.undefined.as_ref().map(|it| it.fault);
