@@ -137,8 +137,9 @@ mod slow {
             int main(void) { int n = 0; for (int i = 0; i < 5000000; i++) n += accent('a' + i % 26);
               return n + accent('\\xe9') != 1; }";
         folder.write("main.c", main);
-        let build = "clang-19 -O2 main.c accent.c -o app";
-        assert_found(&mut repro(&folder, "./app", build), "accent.c", "instcombine");
+        let mut repro = folder.line("repro --json --max-time 1ms --wrong-code --run ./app --");
+        repro.args("clang-19 -O2 main.c accent.c -o app".split(' '));
+        assert_found(&mut repro, "accent.c", "instcombine");
     }
 
     #[test]

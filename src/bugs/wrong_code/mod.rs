@@ -88,8 +88,12 @@ impl BugKind for WrongCodeKind {
 
     fn in_command(&self, command: &Invocation, capture: &Capture) -> Established<Found> {
         let is_compile = matches!(command.tool, Some(Tool::Clang | Tool::Cc1 | Tool::Rustc));
+        // A compile that links is a build too, and a test with no `{}` runs what it makes.
+        let links = !["c", "S", "emit", "emit-obj"].iter().any(|it| command.has(it));
+        let is_test =
+            |run: &str| !is_compile || links && !run.contains(interestingness::PLACEHOLDER);
         match (self.program.as_deref(), self.run.as_deref()) {
-            (None, run) if is_compile || run.is_none() => source::find(self, command, capture),
+            (None, run) if !run.is_some_and(is_test) => source::find(self, command, capture),
             (program, run) => program::find(command, program, run, capture),
         }
     }
