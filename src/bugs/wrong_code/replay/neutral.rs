@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-use super::trace::Data;
-use super::window::{CallWindow, Next};
+use super::trace::{Data, Place};
+use super::window::{CallWindow, ExternalCall, Next};
 use crate::trouble::{Result, check_interrupt};
 
 /// What a byte at some index becomes. Zeros reduce best, but end a string and hide a product.
@@ -21,12 +21,25 @@ pub fn overwrite<T>(
         check_interrupt()?;
         Ok(seen.map(|it| (*window, found) = (changed, it)).is_some())
     };
-    // Calls that come after the wrong one need not be looked at byte by byte.
+    // Only the wrong call need be looked at byte by byte. The last is wrong once `right` are not.
+    let mut right = 0;
+    while let calls = turns_of_main(&window).len() - 1
+        && right + 1 < calls
+    {
+        let count = (right + calls) / 2;
+        let shorter = ending_at(&window, turns_of_main(&window)[count] + 1);
+        if !adopt(&mut window, shorter)? {
+            right = count;
+        }
+    }
+    let (turns, mut kept) = (turns_of_main(&window), 1);
+    while kept + 1 < turns.len() {
+        let shorter = starting_at(&window, turns[turns.len() - 1 - kept]);
+        kept = if adopt(&mut window, shorter)? { turns.len() } else { kept * 4 };
+    }
     let mut length = 2;
     while length < window.externals.len() {
-        let mut shorter = window.clone();
-        shorter.externals.truncate(length);
-        shorter.externals[length - 1].next = Next::Exit;
+        let shorter = ending_at(&window, length);
         adopt(&mut window, shorter)?;
         length *= 2;
     }
@@ -52,6 +65,36 @@ pub fn overwrite<T>(
     }
     kept.sort_unstable();
     Ok((found, kept.into_iter().map(|(_, byte)| byte).collect()))
+}
+
+/// The external calls in which `main` has control: before each call, and after the last.
+fn turns_of_main(window: &CallWindow) -> Vec<usize> {
+    let externals = &window.externals;
+    let turns = (0..externals.len() - 1).filter(|at| externals[*at].call.is_none());
+    turns.chain([externals.len() - 1]).collect()
+}
+
+fn ending_at(window: &CallWindow, length: usize) -> CallWindow {
+    let mut shorter = window.clone();
+    shorter.externals.truncate(length);
+    shorter.externals[length - 1].next = Next::Exit;
+    shorter
+}
+
+/// `main` stores at the start what the external calls before `first` have stored.
+fn starting_at(window: &CallWindow, first: usize) -> CallWindow {
+    let mut shorter = window.clone();
+    let mut start =
+        ExternalCall { next: window.externals[first].next.clone(), ..Default::default() };
+    let lasts = |place: &Place| !window.inner.contains(&place.object);
+    for external in shorter.externals.drain(..=first) {
+        start.bytes.extend(external.bytes.into_iter().filter(|it| lasts(&it.0)));
+        start
+            .pointers
+            .extend(external.pointers.into_iter().filter(|it| lasts(&it.0) && lasts(&it.1)));
+    }
+    shorter.externals.insert(0, start);
+    shorter
 }
 
 /// Numbers each recorded byte that is no part of an address.
