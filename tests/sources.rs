@@ -5,8 +5,7 @@ mod common;
 use common::{Expect, Folder, assert_contains, examples, words};
 
 /// clang 19 crashes in making code for the `va_arg`, and clang 22 does not.
-const VA_ARG: &str =
-    "void take(int width, __builtin_va_list list) { __builtin_va_arg(list, char[width]); }\n";
+const VA_ARG: &str = "int use(char *);\nvoid take(int width, __builtin_va_list list) { use(__builtin_va_arg(list, char[width])); }\n";
 
 fn with(name: &str, text: impl AsRef<[u8]>) -> Folder {
     let folder = Folder::new();

@@ -80,9 +80,9 @@ impl Printer<'_> {
     fn starts_line(&self, at: usize) -> bool {
         let (previous, token) = (&self.tokens[at - 1], &self.tokens[at]);
         self.open.last() != Some(&false)
+            && token.kind != Kind::Close
             && match previous.text() {
-                ";" => true,
-                "{" => token.kind != Kind::Close,
+                ";" | "{" => true,
                 ":" => matches!(self.text(at.wrapping_sub(2)), "public" | "private" | "protected"),
                 "}" => match token.kind {
                     Kind::Name => !matches!(self.text(at + 1), ";" | "," | "["),
@@ -108,9 +108,10 @@ impl Printer<'_> {
             ("<", "::") => true,
             _ if left.kind == Kind::Open || right.kind == Kind::Close => false,
             (_, "," | ";") => false,
+            (_, "(") if self.text(at.wrapping_sub(2)) == "operator" => false,
+            (_, "...") if left.kind == Kind::Mark => left.is_spaced,
             ("," | ";" | "=", _) => true,
             ("operator", _) => !matches!(right.kind, Kind::Mark | Kind::Open),
-            (_, "(") if self.text(at.wrapping_sub(2)) == "operator" => false,
             ("->", _) => left.is_spaced,
             (_, "->") => right.is_spaced,
             ("::" | "." | "~" | "!" | "<<<", _) | (_, "." | "<<<" | ">>>") => false,

@@ -40,9 +40,14 @@ pub fn lex(text: &[u8]) -> (Vec<Token>, Word) {
         let word = Word::of_bytes(if starts_line { b"\n" } else { &rest[..size] });
         let is_spaced = length > 0 && rest.get(size).is_some_and(u8::is_ascii_whitespace);
         let kind = if kind == Kind::Name { kind_of_word(word.text()) } else { kind };
-        tokens.push(Token { id: at as u64 * 4, word, kind, before: Some(before), is_spaced });
+        tokens.push(Token { id: at as u64, word, kind, before: Some(before), is_spaced });
         at += size;
     }
+}
+
+/// Where a token that has not been moved starts in the text.
+pub fn offset(token: &Token) -> usize {
+    token.id as usize
 }
 
 /// Whether two tokens would read as something else with no space between them.

@@ -5,6 +5,7 @@
 //! lies. A wrong guess costs one test, as the user's compiler is the only judge.
 //! Nothing here starts a process or touches a file.
 
+mod anonymous;
 mod brackets;
 mod edit;
 mod headers;
@@ -18,5 +19,5 @@ mod tree;
 mod unit;
 
 pub use edit::Edit;
-pub use headers::{Forced, has_includes, split_headers, tidy};
+pub use headers::{Forced, divided, has_includes, pruned, split_headers, tidy, tidy_anonymous};
 pub use unit::{Size, Unit};

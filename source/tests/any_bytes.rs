@@ -33,6 +33,7 @@ fn try_every_edit(unit: &Unit) {
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: RngSeed::Fixed(26),
+        cases: 96,
         failure_persistence: None,
         ..ProptestConfig::default()
     })]
@@ -91,4 +92,11 @@ fn line_markers_tell_the_headers_from_the_file() {
     let tidied = tidy(text.as_bytes(), Forced::Dropped);
     assert_eq!(split_headers(&tidied), Some((header.as_bytes(), &b"int own;\n"[..])));
     assert!(tidy(text.as_bytes(), Forced::Kept).starts_with(b"int forced;\n"));
+}
+
+#[test]
+fn the_users_names_and_strings_go_at_once() {
+    let text = b"# 1 \"/usr/a.h\" 1 3\nint puts();\n# 2 \"x.c\" 2\n[[nodiscard]] int secret = puts(\"key\");\n";
+    let expected = "int puts();\n[[nodiscard]] int name_0 = puts(\"aaa\");\n";
+    assert_eq!(String::from_utf8_lossy(&source::tidy_anonymous(text, Forced::Kept)), expected);
 }

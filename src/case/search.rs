@@ -21,6 +21,9 @@ pub struct SearchOptions<'a> {
     pub tests_bitcode: bool,
     /// The output's path, beside which candidates that fail in other ways go.
     pub beside: Option<&'a Path>,
+    pub deadline: Option<std::time::Instant>,
+    /// No reducers were chosen and nothing is resumed, so the bug may shrink the input first.
+    pub is_open: bool,
 }
 
 pub struct Plan<'a> {

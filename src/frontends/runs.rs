@@ -84,8 +84,7 @@ impl Context {
 
 /// An ordinary diagnostic is the compiler doing its job.
 pub fn is_diagnostic(failure: &Failure, run: &Run) -> bool {
-    let is_fatal = ["LLVM ERROR: ", "error in backend: ", "internal compiler error"];
-    failure.kind == Kind::Error && !is_fatal.iter().any(|it| run.printed().contains(it))
+    failure.kind == Kind::Error && !run.has_fatal_error()
 }
 
 pub fn refuse_diagnostic(failure: &Failure, run: &Run) -> Established<()> {

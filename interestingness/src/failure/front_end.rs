@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Run;
+
 /// How a function's name begins, and the part of clang that it is in. The AST serves them all.
 const PARTS: [(&str, &str); 9] = [
     ("clang::CodeGen::", "CodeGen"),
@@ -58,11 +60,46 @@ impl FrontEnd {
     }
 }
 
-/// The frames that say where the fault is: those up to the second of clang's own. Any further out
-/// say how it was reached, which changes as the source shrinks.
-pub(super) fn innermost(frames: &[String]) -> &[String] {
-    let mut own = (0..frames.len()).filter(|at| frames[*at].starts_with("clang::"));
-    &frames[..own.nth(1).map_or(frames.len(), |at| at + 1)]
+impl Run {
+    /// Whether the compiler gives up in words of its own, and not in words that it quotes.
+    pub fn has_fatal_error(&self) -> bool {
+        let is_about_source = |line: &str| {
+            let place = line.split_once(": error: ").or(line.split_once(": fatal error: "));
+            place.is_some_and(|it| it.0.ends_with(|last: char| last.is_ascii_digit()))
+        };
+        let marks = ["LLVM ERROR: ", "error in backend: ", "internal compiler error"];
+        let printed = self.printed();
+        let mut lines = without_quoted_source(printed.lines().collect()).into_iter();
+        lines.any(|line| !is_about_source(line) && marks.iter().any(|it| line.contains(it)))
+    }
+}
+
+/// Whether `other` faults in the function that `frames` do, or in a callee, and has its caller.
+/// Frames further out say how that was reached, which changes as the source shrinks.
+pub(super) fn is_within(frames: &[String], other: &[String]) -> bool {
+    let [ours, theirs] =
+        [frames, other].map(|it| Vec::from_iter(it.iter().filter(|it| it.starts_with("clang::"))));
+    let innermost = &ours[..ours.len().min(2)];
+    innermost.is_empty()
+        || (0..=1).any(|at| theirs.get(at..).is_some_and(|it| it.starts_with(innermost)))
+}
+
+/// The source that a diagnostic quotes may say `Assertion` or `std::bad_alloc` as well.
+pub(super) fn without_quoted_source(mut lines: Vec<&str>) -> Vec<&str> {
+    let is_caret = |line: &str| {
+        let marks = line.trim_start().trim_start_matches('|');
+        marks.contains('^') && marks.chars().all(|it| matches!(it, ' ' | '~' | '^'))
+    };
+    let is_aside = |line: &str| {
+        let place = [": warning: ", ": note: "].iter().find_map(|it| line.split_once(it));
+        place.is_some_and(|it| it.0.ends_with(|last: char| last.is_ascii_digit()))
+    };
+    for at in 0..lines.len() {
+        if is_aside(lines[at]) || lines.get(at + 1).is_some_and(|next| is_caret(next)) {
+            lines[at] = "";
+        }
+    }
+    lines
 }
 
 #[cfg(test)]
@@ -85,6 +122,13 @@ mod tests {
         assert_eq!(part(token, &["clang::Type::f", "clang::Sema::g"]).unwrap(), "Sema");
         assert_eq!(part("a.c:1:1: LLVM IR generation of declaration 'f'", &[]).unwrap(), "CodeGen");
         assert_eq!(part("<eof> parser at end of file\n2.\tOptimizer", &[]), None);
+    }
+
+    #[test]
+    fn quoted_source_is_no_message() {
+        let before = "a.c:1:2: warning: unused\n    1 | throw std::bad_alloc();\n      |  ^~~\n";
+        let crash = failure(before, "<eof> parser at end of file", &[]);
+        assert_eq!((crash.kind, crash.message), (crate::Kind::Crash, None));
     }
 
     #[test]

@@ -117,7 +117,7 @@ impl Failure {
             Ending::Exit(_) => (Kind::Error, None),
         };
         let text = String::from_utf8_lossy(output);
-        let lines: Vec<&str> = text.lines().collect();
+        let lines = front_end::without_quoted_source(text.lines().collect());
         let dump = stack::Dump::read(&lines);
         let mut failure = Self {
             signal,
@@ -195,10 +195,13 @@ impl Failure {
             other.front_end.as_ref().is_some_and(|it| it.follows_error && !ours.follows_error);
         let is_placed =
             self.kind == Kind::Crash && self.messages.is_empty() && !self.frames.is_empty();
+        // A run that never ends is stopped anywhere in its loop, but not in another half of clang.
+        let makes_code = |it: &FrontEnd| it.part == "CodeGen";
         other.pass.is_none()
             && !has_new_error
-            && (!is_placed
-                || front_end::innermost(&self.frames) == front_end::innermost(&other.frames))
+            && (is_placed
+                || other.front_end.as_ref().is_none_or(|it| makes_code(it) == makes_code(ours)))
+            && (!is_placed || front_end::is_within(&self.frames, &other.frames))
     }
 
     /// How a crash with no message ended, and the innermost function that has a name.
@@ -229,7 +232,9 @@ impl Failure {
             Kind::Hang => same_pass,
             Kind::BrokenIr => same_pass && self.has_message_of(other),
             Kind::Crash | Kind::Error => {
-                let is_anonymous = self.pass.is_none() && self.messages.is_empty();
+                let is_anonymous = self.pass.is_none()
+                    && self.messages.is_empty()
+                    && self.clang_function().is_none();
                 self.signal == other.signal
                     && same_pass
                     && self.messages.first() == other.messages.first()
@@ -249,7 +254,12 @@ impl Failure {
 
     /// Whether both have a site in one binary, and those differ.
     pub fn is_elsewhere(&self, other: &Self) -> bool {
-        self.site.as_ref().zip(other.site.as_ref()).is_some_and(|(it, other)| it.contradicts(other))
+        // A bad pointer that one of clang's functions hands on is met by whichever callee reads it.
+        let is_handed_on = self.clang_function().is_some()
+            && self.frames.first() != other.frames.first()
+            && front_end::is_within(&self.frames, &other.frames);
+        let sites = self.site.as_ref().zip(other.site.as_ref());
+        !is_handed_on && sites.is_some_and(|(it, other)| it.contradicts(other))
     }
 
     /// Whether another build of LLVM shows this bug, going by what both say. Old builds name no

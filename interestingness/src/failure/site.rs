@@ -66,13 +66,17 @@ impl Site {
     }
 }
 
-/// Whether the stack is as long as LLVM prints any, and goes round in a circle.
+/// Whether the stack is as long as LLVM prints any, and its outer part repeats itself exactly.
 pub(super) fn is_recursion(lines: &[&str]) -> bool {
     const MOST_PRINTED: usize = 256;
-    let addresses = Vec::from_iter(lines.iter().filter_map(|line| Some(frame(line)?.0)));
-    let repeats = |address: &u64| addresses.iter().filter(|it| *it == address).count();
-    addresses.len() >= MOST_PRINTED
-        && addresses.iter().take(64).any(|it| repeats(it) >= RECURSION * 2)
+    let mut addresses = Vec::from_iter(lines.iter().filter_map(|line| Some(frame(line)?.0)));
+    // Inlined functions are printed as frames of their own.
+    let is_full = addresses.len() >= MOST_PRINTED;
+    addresses.dedup();
+    let outer = &addresses[addresses.len() / 4..];
+    is_full
+        && (outer.len() < RECURSION
+            || (1..=outer.len() / 2).any(|it| outer[it..] == outer[..outer.len() - it]))
 }
 
 impl fmt::Display for Site {

@@ -20,7 +20,8 @@ const SIGNALS: [(i32, &str, &str); 7] = [
 ];
 
 /// Frames that belong to dying, or to calling passes, and so say nothing about a bug.
-const PLUMBING: [&str; 24] = [
+const PLUMBING: [&str; 25] = [
+    "WithSufficientStackSpace",
     "mlir::PatternApplicator::",
     "mlir::OperationConverter::",
     "mlir::ConversionPattern::",
@@ -74,11 +75,17 @@ impl Dump {
             }
         }
         dump.front_end = dump.is_present.then(|| FrontEnd::read(lines, &frames)).flatten();
-        // Where the functions of a runaway recursion have no names, those that do are chance.
-        let is_chance = dump.front_end.is_some()
-            && super::site::is_recursion(lines)
-            && cycle(&frames).is_empty();
-        dump.frames = if is_chance { Vec::new() } else { telling_frames(frames) };
+        // Templates that instantiate others put a function on the stack many times, and still end.
+        // Where a recursion does run away, any function outside its cycle is chance.
+        dump.frames = match dump.front_end {
+            Some(_) if super::site::is_recursion(lines) => telling_frames(cycle(&frames)),
+            Some(_) => telling_frames(frames),
+            None => {
+                let frames = without_plumbing(frames);
+                let cycle = cycle(&frames);
+                telling_frames(if cycle.is_empty() { frames } else { cycle })
+            }
+        };
         dump
     }
 
@@ -176,23 +183,24 @@ fn frame_name(line: &str) -> Option<String> {
     name.starts_with(|c: char| c.is_alphabetic() || c == '_').then(|| name.to_owned())
 }
 
-fn telling_frames(mut frames: Vec<String>) -> Vec<String> {
+fn without_plumbing(mut frames: Vec<String>) -> Vec<String> {
     // What lies beyond MLIR's pass manager depends on the thread.
     frames.truncate(frames.iter().take_while(|it| !it.contains("OpToOpPassAdaptor::run")).count());
     frames.retain(|name| {
         !["main", "_start", "abort", "raise", "gsignal", "pthread_kill"].contains(&name.as_str())
             && !PLUMBING.iter().any(|part| name.contains(part))
     });
-    // Where a recursion happens to run out of stack differs from run to run; its cycle does not.
-    let cycle = cycle(&frames);
-    if !cycle.is_empty() {
-        frames = cycle;
-    }
+    frames
+}
+
+fn telling_frames(frames: Vec<String>) -> Vec<String> {
+    let mut frames = without_plumbing(frames);
     frames.dedup();
     frames.truncate(MOST_FRAMES);
     frames
 }
 
+/// Where a recursion happens to run out of stack differs from run to run; its cycle does not.
 fn cycle(frames: &[String]) -> Vec<String> {
     let mut sorted = frames.to_vec();
     sorted.sort();

@@ -14,8 +14,9 @@ const PREPROCESSOR: &str = "I D U MT MP include imacros internal- isystem iquote
 /// These name the user's file or folder, and only for the output's sake.
 const PLACES: &str = "main-file-name fdebug-compilation-dir fcoverage-compilation-dir dumpdir \
     object-file-name fdebug-prefix-map fcoverage-prefix-map";
-/// The driver's flags that write a list of headers.
-const DEPENDENCIES: [&str; 8] = ["MD", "MMD", "MF", "MJ", "MT", "MQ", "MP", "save-temps"];
+/// The driver's flags that write a file where the user says.
+const DEPENDENCIES: [&str; 9] =
+    ["MD", "MMD", "MF", "MJ", "MT", "MQ", "MP", "save-temps", "serialize-diagnostics"];
 
 impl Invocation {
     /// Whether it is a `clang -cc1`.

@@ -31,6 +31,7 @@ pub fn evidence(crash: &Crash, publishing: &Publishing) -> Result<Evidence> {
     let is_checked = crash.is_on_source() && source::split_headers(module).is_none();
     let validity = is_checked.then(|| crash.validity()).transpose()?;
     notes.extend(validity.map(ToString::to_string));
+    notes.extend(is_checked.then(|| super::source::asked_for(test, module)).flatten());
     if is_checked && source::has_includes(module) {
         notes.push("The failure goes away once the headers are written into the source.".into());
     }

@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
+use bstr::ByteSlice;
 use interestingness::{Failure, Format, Invocation, Kind, Run, Test};
 
-use crate::case::{AnyBug, Capture, Case, Context, Input};
+use crate::case::{AnyBug, Capture, Case, Context, Established, Input, Subject};
 use crate::trouble::Result;
 
 /// What `-x` says, and the suffix that means the same.
@@ -20,17 +21,28 @@ const LANGUAGES: [(&str, &str); 8] = [
 ];
 
 /// `None` if the failure does not recur on a copy of the source.
-pub fn on_source(capture: &Capture, job: &Invocation) -> Result<Option<AnyBug>> {
-    let path = job.job_source().map(|it| job.folder().join(it));
-    let Some(path) = path.filter(|it| it.is_file()) else { return Ok(None) };
-    let Some(format) = format_of(job, &path) else { return Ok(None) };
+pub fn on_source(capture: &Capture, job: &Invocation) -> Established<Option<AnyBug>> {
+    let path = job.job_source().map(|it| job.folder().join(it)).filter(|it| it.is_file());
+    let Some((format, path)) = path.and_then(|it| Some((format_of(job, &it)?, it))) else {
+        return Ok(Ok(None));
+    };
     let input = Input { format, ..Input::read(&path)? };
     let folder = std::path::absolute(&path)?.with_file_name("");
     let test = Test::Command(job.reading_source(format).including_from(&folder).command());
     let Ok(bug) = capture.establish(Case { input, test, toolchain: None })? else {
-        return Ok(None);
+        return Ok(Ok(None));
     };
-    Ok(Some(bug.under_plain_command()?.unwrap_or(bug)))
+    let bug = bug.under_plain_command()?.unwrap_or(bug);
+    let Subject { case, failure, .. } = bug.subject();
+    if failure.kind == Kind::BrokenIr && case.input.bytes.contains_str("(\"llvm.") {
+        answer!(
+            Unproved,
+            "the IR is invalid, but the source names an intrinsic of LLVM in an asm label, and \
+             clang does not check those: {}",
+            failure.summary()
+        );
+    }
+    Ok(Ok(Some(bug)))
 }
 
 /// The job with LLVM's verifier and no pass, if that refuses the IR. A release of clang does not

@@ -99,7 +99,8 @@ fn in_jobs(
         established!(refuse_diagnostic(&failure, &run));
         let is_known = failure.front_end.is_some() || failure.is_runaway();
         let broken = if is_known { None } else { front_end::with_broken_ir(capture.cx, &job)? };
-        bug = front_end::on_source(capture, broken.as_ref().map_or(&job, |it| &it.0))?.ok_or(None);
+        bug = established!(front_end::on_source(capture, broken.as_ref().map_or(&job, |it| &it.0)))
+            .ok_or(None);
         if bug.is_err() && failure.kind == Kind::Crash {
             run = capture.cx.exec(&job.command(), &capture.cx.patient_options())?;
         }

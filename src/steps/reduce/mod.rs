@@ -67,6 +67,8 @@ impl Job<'_> {
             repeat,
             tests_bitcode,
             beside: self.destination.replaceable().filter(|_| !settings.drops_other_failures),
+            deadline,
+            is_open: settings.resume_from.is_none() && settings.selection.is_all(),
         };
         let (mut module, mut sizes) = (module, Default::default());
         let searcher = &mut |plan: Plan| {
@@ -166,6 +168,8 @@ impl Planned<'_> {
         }
         let (cleaner, jobs) =
             (Cleaner::new(bug.subject(), plan, cx), threads.current_num_threads());
+        // A guess on source skips the headers, and is too cheap to share the cores with the test.
+        let runs_between_saves = if case.input.format.is_source() { 5 } else { 1 };
         let agenda = Agenda {
             reducers,
             jobs,
@@ -175,7 +179,7 @@ impl Planned<'_> {
             },
             deadline: self.deadline,
             most_sweeps: settings.most_sweeps,
-            save_within: (jobs > 1).then(|| SAVE_WITHIN.max(first.run.wall)),
+            save_within: (jobs > 1).then(|| SAVE_WITHIN.max(first.run.wall * runs_between_saves)),
             function: plan.function.clone().map(String::into_bytes),
             reads_text: plan.reads_text,
             is_script: case.test.is_script(),

@@ -15,6 +15,12 @@ pub struct Selection {
 }
 
 impl Selection {
+    pub fn is_all(&self) -> bool {
+        [&self.only, &self.skip, &self.delta_passes, &self.skip_delta_passes]
+            .iter()
+            .all(|it| it.is_empty())
+    }
+
     /// `first` go before the document's own.
     pub fn reducers<D: Document>(
         &self,

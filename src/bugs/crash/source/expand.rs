@@ -1,7 +1,7 @@
 //! Writes a source's headers into it, in the plainest form that keeps the bug.
 
 use interestingness::{Options, Test};
-use source::{Forced, split_headers, tidy};
+use source::{Forced, divided, split_headers, tidy, tidy_anonymous};
 
 use super::job::Job;
 use crate::bugs::crash::Crash;
@@ -35,10 +35,16 @@ pub fn first_to_hold(
     }
     let Some(job) = job else { return first(vec![tidy(input, Forced::Kept), input.to_vec()]) };
     if let Some(text) = preprocessed(crash, job, &["-E"])? {
-        let plain = tidy(&text, if job.keeps_forced { Forced::Kept } else { Forced::Dropped });
+        let forced = if job.keeps_forced { Forced::Kept } else { Forced::Dropped };
+        if job.is_published
+            && let Some(found) = first(vec![tidy_anonymous(&text, forced)])?
+        {
+            return Ok(Some(found));
+        }
+        let plain = tidy(&text, forced);
         let quiet = [NO_WARNINGS, &plain].concat();
         // Some bugs need a system header to be known for one.
-        if let Some(found) = first(vec![plain, quiet, text])? {
+        if let Some(found) = first(vec![plain, quiet, divided(&text)])? {
             return Ok(Some(found));
         }
     }
@@ -50,7 +56,8 @@ pub fn first_to_hold(
 
 /// `None` if the preprocessor itself fails.
 fn preprocessed(crash: &Crash, job: &Job, action: &[&str]) -> Result<Option<Vec<u8>>> {
-    let command = job.invocation.doing(action).without(&["P", "C"]).and(["-w"]);
+    let command = job.invocation.doing(action).without(&["P", "C"]);
+    let command = command.and(["-w"]);
     let options = Options { want_output: true, ..Options::timeout(job.timeout) };
     let input = &crash.subject.case.input;
     let run = crash.cx.pool.run(&Test::Command(command.command()), &input.bytes, &options)?;

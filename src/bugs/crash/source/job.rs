@@ -23,6 +23,8 @@ pub struct Job {
     pub timeout: Duration,
     /// The text that flags such as `-include` bring in belongs in the source.
     pub keeps_forced: bool,
+    /// The source is for a report, which is written before the search has shortened any name.
+    pub is_published: bool,
 }
 
 impl Job {
@@ -41,9 +43,10 @@ impl Job {
         }
         // A script keeps its own limit to itself, but has shown how long it waits.
         let waited = first.observed_timeout().unwrap_or(first.wall * 3 / 2).max(SHORTEST_HANG);
-        let timeout = subject.limits.timeout;
+        let timeout = crash.patience();
         let job = |invocation: &Invocation, failure: Option<Failure>| Self {
             keeps_forced: !invocation.forces_includes(),
+            is_published: false,
             invocation: invocation.clone(),
             timeout: match &failure {
                 Some(it) if it.kind == Kind::Hang && test.is_script() => waited,
@@ -93,7 +96,7 @@ impl Job {
         }
     }
 
-    /// The quickest compile that shows the failure on the crash's input.
+    /// The quickest compile that fails on the crash's input, and how, which may be in another place.
     pub fn fast_test(&self, crash: &Crash) -> Result<Option<(Compile, Failure)>> {
         let Some(failure) = &self.failure else { return Ok(None) };
         let (cx, text) = (&crash.cx, &crash.subject.case.input.bytes);
@@ -110,8 +113,14 @@ impl Job {
         let compile = Compile::new(quick.clone(), text, &Options::timeout(self.timeout), cx)?;
         let oracle = Oracle::Signature(failure.clone());
         for compile in compile.into_iter().chain([Compile::plain(quick)]) {
-            if oracle.is_shown_by(&compile.run(&cx.pool, text, &options)?) {
-                return Ok(Some((compile, failure.clone())));
+            let run = compile.run(&cx.pool, text, &options)?;
+            let has_moved = |it: &Failure| {
+                let is_silent = [it, failure].iter().all(|it| it.is_silent_fault());
+                is_silent && it.front_end.is_some() && it.front_end == failure.front_end
+            };
+            let shown = oracle.is_shown_by(&run).then(|| failure.clone());
+            if let Some(seen) = shown.or(Failure::of(&run).filter(has_moved)) {
+                return Ok(Some((compile, seen)));
             }
         }
         check_interrupt()?;

@@ -2,21 +2,30 @@
 
 mod compile;
 mod expand;
+mod good_clang;
 mod job;
+mod moving;
 mod validity;
 
+use bstr::ByteSlice;
 use interestingness::{Failure, Invocation, Kind, Oracle, Run, Test};
 
 use super::Crash;
-use crate::case::{Case, SearchOptions};
+use crate::case::{Case, SearchOptions, Subject};
 use crate::report::Scrubber;
 use crate::trouble::Result;
 pub use compile::Compile;
+pub use good_clang::GoodClang;
 use job::Job;
-pub use validity::{GoodClang, Validity};
+use moving::Moving;
+pub use validity::Validity;
 
 /// Without them, the same command would mean something else to another version of clang.
 pub const NEEDED_FLAGS: &[&str] = &["std", "cl-std", "fsyntax-only", "E", "disable-llvm-passes"];
+
+/// A compile may take this many times as long as the input's.
+const PATIENCE: u32 = 10;
+const LEAST_PATIENCE: Duration = Duration::from_secs(5);
 
 /// What a search of source runs besides the user's test.
 pub struct Helpers {
@@ -30,36 +39,75 @@ impl Crash {
         self.subject.case.input.format.is_source()
     }
 
+    /// The limit on any compile of the source or of a candidate. The bug may make them hang too.
+    fn patience(&self) -> Duration {
+        let Subject { failure, first, limits, .. } = &self.subject;
+        let usual = (first.run.cpu.max(first.run.wall) * PATIENCE).max(LEAST_PATIENCE);
+        if failure.is_runaway() { limits.timeout } else { limits.timeout.min(usual) }
+    }
+
     /// The crash on a source with its headers written out, under the user's own test.
     pub(super) fn ready_for_search(&self, options: &SearchOptions) -> Result<Self> {
-        let (job, scrubber) = (Job::behind(self)?, &Scrubber::default());
-        let expanded = expand::first_to_hold(self, job.as_ref(), |text| {
-            if *text == self.subject.case.input.bytes[..] {
-                return Ok(Some(self.clone()));
-            }
-            let found = self.alike(self.subject.case.on(text), scrubber)?;
-            Ok(found.filter(|it| self.subject.oracle.is_shown_by(&it.subject.first.run)))
-        })?;
-        let crash = expanded.unwrap_or_else(|| self.clone());
+        let job = Job::behind(self)?;
+        if job.as_ref().is_none_or(|it| it.failure.is_none()) {
+            self.check_reads_candidate()?;
+        }
+        let expanded = expand::first_to_hold(self, job.as_ref(), |text| self.on_source(text))?;
+        let mut crash = expanded.unwrap_or_else(|| self.clone());
         let Some(job) = job else { return Ok(crash) };
         let wants_good = !self.cx.request.no_verify;
         let (fast, good) = options.threads.join(
             || options.allows_fast_test().then(|| job.fast_test(&crash)).transpose(),
             || wants_good.then(|| GoodClang::find(&crash, &job.invocation)).transpose(),
         );
-        let helpers = Helpers { fast: fast?.flatten(), good: good?.flatten() };
-        if let Some(good) = &helpers.good {
-            self.cx.note(format_args!("{good} accepts the source, so it is kept valid"));
+        let (mut fast, good) = (fast?.flatten(), good?.flatten());
+        good.iter().for_each(|it| self.cx.note(it));
+        if let Some(((compile, seen), own)) = fast.as_mut().zip(job.failure.as_ref())
+            && seen != own
+        {
+            let moving = Moving { compile, failures: [own, seen], good: good.as_ref() };
+            let starts = if options.is_open { moving.starts(&crash, options)? } else { Vec::new() };
+            let start = starts.iter().find_map(|it| self.on_source(it).transpose()).transpose()?;
+            crash = start.unwrap_or(crash);
+            // Only the job itself, to its last flag, leaves memory as the user's test does.
+            (*compile, *seen) = (Compile::plain(job.invocation.clone()), own.clone());
         }
-        Ok(Self { helpers: Some(helpers.into()), ..crash })
+        Ok(Self { helpers: Some(Helpers { fast, good }.into()), ..crash })
+    }
+
+    /// A script for C-Vise reads a file of a fixed name, and would find the input there for ever.
+    fn check_reads_candidate(&self) -> Result<()> {
+        let Subject { case, oracle, .. } = &self.subject;
+        let run = self.cx.pool.run(&case.test, b"", &self.subject.options())?;
+        ensure!(
+            !oracle.is_shown_by(&run),
+            "the test also finds an empty file interesting. It must read the file that it is given \
+             as its last argument, \"$1\", and not {}",
+            case.input.path.display()
+        );
+        Ok(())
+    }
+
+    /// This very crash, if `text` shows it.
+    fn on_source(&self, text: &[u8]) -> Result<Option<Self>> {
+        let Subject { case, failure, oracle, .. } = &self.subject;
+        if *text == case.input.bytes[..] {
+            return Ok(Some(self.clone()));
+        }
+        let mut hurried = self.clone();
+        hurried.subject.limits.timeout = self.patience();
+        let found = hurried.alike(case.on(text), &Scrubber::default())?;
+        Ok(found.filter(|it| oracle.is_shown_by(&it.subject.first.run)).map(|mut it| {
+            (it.subject.failure, it.subject.oracle) = (failure.clone(), oracle.clone());
+            it
+        }))
     }
 
     /// The crash under a `clang -cc1` that reads no other file, and goes no further than it must.
     pub(super) fn under_plain_job(&self) -> Result<Option<Self>> {
         let Case { input, test, .. } = &self.subject.case;
         let is_plain = |it: Invocation| it.is_job() && it == it.without_preprocessor_flags();
-        if test.invocation().is_some_and(is_plain) && source::split_headers(&input.bytes).is_some()
-        {
+        if test.invocation().is_some_and(is_plain) && !source::has_includes(&input.bytes) {
             return Ok(None);
         }
         let Some(job) = Job::behind(self)? else { return Ok(None) };
@@ -72,6 +120,7 @@ impl Crash {
         let for_bare = Job {
             invocation: job.invocation.clone(),
             keeps_forced: !bare.forces_includes(),
+            is_published: true,
             ..job.clone()
         };
         for (job, command) in [(&for_bare, &bare), (&job, &job.invocation)] {
@@ -90,5 +139,20 @@ impl Crash {
 
 /// An ordinary diagnostic is the compiler doing its job.
 pub fn is_diagnostic(failure: &Failure, run: &Run) -> bool {
-    failure.kind == Kind::Error && !run.printed().contains("error in backend: ")
+    failure.kind == Kind::Error && !run.has_fatal_error()
+}
+
+/// Says so if a reduced source, or a flag that it still needs, brings the failure on itself.
+pub fn asked_for(test: &Test, text: &[u8]) -> Option<String> {
+    let limits = ["ftemplate-depth", "fconstexpr-steps", "fconstexpr-depth", "fbracket-depth"];
+    let raised = limits.iter().find(|it| test.invocation().is_some_and(|job| job.has(it)));
+    let cause = match raised {
+        _ if text.contains_str("clang __debug") => "`#pragma clang __debug` asks for it".into(),
+        _ if text.contains_str("(\"llvm.") => {
+            "the source declares an intrinsic of LLVM by itself".into()
+        }
+        Some(flag) => format!("it goes away under clang's own limit for -{flag}"),
+        None => return None,
+    };
+    Some(format!("Do not file this as it is. The failure is probably no bug in clang: {cause}."))
 }

@@ -1,14 +1,13 @@
 //! Asks another clang whether a source is valid. Maintainers rank a crash on valid code higher.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use interestingness::{Ending, Failure, Invocation, Options, Pool, Run, Test, Toolchain};
+use bstr::ByteSlice;
+use interestingness::{Ending, Failure, Invocation, Options, Run, Test, Toolchain};
 
-use super::{Compile, is_diagnostic};
+use super::is_diagnostic;
 use crate::bugs::crash::Crash;
 use crate::case::Context;
 use crate::trouble::{Result, check_interrupt};
@@ -16,15 +15,7 @@ use crate::trouble::{Result, check_interrupt};
 /// A clang that takes longer than this over the syntax may have the same hang.
 const PATIENCE_WITH_HANG: Duration = Duration::from_secs(5);
 /// How often a clang may ask for other flags.
-const MOST_ROUNDS: usize = 4;
-
-/// A clang that accepts the input.
-pub struct GoodClang {
-    version: String,
-    compile: Compile,
-    options: Options,
-    answers: Mutex<HashMap<blake3::Hash, bool>>,
-}
+pub(super) const MOST_ROUNDS: usize = 5;
 
 /// What the installed clangs make of a source.
 #[derive(Clone)]
@@ -35,49 +26,6 @@ pub enum Validity {
     Unknown,
 }
 
-impl fmt::Display for GoodClang {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "clang {}", self.version)
-    }
-}
-
-impl GoodClang {
-    /// The newest one, which may be the bad clang itself if that fails only in making code.
-    pub fn find(crash: &Crash, job: &Invocation) -> Result<Option<Self>> {
-        let (cx, text, options) = (&crash.cx, &crash.subject.case.input.bytes, options(crash));
-        for toolchain in clangs(crash, job) {
-            let mut next = checking(cx, job, &toolchain)?;
-            for _ in 0..MOST_ROUNDS {
-                let Some(job) = next.take() else { break };
-                let run = match Compile::new(job.clone(), text, &options, cx)? {
-                    Ok(compile) => match compile.run(&cx.pool, text, &options)? {
-                        run if run.success() => {
-                            let (version, answers) = (version(&toolchain).into(), Mutex::default());
-                            return Ok(Some(Self { version, compile, options, answers }));
-                        }
-                        run => run,
-                    },
-                    Err(run) => run,
-                };
-                next = allowance(&run).map(|flag| job.and([flag]));
-            }
-        }
-        check_interrupt().map(|()| None)
-    }
-
-    pub fn accepts(&self, pool: &Pool, text: &[u8]) -> Result<bool> {
-        let answers = || self.answers.lock().unwrap_or_else(PoisonError::into_inner);
-        let hash = blake3::hash(text);
-        if let Some(known) = answers().get(&hash) {
-            return Ok(*known);
-        }
-        let accepts = self.compile.run(pool, text, &self.options)?.success();
-        check_interrupt()?;
-        answers().insert(hash, accepts);
-        Ok(accepts)
-    }
-}
-
 impl Validity {
     /// The newest clang with an opinion decides. An older one than the bad may only lack a feature.
     fn of(crash: &Crash) -> Result<Self> {
@@ -85,17 +33,20 @@ impl Validity {
             return Ok(Self::Unknown);
         };
         let own = Toolchain::of_program(job.program());
+        let own_error = own.clone().zip(first_error(&crash.subject.first.run));
         for toolchain in clangs(crash, &job) {
-            let Some(run) = check(crash, &job, &toolchain)? else { continue };
             let is_older = own.as_ref().is_some_and(|own| toolchain.major() < own.major());
+            if is_older && own_error.is_some() {
+                break;
+            }
+            let Some(run) = check(crash, &job, &toolchain)? else { continue };
             if run.success() {
                 return Ok(Self::AcceptedBy(toolchain));
             } else if let Some(error) = first_error(&run).filter(|_| !is_older) {
                 return Ok(Self::RejectedBy(toolchain, error));
             }
         }
-        let error = first_error(&crash.subject.first.run);
-        Ok(own.zip(error).map_or(Self::Unknown, |(own, error)| Self::RejectedBy(own, error)))
+        Ok(own_error.map_or(Self::Unknown, |(own, error)| Self::RejectedBy(own, error)))
     }
 
     pub fn is_valid(&self) -> Option<bool> {
@@ -140,58 +91,65 @@ impl Crash {
     }
 }
 
-fn version(toolchain: &Toolchain) -> &str {
+pub(super) fn version(toolchain: &Toolchain) -> &str {
     toolchain.version().unwrap_or("of an unknown version")
 }
 
-fn options(crash: &Crash) -> Options {
-    let timeout = crash.subject.limits.timeout;
+pub(super) fn options(crash: &Crash) -> Options {
+    let timeout = crash.patience();
     let limit =
         if crash.subject.failure.is_runaway() { timeout.min(PATIENCE_WITH_HANG) } else { timeout };
     Options { dump_on_timeout: false, ..Options::timeout(limit) }
 }
 
 /// Newest first. The bad one is left out where it is known to fail before it makes code.
-fn clangs(crash: &Crash, job: &Invocation) -> Vec<Toolchain> {
+pub(super) fn clangs(crash: &Crash, job: &Invocation) -> Vec<Toolchain> {
     let (own, mut all) = (Toolchain::of_program(job.program()), Toolchain::installed());
     all.retain(|it| it.tool("clang").is_some() && Some(it) != own.as_ref());
-    let fails_early = job.has("fsyntax-only") && crash.subject.failure.front_end.is_some();
+    let part = crash.subject.failure.front_end.as_ref().map(|it| &*it.part);
+    let fails_early = part.is_some_and(|it| it != "CodeGen");
     all.extend(own.filter(|_| !fails_early));
     all.sort_by_key(|it| Reverse(it.major()));
     all
 }
 
+/// Nothing that silences an error counts.
 fn check(crash: &Crash, job: &Invocation, toolchain: &Toolchain) -> Result<Option<Run>> {
-    let run = |job: Invocation| {
-        crash.cx.pool.run(
-            &Test::Command(job.command()),
-            &crash.subject.case.input.bytes,
-            &options(crash),
-        )
-    };
-    let Some(job) = for_clang(job, toolchain) else { return Ok(None) };
-    let first = run(job.clone())?;
-    if unknown_flags(&first).is_empty() {
-        return Ok(Some(first));
+    let lines = crash.subject.case.input.bytes.lines_with_terminator();
+    let is_silencer =
+        |line: &[u8]| line.starts_with(b"#") && line.contains_str("diagnostic ignored");
+    let text = Vec::from_iter(lines.filter(|it| !is_silencer(it)).flatten().copied());
+    let run =
+        |job: &Invocation| crash.cx.pool.run(&Test::Command(job.command()), &text, &options(crash));
+    let Some(mut own) = for_clang(job, toolchain) else { return Ok(None) };
+    let mut last = run(&own)?;
+    if !unknown_flags(&last).is_empty() {
+        let Some(known) = checking(&crash.cx, job, toolchain)? else { return Ok(None) };
+        (last, own) = (run(&known)?, known);
     }
-    Ok(checking(&crash.cx, &job, toolchain)?.map(run).transpose()?)
+    if !last.success() && first_error(&last).is_none() && !own.has("fsyntax-only") {
+        last = run(&own.doing(&["-fsyntax-only"]))?;
+    }
+    Ok(Some(last))
 }
 
 fn for_clang(job: &Invocation, toolchain: &Toolchain) -> Option<Invocation> {
-    // A warning does not make code invalid, and each clang finds its own headers.
-    let job = job.with_program(toolchain.tool("clang")?).doing(&["-fsyntax-only"]);
-    let job = job.without(&["resource-dir", "mllvm", "load", "fpass-plugin"]);
-    let job = job.retaining(|it| !it.starts_with("Werror") && !it.starts_with("mlink-"));
-    Some(if job.has("Wfatal-errors") {
-        job
-    } else {
-        job.and(["-Wfatal-errors", "-fno-spell-checking"])
-    })
+    // Some errors, such as two definitions of one symbol, show only when code is made.
+    let action = if job.makes_code() { "-emit-llvm-only" } else { "-fsyntax-only" };
+    let job = job.with_program(toolchain.tool("clang")?).doing(&[action]);
+    // No -W flag makes code valid or invalid, and each clang finds its own headers.
+    let job = job.without(&["resource-dir", "mllvm", "load", "fpass-plugin", "O"]);
+    let job = job.retaining(|it| !it.starts_with('W') && it != "w" && !it.starts_with("mlink-"));
+    Some(job.and(["-disable-llvm-passes", "-Wfatal-errors", "-fno-spell-checking"]))
 }
 
 /// The job as the toolchain's clang takes it: the flags of `-cc1` change from release to release.
-fn checking(cx: &Context, job: &Invocation, toolchain: &Toolchain) -> Result<Option<Invocation>> {
-    let Some(mut job) = for_clang(job, toolchain) else { return Ok(None) };
+pub(super) fn checking(
+    cx: &Context,
+    job: &Invocation,
+    toolchain: &Toolchain,
+) -> Result<Option<Invocation>> {
+    let Some(mut own) = for_clang(job, toolchain) else { return Ok(None) };
     for _ in 0..MOST_ROUNDS {
         let options = Options { local: true, ..Options::timeout(Test::COMPILER_TIMEOUT) };
         let run = cx.pool.run(&Test::Command(job.command()), b"", &options)?;
@@ -208,13 +166,6 @@ fn checking(cx: &Context, job: &Invocation, toolchain: &Toolchain) -> Result<Opt
     Ok(None)
 }
 
-/// Some warnings are errors outside a system header. The input's own are allowed.
-fn allowance(run: &Run) -> Option<String> {
-    let printed = run.printed();
-    let (_, group) = printed.lines().find(|it| it.contains("error: "))?.rsplit_once("[-W")?;
-    Some(format!("-Wno-{}", group.strip_suffix(']')?))
-}
-
 fn unknown_flags(run: &Run) -> Vec<String> {
     let flag =
         |line: &str| Some(line.split_once("error: unknown argument")?.1.split('\'').nth(1)?.into());
@@ -222,11 +173,14 @@ fn unknown_flags(run: &Run) -> Vec<String> {
 }
 
 /// One that is about the source, and not about a flag.
-fn first_error(run: &Run) -> Option<String> {
+pub(super) fn first_error(run: &Run) -> Option<String> {
     let failure = Failure::of(run).filter(|_| run.ending != Ending::Cancelled)?;
     let has_errors =
         is_diagnostic(&failure, run) || failure.front_end.is_some_and(|it| it.follows_error);
     let printed = run.printed();
-    let mut errors = printed.lines().filter_map(|line| line.split_once("error: "));
-    errors.find(|(place, _)| has_errors && place.contains("candidate.")).map(|it| it.1.to_owned())
+    let errors = printed
+        .lines()
+        .filter_map(|it| it.split_once(": error: ").or(it.split_once(": fatal error: ")));
+    let is_place = |it: &str| it.ends_with(|last: char| last.is_ascii_digit()) && it.contains(':');
+    errors.filter(|_| has_errors).find(|it| is_place(it.0)).map(|it| it.1.to_owned())
 }

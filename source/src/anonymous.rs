@@ -1,0 +1,40 @@
+//! Takes the user's names and strings out in one step, for a report that is cut short.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::token::{Kind, Token, Word};
+use crate::tree::Tree;
+
+/// Renames what no system header mentions, and blanks strings. Attributes, pragmas and reserved
+/// names mean something to the compiler, and wait for the search.
+pub fn anonymous(tree: &Tree, is_public: &[bool]) -> Vec<Token> {
+    let mut is_kept = is_public.to_vec();
+    for at in tree.all() {
+        let end = tree.attribute_end(at).or(tree.opens(at, "#").then(|| tree.after(at)));
+        end.into_iter().for_each(|end| is_kept[at..end].fill(true));
+    }
+    let known = tree.all().filter(|at| is_public[*at]).map(|at| tree.word(at));
+    let declared = tree.items.iter().flat_map(|it| it.name.iter().chain(&it.other_names));
+    let declared: FxHashSet<Word> = declared.map(|at| tree.word(*at)).collect();
+    let special = tree.all().filter(|at| is_kept[*at] && !declared.contains(&tree.word(*at)));
+    let kept: FxHashSet<Word> = known.chain(special.map(|at| tree.word(at))).collect();
+    let (mut names, mut tokens) = (FxHashMap::default(), tree.tokens.to_vec());
+    for (at, token) in tokens.iter_mut().enumerate() {
+        let (text, count) = (token.text(), names.len());
+        let is_reserved =
+            text.starts_with('_') || matches!(text, "main" | "std") || text.len() == 1;
+        if token.kind == Kind::Name && !is_reserved && !kept.contains(&token.word) {
+            token.word =
+                *names.entry(token.word).or_insert_with(|| Word::new(&format!("name_{count}")));
+        } else if token.kind == Kind::Literal && !is_kept[at] && tree.before(at) != "extern" {
+            token.word = blanked(text).map_or(token.word, |it| Word::new(&it));
+        }
+    }
+    tokens
+}
+
+fn blanked(literal: &str) -> Option<String> {
+    let (open, close) = literal.find('"').zip(literal.rfind('"')).filter(|it| it.0 < it.1)?;
+    let prefix = literal[..open].trim_end_matches('R');
+    Some(format!("{prefix}\"{}{}", "a".repeat(close - open - 1), &literal[close..]))
+}
