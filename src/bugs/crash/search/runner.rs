@@ -57,7 +57,7 @@ impl<'a> PoolRunner<'a> {
             stops: Mutex::default(),
             verified: Mutex::default(),
             own_tests: 0.into(),
-            fast_tests: trial_runs.into(),
+            fast_tests: crash.helpers.as_ref().map_or(trial_runs, |it| it.tests).into(),
         })
     }
 

@@ -31,7 +31,7 @@ impl fmt::Display for GoodClang {
         let verdict = if self.error.is_some() { "rejects" } else { "accepts" };
         write!(
             f,
-            "clang {}{flags} {verdict} the source, and will the result",
+            "clang {}{flags} {verdict} the source, and the result is held to that",
             version(&self.toolchain)
         )
     }

@@ -2,22 +2,25 @@
 
 mod compile;
 mod expand;
+mod first_search;
 mod good_clang;
 mod job;
-mod moving;
 mod validity;
+
+use std::sync::atomic::AtomicU64;
 
 use bstr::ByteSlice;
 use interestingness::{Failure, Invocation, Kind, Oracle, Run, Test};
+use source::split_headers;
 
 use super::Crash;
 use crate::case::{Case, SearchOptions, Subject};
 use crate::report::Scrubber;
 use crate::trouble::Result;
 pub use compile::Compile;
+use first_search::FirstSearch;
 pub use good_clang::GoodClang;
 use job::Job;
-use moving::Moving;
 pub use validity::Validity;
 
 /// Without them, the same command would mean something else to another version of clang.
@@ -32,6 +35,8 @@ pub struct Helpers {
     /// The fast test, and how it fails.
     pub fast: Option<(Compile, Failure)>,
     pub good: Option<GoodClang>,
+    /// Those that have run already.
+    pub tests: u64,
 }
 
 impl Crash {
@@ -62,17 +67,27 @@ impl Crash {
         );
         let (mut fast, good) = (fast?.flatten(), good?.flatten());
         good.iter().for_each(|it| self.cx.note(it));
-        if let Some(((compile, seen), own)) = fast.as_mut().zip(job.failure.as_ref())
-            && seen != own
-        {
-            let moving = Moving { compile, failures: [own, seen], good: good.as_ref() };
-            let starts = if options.is_open { moving.starts(&crash, options)? } else { Vec::new() };
-            let start = starts.iter().find_map(|it| self.on_source(it).transpose()).transpose()?;
-            crash = start.unwrap_or(crash);
+        let (tests, has_headers) =
+            (AtomicU64::new(0), split_headers(&crash.subject.case.input.bytes).is_some());
+        if let Some(((compile, seen), own)) = fast.as_mut().zip(job.failure.as_ref()) {
+            let (failures, good, tests) = ([own, &*seen], good.as_ref(), &tests);
+            let first = FirstSearch { crash: &crash, options, compile, failures, good, tests };
+            let pays = options.is_open && !own.is_runaway() && (has_headers || seen != own);
+            let start = pays.then(|| first.run()).transpose()?.flatten();
             // Only the job itself, to its last flag, leaves memory as the user's test does.
-            (*compile, *seen) = (Compile::plain(job.invocation.clone()), own.clone());
+            if seen != own
+                || start
+                    .as_ref()
+                    .is_some_and(|it| split_headers(&it.subject.case.input.bytes).is_none())
+            {
+                (*compile, *seen) = (Compile::plain(job.invocation.clone()), own.clone());
+            }
+            crash = start.unwrap_or(crash);
         }
-        Ok(Self { helpers: Some(Helpers { fast, good }.into()), ..crash })
+        Ok(Self {
+            helpers: Some(Helpers { fast, good, tests: tests.into_inner() }.into()),
+            ..crash
+        })
     }
 
     /// A script for C-Vise reads a file of a fixed name, and would find the input there for ever.
