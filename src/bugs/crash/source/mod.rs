@@ -8,6 +8,7 @@ mod job;
 mod validity;
 
 use std::sync::atomic::AtomicU64;
+use std::time::Duration;
 
 use bstr::ByteSlice;
 use interestingness::{Failure, Invocation, Kind, Oracle, Run, Test};

@@ -149,7 +149,7 @@ pub(super) fn checking(
     job: &Invocation,
     toolchain: &Toolchain,
 ) -> Result<Option<Invocation>> {
-    let Some(mut own) = for_clang(job, toolchain) else { return Ok(None) };
+    let Some(mut job) = for_clang(job, toolchain) else { return Ok(None) };
     for _ in 0..MOST_ROUNDS {
         let options = Options { local: true, ..Options::timeout(Test::COMPILER_TIMEOUT) };
         let run = cx.pool.run(&Test::Command(job.command()), b"", &options)?;
