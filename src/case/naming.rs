@@ -4,8 +4,9 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use interestingness::{Command, Invocation, Pipeline, Test, Toolchain, find_program};
+use interestingness::{Command, Format, Invocation, Pipeline, Test, Tool, Toolchain, find_program};
 
+use super::Input;
 use crate::trouble::{Explain, Result};
 
 /// A test that is longer than this is a program, which may have gigabytes.
@@ -29,6 +30,14 @@ impl Naming {
             Naming::Command(command) => Some(Test::command(command.clone(), input)),
             Naming::InProcess(_) | Naming::Search(_) => None,
         }
+    }
+
+    /// `input`, as MLIR if the command is a tool that reads nothing else.
+    pub fn reading(&self, mut input: Input) -> Input {
+        if self.test(&input.path).is_some_and(|it| it.tool() == Some(Tool::MlirOpt)) {
+            input.format = Format::Mlir.of_derived(&input.bytes);
+        }
+        input
     }
 
     /// The files besides `input` that the command, or the text of the script, mentions.

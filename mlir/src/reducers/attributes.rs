@@ -1,5 +1,6 @@
 //! Removes attributes and properties, and parts of those that stay.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use reducers::{Reducer, Stage, Tactic};
@@ -45,6 +46,20 @@ fn dropping(module: &Module, list: fn(&Op) -> &[Attribute]) -> Vec<Edit> {
 
 fn discardable(module: &Module) -> Vec<Edit> {
     dropping(module, |op| &op.attributes)
+}
+
+/// For each name like `acme.note`, which anyone may add to any operation: the edits that drop it.
+pub(super) fn of_dialects(module: &Module) -> Vec<Vec<Edit>> {
+    let mut by_name = BTreeMap::<&str, Vec<Edit>>::new();
+    for op in module.ops() {
+        for Attribute { name, .. } in op.attributes.iter().filter(|it| it.name.contains('.')) {
+            by_name
+                .entry(name)
+                .or_default()
+                .push(Edit::At(op.id, Action::DropAttribute(name.clone())));
+        }
+    }
+    by_name.into_values().collect()
 }
 
 fn properties(module: &Module) -> Vec<Edit> {

@@ -81,13 +81,14 @@ impl Document for Module {
 }
 
 impl Module {
-    /// Without its locations and bulk data: first with new names and strings too, then with its own.
-    pub fn anonymised(&self) -> [Self; 2] {
-        let applied =
-            |module: &Self, edits: &[Edit]| module.apply(&Vec::from_iter(edits), Cleanup::Minimal);
-        let data = [resources::data(self), resources::large_constants(self)].concat();
-        let bare = applied(self, &[data, vec![Edit::DropLocations]].concat());
-        [applied(&bare, &names::short(&bare)), bare]
+    /// The edits that take out what is the user's own, in groups that stand or fall together.
+    pub fn private_parts(&self) -> Vec<Vec<Edit>> {
+        let mut parts = attributes::of_dialects(self);
+        parts.extend(names::private_parts(self));
+        parts.push(constants::setting(self, 1, |_, value| value.starts_with("dense<")));
+        parts.extend([resources::data(self), vec![Edit::DropLocations]]);
+        parts.retain(|it| !it.is_empty());
+        parts
     }
 
     pub fn without_reproducer(mut self) -> Self {

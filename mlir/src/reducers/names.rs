@@ -1,10 +1,10 @@
 //! Replaces the user's names and strings. The tool numbers values and blocks by itself.
 
 use reducers::{Reducer, Stage, Tactic};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{MlirReducer, respell};
-use crate::edit::{Spelled, is_resource_key};
+use crate::edit::{Respelling, Spelled, is_resource_key};
 use crate::text::{Token, tokens, unquoted};
 use crate::{Edit, Module};
 
@@ -28,7 +28,7 @@ fn names(module: &Module) -> Vec<(&str, char)> {
         found.extend(tokens(text).filter_map(|(token, at)| match token {
             _ if is_resource_key(text, at.start) => Some((unquoted(&text[at]), 'r')),
             Token::Symbol => Some((unquoted(&text[at][1..]), 'g')),
-            Token::String if !text[at.clone()].starts_with("\"0x") => {
+            Token::String if !text[..at.start].ends_with("dense<") => {
                 Some((unquoted(&text[at]), 's'))
             }
             _ => None,
@@ -46,7 +46,7 @@ fn is_ours(name: &str) -> bool {
     number.is_some_and(|it| it.parse::<u32>().is_ok()) || name.bytes().all(|it| it == b'x')
 }
 
-pub(super) fn short(module: &Module) -> Vec<Edit> {
+fn short(module: &Module) -> Vec<Edit> {
     let names = names(module);
     let taken: FxHashSet<&str> = names.iter().map(|it| it.0).collect();
     let mut edits = Vec::new();
@@ -60,12 +60,32 @@ pub(super) fn short(module: &Module) -> Vec<Edit> {
 }
 
 /// The type of a string constant gives its length.
+fn blank(old: &str) -> Edit {
+    let escapes = old.replace("\\\\", "x").replace("\\\"", "x");
+    let length = escapes.len().saturating_sub(2 * escapes.matches('\\').count());
+    respell(Spelled::Name, old, &"x".repeat(length))
+}
+
 fn blanked(module: &Module) -> Vec<Edit> {
-    let length = |text: &str| {
-        let escapes = text.replace("\\\\", "x").replace("\\\"", "x");
-        escapes.len().saturating_sub(2 * escapes.matches('\\').count())
-    };
-    let strings =
-        names(module).into_iter().filter(|(name, letter)| *letter == 's' && !is_ours(name));
-    strings.map(|(old, _)| respell(Spelled::Name, old, &"x".repeat(length(old)))).collect()
+    let strings = names(module).into_iter().filter(|it| it.1 == 's' && !is_ours(it.0));
+    strings.map(|(old, _)| blank(old)).collect()
+}
+
+/// A string may well be needed, as a chip or a data layout is, so each stands alone. The names of
+/// symbols and resources go together, and so do the texts of string constants.
+pub(super) fn private_parts(module: &Module) -> Vec<Vec<Edit>> {
+    let letters: FxHashMap<&str, char> = names(module).into_iter().collect();
+    let values = module.ops().into_iter().filter_map(|op| op.attribute("value"));
+    let constants: FxHashSet<&str> = values.map(|it| unquoted(it)).collect();
+    let (mut parts, mut symbols, mut texts) = (Vec::new(), Vec::new(), Vec::new());
+    for edit in short(module) {
+        let Edit::Respell(Respelling { old, .. }) = &edit else { continue };
+        match letters[&**old] {
+            's' if constants.contains(&**old) => texts.push(blank(old)),
+            's' => parts.push(vec![edit]),
+            _ => symbols.push(edit),
+        }
+    }
+    parts.extend([texts, symbols]);
+    parts
 }

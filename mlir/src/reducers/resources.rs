@@ -22,7 +22,7 @@ pub(super) fn data(module: &Module) -> Vec<Edit> {
     data.map(|it| Edit::SetResource(it.key.clone(), None)).collect()
 }
 
-pub(super) fn large_constants(module: &Module) -> Vec<Edit> {
+fn large_constants(module: &Module) -> Vec<Edit> {
     setting(module, 1, |_, value| value.len() > LARGE)
 }
 

@@ -26,7 +26,7 @@ pub struct Portable {
 pub enum Word {
     /// May hold [`PLACEHOLDER`].
     Text(String),
-    /// An attachment, after the flag that it is joined to.
+    /// An attachment, after the flag that it is joined to. The rest of the word follows its name.
     File { flag: String, name: String },
 }
 
@@ -49,6 +49,7 @@ impl Portable {
             let (flag, value) = word.split_at(at);
             match value.contains(['/', '.']).then(|| attachments.add(&cwd.join(value))).flatten() {
                 Some(name) => Word::File { flag: flag.to_owned(), name },
+                None if subject.case.input.format.is_mlir() => attachments.in_options(word, &cwd),
                 None => Word::Text(word),
             }
         };
@@ -70,6 +71,7 @@ impl Portable {
             scrubber
                 .text(&format!("{flag}{PLACEHOLDER}"))
                 .naming(PLACEHOLDER, &format!("{folder}{name}"))
+                .naming(&format!("./{ATTACHMENTS}/"), &format!("{folder}{ATTACHMENTS}/"))
         };
         let mut words = Vec::from_iter((!self.env.is_empty()).then(|| scrubber.text("env")));
         words.extend(self.env.iter().map(|setting| scrubber.word(setting)));
@@ -112,6 +114,23 @@ struct Attachments<'a> {
 }
 
 impl Attachments<'_> {
+    /// The options of MLIR's passes name files anywhere inside one word.
+    fn in_options(&mut self, word: String, folder: &Path) -> Word {
+        const SEPARATORS: [char; 6] = ['=', ',', ' ', '{', '}', '"'];
+        let (mut flag, mut rest) = (String::new(), None::<String>);
+        for piece in word.split_inclusive(SEPARATORS) {
+            let (text, end) = piece.split_at(piece.trim_end_matches(SEPARATORS).len());
+            let name = text.contains(['/', '.']).then(|| self.add(&folder.join(text))).flatten();
+            match (&mut rest, name) {
+                (None, None) => flag += &self.scrubber.text(piece),
+                (None, Some(name)) => rest = Some(name + end),
+                (Some(rest), None) => *rest += &self.scrubber.text(piece),
+                (Some(rest), Some(name)) => *rest += &format!("./{name}{end}"),
+            }
+        }
+        rest.map_or(Word::Text(word), |name| Word::File { flag, name })
+    }
+
     fn add(&mut self, path: &Path) -> Option<String> {
         path.metadata().ok().filter(|it| it.is_file() && it.len() <= LARGEST_ATTACHMENT)?;
         // In `timeout 5 /usr/bin/llc`, llc is a tool that the reader has too.

@@ -237,6 +237,18 @@ fn without_ordinary_errors(mut bug: MlirBug) -> Established<MlirBug> {
         let pass = count.and_then(|it| it.checked_sub(1)).map(|at| bug.opt.names()[at]);
         let who = pass.map_or(case.describe(), |it| format!("the pass {it}"));
         let said = failure.message.clone().unwrap_or_else(|| first.run.excerpt());
+        // A static tool's trace does not name the verifier.
+        if pass.is_some_and(|it| it.contains("transform-"))
+            && said.contains("' op ")
+            && !said.starts_with("'transform.")
+        {
+            answer!(
+                Unproved,
+                "{who} ends with an error that may be its own or the verifier's. If that is the bug, \
+                 name it with --match:\n  {:.400}",
+                said.replace(char::is_control, " ")
+            );
+        }
         answer!(
             DoesNotFail,
             "{who} rejects {} with an ordinary error:\n  {:.400}\nIf that error is the bug, name it with --match.",

@@ -3,6 +3,7 @@
 //! It is a crash in all but this: the user's own tool says what is valid, prints the generic form
 //! that the reducers edit, and runs the first passes of its pipeline to tell which one fails.
 
+mod anonymous;
 mod check;
 mod conversion;
 mod establish;
@@ -206,23 +207,6 @@ impl MlirBug {
         let run = &self.subject().first.run;
         let longer = Duration::from_secs((run.wall * 3 / 2).as_secs() + 1);
         self.crash.cx.with(|it| it.timeout = run.observed_timeout().or(it.timeout).or(Some(longer)))
-    }
-
-    fn anonymous(&self) -> Result<Option<Self>> {
-        let case = &self.subject().case;
-        let module =
-            conversion::read(&self.without_idle_reproducer(self.editable(&case.input.bytes)?)?)?;
-        let mut texts = Vec::from(module.anonymised().map(|it| it.print()));
-        texts.dedup();
-        for text in texts {
-            let Ok(custom) = self.opt.print(&text, 0, Form::CUSTOM)? else { continue };
-            if custom == case.input.bytes {
-                break;
-            } else if let Some(found) = self.alike(case.on(&custom), &Scrubber::default())? {
-                return Ok(Some(found));
-            }
-        }
-        Ok(None)
     }
 }
 

@@ -117,6 +117,15 @@ impl Prefixes<'_> {
         let command = self.opt.running(0..count).with(UNVERIFIED).with("--mlir-print-op-generic");
         let run = self.run(&command.writing_nothing())?;
         // The rest of a named pipeline may trip over what the verifier no longer stops.
-        Ok(count > 0 && run.ending.is_own() && !self.is_shown_by(&run))
+        if count == 0 || !run.ending.is_own() || !self.is_shown_by(&run) {
+            return Ok(count > 0 && run.ending.is_own());
+        }
+        // A pass that runs others, as a transform script does, verifies their work regardless.
+        let traced =
+            self.run(&command.writing_nothing().with("--mlir-print-stacktrace-on-diagnostic"))?;
+        let said = String::from_utf8_lossy(&traced.stderr);
+        let first =
+            said.split(" error: ").nth(1).and_then(|it| it.split("emitted with trace").nth(1));
+        Ok(first.is_some_and(|trace| trace.contains("mlir::verify(")))
     }
 }

@@ -56,7 +56,7 @@ fn run(args: Args, console: Console) -> Established<Answer> {
     for flag in args.tuning.given() {
         cx.note(format_args!("note: --{flag} tunes llvm-reduce and has no effect here"));
     }
-    let mut input = Input::read(path)?;
+    let mut input = args.failure.naming()?.reading(Input::read(path)?);
     if args.language == Some(Language::Mlir) {
         input.format = Format::Mlir.of_derived(&input.bytes);
     }

@@ -95,7 +95,9 @@ fn find_with(
         Ok(Ok(Found { misses, ..Found::new(bug, None) }))
     };
     let found = established!(match path {
-        None if command.is_opt_or_llc() => bail!("name the IR file before `--`"),
+        None if command.is_opt_or_llc() || command.tool == Some(Tool::MlirOpt) => {
+            bail!("name the IR file before `--`")
+        }
         None => capture.find(command),
         Some(path) if is_compiler(command) => capture.find(&kinds::compile_of(command, path)),
         Some(path) => {
