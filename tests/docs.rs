@@ -17,7 +17,8 @@ use regex::Regex;
 const CARGO: &str = r#"cargo() { name=$4; shift 5; "$name" "$@"; }"#;
 
 fn main() {
-    let manual = fs::read_dir("docs").unwrap().map(|entry| entry.unwrap().path());
+    let files = walkdir::WalkDir::new("docs").into_iter().map(|it| it.unwrap().into_path());
+let manual = files.filter(|it| it.is_file());
     let trials = manual.chain([PathBuf::from("README.md")]).map(|page| {
         Trial::test(page.display().to_string(), move || {
             let text = fs::read_to_string(&page)?;
