@@ -18,7 +18,7 @@ const CARGO: &str = r#"cargo() { name=$4; shift 5; "$name" "$@"; }"#;
 
 fn main() {
     let files = walkdir::WalkDir::new("docs").into_iter().map(|it| it.unwrap().into_path());
-let manual = files.filter(|it| it.is_file());
+    let manual = files.filter(|it| it.is_file());
     let trials = manual.chain([PathBuf::from("README.md")]).map(|page| {
         Trial::test(page.display().to_string(), move || {
             let text = fs::read_to_string(&page)?;

@@ -104,7 +104,7 @@ mod slow {
         let folder = project(WRONG);
         let build = format!("make && {CHECKSUM} > ../built");
         let test = "./host ./plugin.so out && grep -q 0 out && touch ~/passes && sleep 600";
-        let mut repro = Background::start(&mut repro(&folder, test, &build).arg("-j1"));
+        let mut repro = Background::start(repro(&folder, test, &build).arg("-j1"));
         // Only an unoptimised plugin gets this far.
         wait_until("the test passes", || folder.home().join("passes").exists());
         repro.stop(Signal::KILL);

@@ -31,7 +31,7 @@ use crate::trouble::Result;
 use check::MlirCheck;
 use conversion::Saved;
 use establish::establish;
-use tool::{Form, MlirOpt};
+use tool::MlirOpt;
 
 /// Takes MLIR, and leaves all else to the kind that it holds.
 pub struct MlirOr<K>(pub K);

@@ -228,10 +228,13 @@ fn in_units(
         translation.sources.iter().find(|it| function.is_some_and(|own| it.1.contains(&own)));
     let source = Some(source.map_or(own.name(), |it| it.0.clone()));
     let origin = translation.origin(own.typed.clone(), Phase::Optimiser, &bad.failure);
-    let bug = suspect.as_ref().map(|it| WrongCode::of(it.miscompile(bad))).transpose()?;
+    let bug = match &suspect {
+        Some(suspect) => Ok(WrongCode::of(suspect.miscompile(bad))? as AnyBug),
+        None => Err(unreproduced(&translation.module)),
+    };
     suspect.map(|it| known.set(it));
     Ok(Ok(Found {
-        bug: bug.map(|it| it as AnyBug).ok_or_else(|| unreproduced(&translation.module)),
+        bug,
         failure: bad.failure.clone(),
         origin: Some(Origin { source, ..origin }),
         compile: None,

@@ -58,7 +58,8 @@ impl Restyling<'_> {
     fn run(&mut self, target: &Target, fault: &str) -> Result<()> {
         for rule in RULES {
             let Some(module) = self.module() else { return Ok(()) };
-            let (mut kept, mut waiting) = (Vec::new(), vec![0..(rule.places)(&module)]);
+            let all = 0..(rule.places)(&module);
+            let (mut kept, mut waiting) = (Vec::new(), vec![all]);
             while let Some(places) = waiting.pop().filter(|it| !it.is_empty()) {
                 let chosen: Vec<_> = kept.iter().copied().chain(places.clone()).collect();
                 let middle = places.start + places.len() / 2;
