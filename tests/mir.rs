@@ -83,5 +83,5 @@ fn every_reducer_is_tested_and_documented(path: &Path) -> datatest_stable::Resul
 datatest_stable::harness! {
     { test = check, root = "tests/mir", pattern = r"\.mir$" },
     { test = a_real_bug_ends_as_one_instruction, root = "examples/aarch64-machine-code", pattern = r"^input\.ll$" },
-    { test = every_reducer_is_tested_and_documented, root = "docs", pattern = r"^mir\.md$" },
+    { test = every_reducer_is_tested_and_documented, root = "docs/internals", pattern = r"^mir\.md$" },
 }

@@ -66,5 +66,5 @@ fn every_reducer_is_tested_and_documented(path: &Path) -> datatest_stable::Resul
 
 datatest_stable::harness! {
     { test = check, root = "tests/reducers", pattern = r"\.ll$" },
-    { test = every_reducer_is_tested_and_documented, root = "docs", pattern = r"^reducers\.md$" },
+    { test = every_reducer_is_tested_and_documented, root = "docs/internals", pattern = r"^reducers\.md$" },
 }

@@ -140,7 +140,7 @@ impl Program {
             return Ok(seen);
         }
         let folder = cx.temp_folder()?;
-        write(&folder.path().join(SCRIPT_FILE), &script.finish())?;
+        write(&folder.path().join(SCRIPT_FILE), script.finish())?;
         let limit = (TIME + TIME_PER_INPUT * examples.len() as u32) * slack;
         let options = Options { stdout: Sink::Capture(WHOLE_OUTPUT), ..self.build.options(limit) };
         let run = cx.exec(&self.command.clone().in_dir(folder.path()), &options)?;
