@@ -17,7 +17,9 @@ pub(crate) fn is_reported_in(stderr: &[u8]) -> bool {
         };
         [libc::ENOSPC, libc::EDQUOT].into_iter().flat_map(forms).collect()
     });
-    stderr.lines().any(|line| CAUSES.iter().any(|cause| line.ends_with(cause)))
+    // clang quotes it.
+    let mut lines = stderr.lines().map(|line| line.strip_suffix(b"'").unwrap_or(line));
+    lines.any(|line| CAUSES.iter().any(|cause| line.ends_with(cause)))
 }
 
 /// Whether its file system is out of blocks or of inodes. Some keep no count of either.

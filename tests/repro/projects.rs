@@ -125,7 +125,7 @@ mod slow {
     #[test]
     fn what_cannot_be_compared_is_not_called_sound() {
         let folder = project(WRONG);
-        let dated = "(date +%N; ./host ./plugin.so /dev/stdout) >> result.log";
+        let dated = "./host ./plugin.so result.log; date +%N >> result.log";
         repro(&folder, dated, "make").says(1, "result.log, which it writes");
         repro(&folder, "! ./host ./plugin.so", "make -B").says(1, "passes as it is built");
     }

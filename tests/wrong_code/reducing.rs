@@ -61,5 +61,6 @@ fn another_machines_program_is_interpreted_on_both_sides() {
     folder.write("in.ll", foreign);
     let json = folder.line("reduce --json --wrong-code in.ll -- opt-14 -O2").json();
     assert!(json["after"]["instructions"].as_u64().unwrap() <= 10, "{json}");
-    folder.line("reduce --wrong-code in.ll -- llc-14").says(1, "--run");
+    let in_backend = "reduce --wrong-code --max-time 0.1 in.ll -- llc-14";
+    folder.line(in_backend).says(2, "found no miscompile in 2 functions");
 }

@@ -3,12 +3,24 @@
 use ir::{Space, Symbol};
 
 use super::Machine;
-use super::library::base_of;
 use crate::code::Slot;
 use crate::halt::{Halt, Step, ensure, undefined, unsupported};
 use crate::lane::Cell;
 use crate::lower::plain_name;
 use crate::memory::Kind;
+
+/// Each class of `<stdexcept>` as it is mangled, with its base.
+pub(super) const STANDARD_CLASSES: [(&str, &str); 9] = [
+    ("St11logic_error", "St9exception"),
+    ("St12domain_error", "St11logic_error"),
+    ("St12length_error", "St11logic_error"),
+    ("St12out_of_range", "St11logic_error"),
+    ("St16invalid_argument", "St11logic_error"),
+    ("St13runtime_error", "St9exception"),
+    ("St11range_error", "St13runtime_error"),
+    ("St14overflow_error", "St13runtime_error"),
+    ("St15underflow_error", "St13runtime_error"),
+];
 
 #[derive(Default)]
 pub(super) struct Exceptions {
@@ -122,6 +134,10 @@ impl Machine<'_> {
         };
         std::iter::successors(Some(class), |it| base_of(it)).filter_map(address).collect()
     }
+}
+
+fn base_of(class: &str) -> Option<&'static str> {
+    STANDARD_CLASSES.iter().find(|it| it.0 == class).map(|it| it.1)
 }
 
 /// The library's `type_info` for a built-in type or a class of `<stdexcept>`.

@@ -18,6 +18,7 @@ mod expected;
 mod flags;
 mod function;
 mod guided;
+mod harmless;
 mod judge;
 mod miscompile;
 mod program;

@@ -11,6 +11,8 @@ use crate::case::{
 use crate::trouble::Explain;
 use unnamed::Unnamed;
 
+const BUILD_TOOLS: [&str; 7] = ["make", "gmake", "ninja", "cmake", "meson", "cargo", "bazel"];
+
 /// The first case that the naming stands for, without running it.
 pub fn first_case(input: Input, naming: &Naming, cx: &Context) -> Established<Case> {
     if let Some(test) = naming.test(&input.path) {
@@ -41,6 +43,15 @@ pub fn establish(
 ) -> Established<(AnyBug, u64)> {
     let named = naming.test(&input.path).or_else(|| in_reproducer(&input, naming, cx));
     let named = named.map(|test| locate(test, cx.llvm.as_ref())).transpose()?;
+    if let Some(Test::Command(command)) = named.as_ref().filter(|_| input.format.is_source())
+        && let Some(builder) = BUILD_TOOLS.iter().find(|it| command.program().ends_with(it))
+    {
+        answer!(
+            Refused,
+            "{builder} would not compile the candidates. Give the compiler's own command, or run \
+             `repro -- {builder}`, which finds it"
+        );
+    }
     cx.note(format_args!("checking that {} fails", input.path.display()));
     let (bug, misses) = match named {
         Some(test) => {

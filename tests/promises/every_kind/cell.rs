@@ -89,8 +89,12 @@ impl Cell {
 
     fn check_reduced(&self, folder: &Folder, faults: &mut Faults) {
         let Kind { bad, good, flags, .. } = *self.kind;
-        let line = format!("bisect-commit --json reduced.ll {flags} --toolchains {bad} {good} --");
-        let output = folder.line(&format!("{line} {}", self.kind.tool)).output().unwrap();
+        let (file, command) = match folder.path("reduced.c").exists() {
+            true => ("reduced.c", format!("clang {} -c", self.kind.clang)),
+            false => ("reduced.ll", self.kind.tool.into()),
+        };
+        let line = format!("bisect-commit --json {file} {flags} --toolchains {bad} {good} --");
+        let output = folder.line(&format!("{line} {command}")).output().unwrap();
         self.check_verdicts(&json_of(&output)["toolchains"], faults);
     }
 

@@ -46,6 +46,7 @@ fn without_meaning(kind: &Kind, program: Program, entry: Entry) -> Option<&'stat
         }
         (Program::Repro, _) | (_, Entry::File) => None,
         (_, Entry::Source) if matches!(kind.name, "worse-code" | "wrong-code") => None,
+        (Program::Reduce | Program::BisectCommit, Entry::Source) => None,
         (_, Entry::Folder) => Some("only repro groups files"),
         (_, Entry::Build) => Some("only repro watches a build"),
         (_, Entry::Source) => Some("only repro takes IR out of a compile"),

@@ -15,8 +15,6 @@ mod variadic;
 
 pub(super) use save_area::Offsets;
 
-pub(super) use cxx::stdexcept::base_of;
-
 use super::{Machine, exception};
 use crate::code::{Intrinsic, Signature, Slot};
 use crate::halt::{Step, unsupported};

@@ -3,23 +3,11 @@
 use crate::halt::{Step, ensure, unsupported};
 use crate::lane::Cell;
 use crate::machine::Machine;
-use crate::machine::exception::Class;
+use crate::machine::exception::{Class, STANDARD_CLASSES};
 use crate::machine::library::{ANY, Entry};
 use crate::memory::{Allocator, Kind};
 use crate::state::State;
 
-/// Each class as it is mangled, with its base.
-const CLASSES: [(&str, &str); 9] = [
-    ("St11logic_error", "St9exception"),
-    ("St12domain_error", "St11logic_error"),
-    ("St12length_error", "St11logic_error"),
-    ("St12out_of_range", "St11logic_error"),
-    ("St16invalid_argument", "St11logic_error"),
-    ("St13runtime_error", "St9exception"),
-    ("St11range_error", "St13runtime_error"),
-    ("St14overflow_error", "St13runtime_error"),
-    ("St15underflow_error", "St13runtime_error"),
-];
 const STRING: &str = "RKNSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEEE";
 const DESTRUCTOR: Entry = ("v:p", |_, _| Ok(Cell::ZERO));
 const WHAT: Entry = ("p:p", |m, a| {
@@ -46,10 +34,6 @@ impl Vtable {
     }
 }
 
-pub(in crate::machine) fn base_of(class: &str) -> Option<&'static str> {
-    CLASSES.iter().find(|it| it.0 == class).map(|it| it.1)
-}
-
 pub(super) fn find(name: &str) -> Option<Entry> {
     Some(match name {
         "_ZSt24__throw_out_of_range_fmtPKcz" => {
@@ -69,7 +53,7 @@ pub(super) fn find(name: &str) -> Option<Entry> {
         }
         _ => {
             let member = name.strip_prefix("_ZN")?.trim_start_matches('K');
-            match CLASSES.iter().find_map(|it| member.strip_prefix(it.0))? {
+            match STANDARD_CLASSES.iter().find_map(|it| member.strip_prefix(it.0))? {
                 "4whatEv" => WHAT,
                 "D1Ev" | "D2Ev" => DESTRUCTOR,
                 other => constructor(other.strip_prefix("C1E").or(other.strip_prefix("C2E"))?)?,
