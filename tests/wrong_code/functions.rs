@@ -113,3 +113,20 @@ fn poison_in_a_program_is_found_although_it_runs_well() {
     assert_eq!(json["culprit"]["function"], "step_back");
     assert_contains(&json["failure"]["summary"], "signed overflow");
 }
+
+/// With a NaN as its last operand, the call would meet an older fault of LLVM 19.
+#[test]
+fn the_result_stays_right_on_an_llvm_that_is_right_on_the_input() {
+    let folder = Folder::with_input(
+        r#"target triple = "amdgcn-amd-amdhsa"
+define float @cap(float %speed, float %limit) {
+  %v = call float @llvm.amdgcn.fmed3.f32(float %speed, float 0xFFF0000000000000, float %limit)
+  ret float %v
+}
+declare float @llvm.amdgcn.fmed3.f32(float, float, float)"#,
+    );
+    folder.line("reduce -j1 --wrong-code in.ll -- opt-22 -passes=instcombine").exits(0);
+    folder
+        .line("bisect-pass --wrong-code --max-time 0.1 reduced.ll -- opt-19 -passes=instcombine")
+        .exits(2);
+}

@@ -32,6 +32,7 @@ impl<D: Document> Search<'_, '_, D> {
         let standing = if answer == Answer::Yes { Standing::Tested } else { Standing::Guessed };
         let now = self.timeouts_spent().unwrap_or_default();
         self.history.push(version.clone(), Some(origin), standing, now);
+        self.budget.note_step(version.counts.instructions, now);
         if answer == Answer::Yes { self.publish_if_better(&version) } else { Ok(()) }
     }
 

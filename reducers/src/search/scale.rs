@@ -43,11 +43,13 @@ impl<D: Document> Search<'_, '_, D> {
         let edge = self.head.clone();
         self.regain_time()?;
         let (mut ends, mut harmful) = (vec![End::Front, End::Back], FxHashSet::default());
+        let mut has_chain = false;
         for round in 0.. {
             let before = self.head.counts.instructions;
             let chain = self.clean(round == 0, &ends, &mut harmful)?;
             let last_end = chain.as_ref().map(|it| it.end);
             if let Some(chain) = chain {
+                has_chain |= chain.is_alike;
                 self.shorten(chain)?;
                 self.confirm_best()?;
             }
@@ -66,7 +68,12 @@ impl<D: Document> Search<'_, '_, D> {
         // They come before any dearer edit, on which the budget may run out.
         self.tidy()?;
         // The chain only just clears a guess's bar, so noise would fail them at that one.
-        self.confirm_best().map(drop)
+        self.confirm_best()?;
+        // With no chain to cut, single edits are the only way on.
+        if let Some(spent) = self.timeouts_spent().filter(|_| has_chain) {
+            self.budget.wind_down(self.head.counts.instructions, spent);
+        }
+        Ok(())
     }
 
     pub(super) fn is_short_of_time(&self) -> bool {

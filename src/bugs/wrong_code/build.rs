@@ -14,6 +14,7 @@ use interestingness::{
 use ir::Bytes;
 use signal_hook::consts::SIGSEGV;
 
+use super::quick_link::QuickLink;
 use crate::case::{
     Context, NoBug, Translation, WHOLE_OUTPUT, cannot_start, is_sent, output_name, shell_command,
 };
@@ -41,6 +42,8 @@ pub struct Build {
     pub cancel: Option<Cancel>,
     /// A command is forked once it has started, where that works.
     pub forks: bool,
+    /// Takes the place of `cc` for guesses, where it can.
+    pub quick_link: Option<Arc<QuickLink>>,
 }
 
 /// Links a module into a larger program, and runs that program's test.
@@ -176,6 +179,7 @@ impl Build {
             host: None,
             cancel: None,
             forks: false,
+            quick_link: None,
         }
     }
 
@@ -276,6 +280,12 @@ impl Build {
         let command = match (&self.host, &self.runner) {
             (Some(host), _) => established!(host.link(&file, &self.libraries, folder.path())),
             (None, Runner::Shell(line)) => shell_command(line, &file),
+            (None, _)
+                if let Some(quick) = &self.quick_link
+                    && let Ok(program) = quick.link(self, &file, folder.path())? =>
+            {
+                self.native(&program)?
+            }
             (None, _) => {
                 let mut cc = Command::new([Path::new("cc"), &file, "-o".as_ref(), &program]);
                 cc.argv.extend(self.link_flags());
@@ -314,6 +324,10 @@ impl Build {
             None => self.cx.exec(program, &options)?,
         };
         let is_broken = self.host.is_none() && cannot_start(&run);
+        // A symbol that nothing defines is then missed by the loader, and not by the linker.
+        if is_broken && self.quick_link.is_some() {
+            return Ok(Err(Unbuilt::Fails { step: "loading", run: run.into() }));
+        }
         ensure!(!is_broken, "the command that runs the program cannot start:\n{}", run.excerpt());
         Ok(match run.ending {
             Ending::Cancelled => Err(Unbuilt::Fails { step: "the program", run: run.into() }),

@@ -7,9 +7,10 @@ use interestingness::{Behaviour, Ending, triple_of};
 use ir::{ItemKind, Module};
 use reducers::{Answer, Care, Proof, Ruling};
 
-use super::build::{Build, Made, Unbuilt};
+use super::build::{Build, Made, Runner, Unbuilt};
 use super::expected::Expected;
 use super::miscompile::Miscompile;
+use super::quick_link::QuickLink;
 use super::reference::{Interpreted, Reference, interpret};
 use super::undef::holds_undef;
 use crate::case::Token;
@@ -47,13 +48,12 @@ impl Judge {
         let (module, quick) = (&Module::read(text.clone())?, build.in_process());
         let interpreted = first.read(&build.optimise(text)??);
         let optimised = if may_guess { quick.optimise(text)?.ok() } else { None };
-        let is_alike = match optimised.filter(|it| first.read(it) == interpreted) {
-            Some(optimised) => matches!(first.mismatch(&quick, &optimised, 1, 1)?, Ok(Some(_))),
-            None => false,
-        };
+        let optimised = optimised.filter(|it| first.read(it) == interpreted);
+        let quick = optimised.map(|it| quickest(quick, &it, first)).transpose()?.flatten();
+        let is_alike = quick.is_some();
         Ok(Self {
             build: build.clone(),
-            quick: if is_alike { quick } else { build.clone() },
+            quick: quick.unwrap_or_else(|| build.clone()),
             control: control.as_ref().map(|it| if is_alike { it.in_process() } else { it.clone() }),
             first: first.clone(),
             target: target(module),
@@ -138,6 +138,25 @@ impl reducers::Judge for Judge {
         let build = Build { cancel: Some(token.0.clone()), ..self.build.clone() };
         ruling(self.confirmed(text, proof, &build))
     }
+}
+
+/// `build`, with a quick link if that keeps the bug of `optimised`. `None` if it has no such bug.
+fn quickest(build: Build, optimised: &[u8], reference: &Reference) -> Result<Option<Build>> {
+    let shows = |build: &Build| -> Result<_> {
+        Ok(matches!(reference.mismatch(build, optimised, 1, 1)?, Ok(Some(_))))
+    };
+    if build.runner == Runner::Native
+        && build.host.is_none()
+        && !build.cx.is_remote
+        && let Ok(code) = build.generate(optimised)?
+        && let Some(link) = QuickLink::new(&build, &code)?
+    {
+        let linked = Build { quick_link: Some(link.into()), ..build.clone() };
+        if shows(&linked)? {
+            return Ok(Some(linked));
+        }
+    }
+    Ok(shows(&build)?.then_some(build))
 }
 
 /// A candidate that cannot be built shows nothing.

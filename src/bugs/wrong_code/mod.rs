@@ -24,6 +24,7 @@ mod miscompile;
 mod program;
 mod promises;
 mod proof;
+mod quick_link;
 mod recipe;
 mod reference;
 mod replay;

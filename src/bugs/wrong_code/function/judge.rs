@@ -8,6 +8,7 @@ use reducers::{Answer, Care, Proof, Ruling};
 
 use super::bug::WrongFunction;
 use super::compiler::Compiler;
+use super::good_llvm::GoodLlvm;
 use super::near::{QUICK, THOROUGH};
 use crate::bugs::wrong_code::build::{Build, Made};
 use crate::bugs::wrong_code::guided::PROMISES;
@@ -21,6 +22,7 @@ struct Judge<'a> {
     start: &'a WrongFunction,
     /// The compiler inside libLLVM, where that shows the bug too.
     quick: Compiler,
+    good: Option<GoodLlvm>,
     target: (Option<String>, Option<Vec<u8>>),
     allows_undef: bool,
     tests: AtomicU64,
@@ -43,6 +45,7 @@ pub fn search(
     let judge = Judge {
         start,
         quick: if is_alike { quick } else { own.clone() },
+        good: GoodLlvm::find(&start.refuted)?,
         target: target(module),
         allows_undef: holds_undef(module),
         tests: 0.into(),
@@ -93,7 +96,10 @@ impl Judge<'_> {
             Some(found) if yes == Answer::Yes => found.proved()?.ok(),
             found => found,
         };
+        // A guess on a backend would pay for a second link and a second run.
+        let good = self.good.as_ref().filter(|_| yes == Answer::Yes || compiler.native.is_none());
         Ok(Ok(match found {
+            Some(found) if good.map_or(Ok(false), |it| it.is_wrong_too(&found))? => Answer::No,
             Some(found) => {
                 memory.keep(&found);
                 yes

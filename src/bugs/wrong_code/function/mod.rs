@@ -10,6 +10,7 @@ mod check;
 mod compiled;
 mod compiler;
 mod evidence;
+mod good_llvm;
 mod judge;
 mod native;
 mod near;

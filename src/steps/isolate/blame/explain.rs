@@ -113,7 +113,15 @@ pub fn explain(
         }
         None => {}
     }
-    if stage.tries == 1 {
+    // Finding the start of a loop takes dozens of compiles, each of the whole module.
+    let is_too_slow = stage.hangs() && narrowed.is_some();
+    if is_too_slow {
+        finding.notes.push(
+            "The module is large, so the pass's transforms were not searched. To have them \
+             searched, run bisect-pass with the reproducer."
+                .to_owned(),
+        );
+    } else if stage.tries == 1 {
         let judge = |compiler: &Compiler| Ok(goal.mark(&executor.compile(compiler, &job.input)?));
         finding.transform = transform::find(whole, at_fault, stage.is_costly(), &judge)?;
     }
