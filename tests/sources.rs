@@ -118,3 +118,27 @@ fn the_versions_that_crash_on_a_source_are_found() {
     let table = folder.line("bisect-commit in.c -- clang-19 -c").text();
     assert_contains(table, "EmitAggregateCopy");
 }
+
+#[test]
+fn an_error_that_quotes_the_words_of_a_crash_is_still_ordinary() {
+    for source in [
+        "namespace std { struct bad_alloc {}; } void f() { throw std::bad_alloc(1, 2); }",
+        "static_assert(false, \"Assertion about long failed\");",
+        "#error LLVM ERROR: Broken module found, compilation aborted!",
+    ] {
+        with("in.cpp", source).line("repro -- clang++-19 -c in.cpp").exits(2);
+    }
+}
+
+#[test]
+fn a_report_that_is_cut_short_holds_no_names_or_labels() {
+    let own = r#"struct _Acme { int _acme_pay; } acme_one;
+__attribute__((annotate("acme key"), section("acme"))) int acme_two;
+#pragma message("acme plans")
+int acme_three(void) __asm__("acme_symbol");
+"#;
+    let folder = with("in.c", format!("{own}{VA_ARG}"));
+    folder.line("repro --max-time 1ms -- clang-19 -c in.c").exits(0);
+    let reduced = folder.read("bug-report/reduced.c");
+    assert!(!reduced.to_lowercase().contains("acme"), "{reduced}");
+}

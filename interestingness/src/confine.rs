@@ -14,7 +14,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use libc::*;
-use seccompiler::SeccompCmpOp::{Eq, MaskedEq};
+use rustix::process::{Resource, Rlimit, setrlimit};
+use seccompiler::SeccompCmpOp::{Eq, MaskedEq, Ne};
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
     SeccompRule,
@@ -27,6 +28,7 @@ const CONFINER: &str = "llwhittle-confine";
 pub const WRITABLE_FILE: &str = "LLWHITTLE_WRITABLE_FILE";
 /// As a shell exits when it cannot start a program.
 const CANNOT_START: i32 = 126;
+const CORE: c_int = RLIMIT_CORE as c_int;
 
 #[rustfmt::skip]
 const HARMLESS: &[c_long] = &[
@@ -95,6 +97,11 @@ fn become_program(words: &[OsString]) -> Result<Infallible, Box<dyn Error>> {
         let file = File::options().read(true).write(true).create_new(true).open(path)?;
         rustix::stdio::dup2_stdin(file)?;
     }
+    // Under any other limit, qemu writes a core file of its program by itself.
+    let name = words.first().and_then(|it| Path::new(it).file_name()).unwrap_or_default();
+    if name.as_bytes().starts_with(b"qemu-") {
+        setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
+    }
     let words = words.iter().map(|it| CString::new(it.as_bytes()));
     let words = words.collect::<Result<Vec<_>, _>>()?;
     let argv: Vec<_> = words.iter().map(|it| it.as_ptr()).chain([std::ptr::null()]).collect();
@@ -139,11 +146,17 @@ fn filters(password: u64) -> Result<[BpfProgram; 2], Box<dyn Error>> {
         (SYS_ioctl, one_of(1, &[TCGETS as c_int, TIOCGWINSZ as c_int])?),
         (SYS_fcntl, one_of(1, &[F_GETFD, F_SETFD, F_GETFL, F_DUPFD, F_DUPFD_CLOEXEC])?),
         (SYS_prctl, one_of(0, &[PR_SET_NAME, PR_GET_NAME])?),
-        (SYS_prlimit64, vec![argument(2, Eq, 0)?]),
+        (SYS_prlimit64, vec![argument(2, Eq, 0)?, int(1, -1, CORE)?]),
     ]);
     let machine = std::env::consts::ARCH.try_into()?;
     // A filter cannot read the flags of `clone3`. Without that call, the C library uses `clone`.
-    let (unknown, missing) = ([(SYS_clone3, Vec::new())], SeccompAction::Errno(ENOSYS as u32));
+    // qemu lowers the limit on core dumps before it dies of its program's signal, and dies anyway.
+    let sets_core_limit = SeccompRule::new(vec![
+        SeccompCondition::new(1, SeccompCmpArgLen::Dword, Eq, CORE as u64)?,
+        SeccompCondition::new(2, SeccompCmpArgLen::Qword, Ne, 0)?,
+    ])?;
+    let unknown = [(SYS_clone3, Vec::new()), (SYS_prlimit64, vec![sets_core_limit])];
+    let missing = SeccompAction::Errno(ENOSYS as u32);
     let first = SeccompFilter::new(unknown.into(), SeccompAction::Allow, missing, machine)?;
     let second =
         SeccompFilter::new(allowed, SeccompAction::KillProcess, SeccompAction::Allow, machine)?;

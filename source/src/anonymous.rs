@@ -5,8 +5,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::token::{Kind, Token, Word};
 use crate::tree::Tree;
 
-/// Renames what no system header mentions, and blanks strings. Attributes, pragmas and reserved
-/// names mean something to the compiler, and wait for the search.
+/// The attributes and pragmas whose string is the user's own text.
+const FREE_TEXT: &str = "annotate section deprecated unavailable warning error nodiscard abi_tag \
+    message comment";
+const ASM: [&str; 3] = ["asm", "__asm", "__asm__"];
+
+/// Renames what no system header mentions, and blanks strings. Other attributes and pragmas, and
+/// reserved names, mean something to the compiler, and wait for the search.
 pub fn anonymous(tree: &Tree, is_public: &[bool]) -> Vec<Token> {
     let mut is_kept = is_public.to_vec();
     for at in tree.all() {
@@ -21,16 +26,28 @@ pub fn anonymous(tree: &Tree, is_public: &[bool]) -> Vec<Token> {
     let (mut names, mut tokens) = (FxHashMap::default(), tree.tokens.to_vec());
     for (at, token) in tokens.iter_mut().enumerate() {
         let (text, count) = (token.text(), names.len());
+        let is_own = !text.starts_with("__") && declared.contains(&token.word);
         let is_reserved =
-            text.starts_with('_') || matches!(text, "main" | "std") || text.len() == 1;
+            text.starts_with('_') && !is_own || matches!(text, "main" | "std") || text.len() == 1;
         if token.kind == Kind::Name && !is_reserved && !kept.contains(&token.word) {
             token.word =
                 *names.entry(token.word).or_insert_with(|| Word::new(&format!("name_{count}")));
-        } else if token.kind == Kind::Literal && !is_kept[at] && tree.before(at) != "extern" {
+        } else if token.kind == Kind::Literal
+            && (!is_kept[at] || !is_public[at] && is_free_text(tree, at))
+            && tree.before(at) != "extern"
+        {
             token.word = blanked(text).map_or(token.word, |it| Word::new(&it));
         }
     }
     tokens
+}
+
+fn is_free_text(tree: &Tree, at: usize) -> bool {
+    let open = at.saturating_sub(usize::from(tree.before(at) == "("));
+    let (name, text) = (tree.before(open), tree.tokens[at].text());
+    // An asm label is a symbol's name, where an asm statement is code.
+    let is_label = ASM.contains(&name) && text.contains('_') && !text.contains([' ', '.']);
+    is_label || FREE_TEXT.split_whitespace().any(|it| it == name.trim_matches('_'))
 }
 
 fn blanked(literal: &str) -> Option<String> {

@@ -9,6 +9,7 @@ mod anonymous;
 mod brackets;
 mod edit;
 mod headers;
+mod intrinsics;
 mod layout;
 mod lex;
 mod liveness;
@@ -20,4 +21,5 @@ mod unit;
 
 pub use edit::Edit;
 pub use headers::{Forced, divided, has_includes, pruned, split_headers, tidy, tidy_anonymous};
+pub use intrinsics::names_an_intrinsic;
 pub use unit::{Size, Unit};

@@ -96,3 +96,20 @@ fn code_that_cannot_be_run_is_unproved() {
         .line("bisect-pass --wrong-code --max-time 0.1 in.ll -- llc-22")
         .says(1, "cannot run code for s390x");
 }
+
+#[test]
+fn a_stack_protector_finds_its_guard() {
+    let folder = Folder::with_input("define i32 @same(i32 %x) sspreq {\n  ret i32 %x\n}\n");
+    folder.line("bisect-pass --wrong-code --max-time 0.1 in.ll -- llc-22 -O2").exits(2);
+}
+
+/// The driver sets up no shadow stack, so the function faults however it is compiled.
+#[test]
+fn a_fault_under_the_emulator_is_no_forbidden_system_call() {
+    let folder = Folder::with_input(
+        "declare void @other()\ndefine void @f() shadowcallstack \"target-features\"=\"+reserve-x18\" {\n  \
+         call void @other()\n  ret void\n}\n",
+    );
+    let line = "bisect-pass --wrong-code --max-time 0.1 in.ll -- llc-22 -mtriple=aarch64-linux-gnu";
+    folder.line(line).says(1, "so there is no reference");
+}

@@ -130,3 +130,22 @@ declare float @llvm.amdgcn.fmed3.f32(float, float, float)"#,
         .line("bisect-pass --wrong-code --max-time 0.1 reduced.ll -- opt-19 -passes=instcombine")
         .exits(2);
 }
+
+#[test]
+fn a_sanitizers_work_is_no_miscompile() {
+    let folder =
+        Folder::with_input("define void @set(ptr %p) {\n  store i8 1, ptr %p\n  ret void\n}");
+    folder
+        .line("bisect-pass --wrong-code in.ll -- opt-22 -passes=msan -mtriple=x86_64-linux-gnu")
+        .says(1, "a sanitizer");
+}
+
+#[test]
+fn code_behind_an_internal_flag_is_reached() {
+    let guarded = NEGATED.replace(
+        "  ret i32 %next",
+        "  %on = load i1, ptr @on\n  %result = select i1 %on, i32 %next, i32 0\n  ret i32 %result",
+    );
+    let folder = Folder::with_input(format!("@on = internal global i1 false{guarded}"));
+    folder.line("bisect-pass --wrong-code in.ll -- opt-16 -passes=instcombine").exits(0);
+}

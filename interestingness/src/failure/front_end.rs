@@ -63,15 +63,18 @@ impl FrontEnd {
 impl Run {
     /// Whether the compiler gives up in words of its own, and not in words that it quotes.
     pub fn has_fatal_error(&self) -> bool {
-        let is_about_source = |line: &str| {
-            let place = line.split_once(": error: ").or(line.split_once(": fatal error: "));
-            place.is_some_and(|it| it.0.ends_with(|last: char| last.is_ascii_digit()))
-        };
         let marks = ["LLVM ERROR: ", "error in backend: ", "internal compiler error"];
         let printed = self.printed();
         let mut lines = without_quoted_source(printed.lines().collect()).into_iter();
         lines.any(|line| !is_about_source(line) && marks.iter().any(|it| line.contains(it)))
     }
+}
+
+/// Whether it is a diagnostic at a place in the input, which may quote any of the user's words.
+pub(super) fn is_about_source(line: &str) -> bool {
+    [": error: ", ": fatal error: ", ": warning: ", ": note: ", ": remark: "].iter().any(|kind| {
+        line.split_once(kind).is_some_and(|it| it.0.ends_with(|last: char| last.is_ascii_digit()))
+    })
 }
 
 /// Whether `other` faults in the function that `frames` do, or in a callee, and has its caller.

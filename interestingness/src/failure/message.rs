@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::front_end::is_about_source;
 use super::{Kind, verifier};
 
 /// A message beyond this many characters is a dump of something that will change.
@@ -37,8 +38,8 @@ impl Complaint {
     }
 
     fn machine_verifier(lines: &[&str]) -> Option<Self> {
-        let errors =
-            lines.iter().filter_map(|line| between(line, "*** Bad machine code: ", " ***"));
+        let own = lines.iter().filter(|line| !is_about_source(line));
+        let errors = own.filter_map(|line| between(line, "*** Bad machine code: ", " ***"));
         let texts: Vec<String> = errors.take(MOST_MACHINE_ERRORS).map(str::to_owned).collect();
         let first = |prefix| {
             lines.iter().find_map(|line| Some(line.strip_prefix(prefix)?.trim().to_owned()))
@@ -52,7 +53,7 @@ impl Complaint {
     }
 
     fn fatal(lines: &[&str], at: usize) -> Option<Self> {
-        let line = lines[at];
+        let line = Some(lines[at]).filter(|it| !is_about_source(it))?;
         let after = |marker| line.split_once(marker).map(|(_, rest)| rest);
         let crash = |text: &str| Some(Self::saying(Some(Kind::Crash), text));
         if let Some(text) = after("LLVM ERROR: ").or_else(|| after("error in backend: ")) {

@@ -130,7 +130,12 @@ impl Failure {
         if failure.is_runaway() {
             return Some(failure);
         }
-        failure.signal = signal.or(dump.signal);
+        // A Python wrapper, as around PyPI's tools, exits with the negated number.
+        let negated = match *ending {
+            Ending::Exit(status @ 245..=252) if dump.is_present => Some(256 - status),
+            _ => None,
+        };
+        failure.signal = signal.or(negated).or(dump.signal);
         if dump.is_present || failure.signal.is_some() {
             failure.kind = Kind::Crash;
         }

@@ -48,11 +48,13 @@ fn discardable(module: &Module) -> Vec<Edit> {
     dropping(module, |op| &op.attributes)
 }
 
-/// For each name like `acme.note`, which anyone may add to any operation: the edits that drop it.
-pub(super) fn of_dialects(module: &Module) -> Vec<Vec<Edit>> {
+/// For each name that anyone may add to an operation or to its arguments: the edits that drop it.
+pub(super) fn added(module: &Module) -> Vec<Vec<Edit>> {
     let mut by_name = BTreeMap::<&str, Vec<Edit>>::new();
     for op in module.ops() {
-        for Attribute { name, .. } in op.attributes.iter().filter(|it| it.name.contains('.')) {
+        let of_values =
+            op.properties.iter().filter(|it| matches!(&*it.name, "arg_attrs" | "res_attrs"));
+        for Attribute { name, .. } in op.attributes.iter().chain(of_values) {
             by_name
                 .entry(name)
                 .or_default()

@@ -83,7 +83,7 @@ impl Document for Module {
 impl Module {
     /// The edits that take out what is the user's own, in groups that stand or fall together.
     pub fn private_parts(&self) -> Vec<Vec<Edit>> {
-        let mut parts = attributes::of_dialects(self);
+        let mut parts = attributes::added(self);
         parts.extend(names::private_parts(self));
         parts.push(constants::setting(self, 1, |_, value| value.starts_with("dense<")));
         parts.extend([resources::data(self), vec![Edit::DropLocations]]);

@@ -42,6 +42,13 @@ impl Check for CompileCheck {
         let is_refusal = || {
             cx.pool.is_refusal(test, (module, test.toolchain().as_ref()), (&run, oracle), &options)
         };
+        let shows_without_symbols = || -> Result<bool> {
+            let is_own_build = attempt.toolchain.is_none() && attempt.log.is_none();
+            let plain = Options { symbolize: false, ..options.clone() };
+            Ok(is_own_build
+                && oracle.judge(&cx.pool.run(test, module, &plain)?, Strictness::SameSite)
+                    == Verdict::Shows)
+        };
         let result = match oracle.judge(&run, Strictness::AcrossBuilds) {
             Verdict::Cancelled => return Ok(None),
             _ if matches!(run.ending, Ending::Signal(signal) if is_sent(signal)) => {
@@ -61,6 +68,12 @@ impl Check for CompileCheck {
                 }
             }
             Verdict::Passes => TestResult::Passes,
+            // The symbolizer may name so many hidden functions that no frame of the bug's is left.
+            Verdict::FailsOtherwise(failure)
+                if failure.kind == Kind::Crash && shows_without_symbols()? =>
+            {
+                TestResult::Shows(failure)
+            }
             Verdict::FailsOtherwise(failure) => TestResult::failing_otherwise(&failure),
             Verdict::Invalid(why) => TestResult::unreadable(&why.message),
             Verdict::Untestable(reason) => TestResult::Untestable(reason),

@@ -230,6 +230,14 @@ fn without_ordinary_errors(mut bug: MlirBug) -> Established<MlirBug> {
     }
     let count = bug.failing_prefix()?;
     if count.map_or(Ok(false), |count| bug.prefixes().is_broken_ir(count))? {
+        if oracle.pattern().is_none() && case.input.bytes.contains_str("transform.annotate") {
+            answer!(
+                Unproved,
+                "the IR is left invalid, but the script's transform.annotate may set any attribute \
+                 unchecked. If that is not the cause, name the error with --match:\n  {:.400}",
+                failure.message.clone().unwrap_or_default().replace(char::is_control, " ")
+            );
+        }
         let subject = &mut bug.crash.subject;
         subject.failure.kind = Kind::BrokenIr;
         subject.oracle = subject.oracle.held_to(&subject.failure);

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use bstr::ByteSlice;
 use interestingness::{Failure, Format, Invocation, Kind, Run, Test};
 
 use crate::case::{AnyBug, Capture, Case, Context, Established, Input, Subject};
@@ -34,7 +33,7 @@ pub fn on_source(capture: &Capture, job: &Invocation) -> Established<Option<AnyB
     };
     let bug = bug.under_plain_command()?.unwrap_or(bug);
     let Subject { case, failure, .. } = bug.subject();
-    if failure.kind == Kind::BrokenIr && case.input.bytes.contains_str("(\"llvm.") {
+    if failure.kind == Kind::BrokenIr && source::names_an_intrinsic(&case.input.bytes) {
         answer!(
             Unproved,
             "the IR is invalid, but the source names an intrinsic of LLVM in an asm label, and \

@@ -31,7 +31,7 @@ A --test script exits 0 if it sees the bug and 125 if it cannot tell. Jobs defau
     llvm.help("Among toolchains, the one whose failure is the bug").conflicts_with("good")
 }))]
 pub struct Args {
-    /// The IR that shows the bug
+    /// The IR, MIR, MLIR or source that shows the bug
     #[arg(required_unless_present = "test")]
     pub(super) input: Option<PathBuf>,
 

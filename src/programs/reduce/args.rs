@@ -24,7 +24,7 @@ Exit status: 0 done, 1 error, 2 the input does not fail, 128+N on signal N.";
 
 const LLVM_REDUCE: &str = "As in llvm-reduce";
 
-/// Shrinks LLVM IR, bitcode or MIR for as long as it fails in the same way
+/// Shrinks LLVM IR, bitcode, MIR, MLIR, C or C++ for as long as it fails in the same way
 #[derive(Parser, Debug)]
 #[command(name = "reduce", version, after_help = EXAMPLES, args_override_self = true)]
 pub struct Args {
@@ -53,7 +53,7 @@ pub struct Args {
     /// Run all reducers but these
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     pub(super) skip: Vec<String>,
-    /// List the reducers, for IR or with `-x mir` for MIR
+    /// List the reducers, for IR or for what -x names
     #[arg(long)]
     pub(super) list_reducers: bool,
 

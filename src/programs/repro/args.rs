@@ -34,14 +34,14 @@ Exit status: 0 when the folder's run.sh shows the bug, 1 on an error, 2 if the i
 #[derive(Debug, Parser)]
 #[command(name = "repro", version, after_help = EXAMPLES, arg_required_else_help = true)]
 pub struct Args {
-    /// IR, bitcode, MIR, or the script that clang leaves after a crash. Several files, or a folder,
+    /// IR, bitcode, MIR, MLIR, source, or the script that clang leaves after a crash. Several files, or a folder,
     /// are grouped by bug. A compile, link or build needs none
     #[arg(required_unless_present = "command", value_name = "INPUT")]
     pub inputs: Vec<PathBuf>,
     /// The folder to write: a new or empty one, or an earlier report
     #[arg(short, long, value_name = "DIR", default_value = "bug-report")]
     pub output: PathBuf,
-    /// Stop reducing after this long, and finish the report with the smallest IR so far
+    /// Stop reducing after this long, and finish the report with the smallest result so far
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     pub max_time: Option<Duration>,
     /// Go on from the smallest module that an earlier run left in the folder

@@ -301,6 +301,6 @@ fn reduce(draft: &mut Draft, settings: &Settings, cx: &Context) -> Result<()> {
     check_interrupt()?;
     let is_late = settings.deadline.is_some_and(|deadline| Instant::now() >= deadline);
     let why = if is_late { "--max-time ran out" } else { "the search stopped early" };
-    ensure!(outcome.is_minimal, "{why}, so the IR may shrink further");
+    ensure!(outcome.is_minimal, "{why}, so the reproducer may shrink further");
     Ok(())
 }

@@ -164,7 +164,7 @@ pub fn asked_for(test: &Test, text: &[u8]) -> Option<String> {
     let raised = limits.iter().find(|it| test.invocation().is_some_and(|job| job.has(it)));
     let cause = match raised {
         _ if text.contains_str("clang __debug") => "`#pragma clang __debug` asks for it".into(),
-        _ if text.contains_str("(\"llvm.") => {
+        _ if source::names_an_intrinsic(text) => {
             "the source declares an intrinsic of LLVM by itself".into()
         }
         Some(flag) => format!("it goes away under clang's own limit for -{flag}"),

@@ -8,8 +8,9 @@ use interpreter::function::{
 use ir::{Module, Symbol};
 
 use super::compiler::{Compiler, ir_in};
+use super::instrumented::is_instrumented;
 use super::native::{Program, Seen};
-use crate::bugs::wrong_code::build::Made;
+use crate::bugs::wrong_code::build::{Made, Unbuilt};
 use crate::trouble::Result;
 
 /// How many inputs one process takes.
@@ -64,7 +65,13 @@ pub struct Tried {
 
 impl Compiled {
     pub fn new(compiler: &Compiler, module: Arc<Module>) -> Made<Self> {
-        let output = established!(compiler.compile(&module.print()));
+        let input = module.print();
+        let output = established!(compiler.compile(&input));
+        if is_instrumented(&input, &output) {
+            return Ok(Err(Unbuilt::Unrun(
+                "it needs the runtime of a sanitizer or a profiler; leave that flag or pass out",
+            )));
+        }
         Self::with_output(compiler, module, output)
     }
 

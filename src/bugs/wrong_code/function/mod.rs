@@ -11,6 +11,7 @@ mod compiled;
 mod compiler;
 mod evidence;
 mod good_llvm;
+mod instrumented;
 mod judge;
 mod native;
 mod near;
@@ -81,7 +82,7 @@ impl<'a> Question<'a> {
             {
                 Ok(Ok(compiled)) => compiled,
                 // clang's exact pipeline may hold passes that only clang knows.
-                Ok(Err(_)) if is_opt && optimised.is_some() => continue,
+                Ok(Err(Unbuilt::Fails { .. })) if is_opt && optimised.is_some() => continue,
                 // What is wrong with opt's output is still worth knowing.
                 failed if optimised.is_some() => {
                     setback = Some(failed.map(|it| it.map(drop)));
@@ -131,9 +132,10 @@ impl<'a> Question<'a> {
         }
         let open = exposed(&module);
         let whole = established!(compile(module));
-        let reached = comparable(&whole);
-        let is_unreached =
-            |it: &Symbol| !reached.contains(it) && wanted.is_none_or(|own| own == *it);
+        let (reached, stateful) = (comparable(&whole), with_own_state(&whole.module));
+        let is_unreached = |it: &Symbol| {
+            (!reached.contains(it) || stateful.contains(it)) && wanted.is_none_or(|own| own == *it)
+        };
         let open = open.filter(|it| entries(it).iter().any(is_unreached));
         Ok(Ok((whole, open.map(compile).transpose()?.and_then(Result::<_, Unbuilt>::ok))))
     }
@@ -178,11 +180,26 @@ fn targets(
     // Such a function has its code elsewhere.
     let is_own = |it: &&ir::Function| it.header.part("available_externally").is_none();
     let functions = whole.module.definitions().filter(is_own).map(|it| it.symbol);
-    let target = |function| {
-        let rest = rest.filter(|_| !reached.contains(&function) && more.contains(&function));
-        Target::new(rest.unwrap_or(whole), function)
+    let stateful = with_own_state(&whole.module);
+    let targets = |function| {
+        let rest = rest.filter(|_| more.contains(&function));
+        let first = rest.filter(|_| !reached.contains(&function)).unwrap_or(whole);
+        let second = rest.filter(|_| reached.contains(&function) && stateful.contains(&function));
+        [first].into_iter().chain(second).map(move |it| Target::new(it, function))
     };
-    functions.filter(|it| only.is_none_or(|only| only == *it)).map(target).collect()
+    functions.filter(|it| only.is_none_or(|only| only == *it)).flat_map(targets).collect()
+}
+
+/// The functions that use an internal variable. Until it is exposed, it has only its first value.
+fn with_own_state(module: &Module) -> HashSet<Symbol> {
+    let is_own = |it: &&ir::Item| {
+        let variable = it.statement();
+        variable.keyword() == b"global"
+            && ["internal", "private"].iter().any(|linkage| variable.part(linkage).is_some())
+    };
+    let own = Vec::from_iter(module.items_of(ItemKind::Variable).filter(is_own));
+    let users = module.items_of(ItemKind::Definition);
+    users.filter(|it| own.iter().any(|own| it.mentions(own.symbol))).map(|it| it.symbol).collect()
 }
 
 fn is_alike(one: &Compiled, other: &Compiled) -> bool {

@@ -81,10 +81,11 @@ impl Machine {
         *self == ARM
     }
 
-    /// The plain name of the linker, and its flags. This machine's C library has exact maths.
+    /// The plain name of the linker, and its flags. This machine's C library has exact maths, and
+    /// its loader sets up the thread pointer that a stack protector reads.
     pub fn link_command(&self) -> (&'static str, &'static [&'static str]) {
         match self.is_host() {
-            true => ("cc", &["-no-pie", "-nostartfiles", "-lm"]),
+            true => ("cc", &["-no-pie", "-nostartfiles", "-Wl,--no-as-needed", "-lm"]),
             false => ("ld.lld", &["-static"]),
         }
     }
