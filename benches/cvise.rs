@@ -116,8 +116,9 @@ impl Race {
     /// Of a file that must pass the test.
     fn tokens(&self, file: &str) -> usize {
         let test = self.folder.path().join("test.sh");
-        let passes = self.command(&[test.to_str().unwrap(), file]).status().unwrap().success();
-        assert!(passes, "{file} does not show the bug");
+        let passes = || self.command(&[test.to_str().unwrap(), file]).status().unwrap().success();
+        // One case reads garbage, and crashes only at times.
+        assert!((0..8).any(|_| passes()), "{file} does not show the bug");
         let token = Regex::new(r#""(?:\\.|[^"\\])*"|\w+|::|->|\.\.\.|\S"#).unwrap();
         token.find_iter(&fs::read(self.folder.path().join(file)).unwrap()).count()
     }

@@ -22,7 +22,9 @@ use crate::case::{SearchOptions, Ticker, Token};
 use crate::files::write_atomically;
 use crate::trouble::{Result, Trouble, check_interrupt};
 
-/// A candidate may take this many times as long as the input, and the test runs as seldom.
+/// A candidate may take this many times as long as the input, for its size.
+const GUESS_PATIENCE: f64 = 3.0;
+/// The test runs once in this many times its own time.
 const PATIENCE: u32 = 10;
 const LEAST_PATIENCE: Duration = Duration::from_secs(1);
 /// Of candidates up to this many bytes, more are kept, as they are cheap to try.
@@ -81,7 +83,10 @@ impl Judge for Guesses<'_> {
 
     fn guess(&self, text: &[u8], _: Care, token: &Token) -> Result<Ruling> {
         let FirstSearch { crash, compile, failures, good, tests, .. } = self.search;
-        let (cancel, limits) = (Some(token.0.clone()), Options::timeout(self.search.patience()));
+        let share = text.len() as f64 / crash.subject.case.input.bytes.len().max(1) as f64;
+        let patience = crash.subject.first.run.cpu.mul_f64(share.min(1.0) * GUESS_PATIENCE);
+        let (cancel, limits) =
+            (Some(token.0.clone()), Options::timeout(patience.max(LEAST_PATIENCE)));
         let run = compile.run(
             &crash.cx.pool,
             text,

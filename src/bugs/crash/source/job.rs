@@ -6,13 +6,18 @@ use interestingness::{
     Command, Ending, Error, Failure, Invocation, Kind, Options, Oracle, Test, Tool, Toolchain,
 };
 
+use super::compile::FLAKY_TRIES;
 use super::{Compile, is_diagnostic};
 use crate::bugs::crash::Crash;
 use crate::bugs::crash::trial_run::SHORTEST_HANG;
+use crate::parallel::each;
 use crate::trouble::{Result, check_interrupt};
 
 /// A fast test that runs for this long is taken to show a hang.
 const HANG: Duration = Duration::from_secs(1);
+/// A candidate gets this many times what the fast test takes on the input.
+const FAST_PATIENCE: u32 = 3;
+const LEAST_FAST_PATIENCE: Duration = Duration::from_millis(400);
 
 #[derive(Clone)]
 pub struct Job {
@@ -112,7 +117,13 @@ impl Job {
             Options::timeout(if failure.kind == Kind::Hang { HANG } else { self.timeout });
         let compile = Compile::new(quick.clone(), text, &Options::timeout(self.timeout), cx)?;
         let oracle = Oracle::Signature(failure.clone());
-        for compile in compile.into_iter().chain([Compile::plain(quick)]) {
+        for mut compile in compile.into_iter().chain([Compile::plain(quick)]) {
+            if failure.is_silent_fault() {
+                let succeeds =
+                    |_: &()| compile.run_once(&cx.pool, text, &options).map(|it| it.success());
+                let seen = each(cx.jobs, &[(); FLAKY_TRIES], succeeds)?;
+                compile.is_flaky = seen.contains(&true);
+            }
             let run = compile.run(&cx.pool, text, &options)?;
             let has_moved = |it: &Failure| {
                 let is_silent = [it, failure].iter().all(|it| it.is_silent_fault());
@@ -120,6 +131,8 @@ impl Job {
             };
             let shown = oracle.is_shown_by(&run).then(|| failure.clone());
             if let Some(seen) = shown.or(Failure::of(&run).filter(has_moved)) {
+                let patience = (run.cpu * FAST_PATIENCE).max(LEAST_FAST_PATIENCE);
+                compile.patience = (!failure.is_runaway()).then_some(patience);
                 return Ok(Some((compile, seen)));
             }
         }

@@ -81,7 +81,9 @@ impl Crash {
                     .as_ref()
                     .is_some_and(|it| split_headers(&it.subject.case.input.bytes).is_none())
             {
+                let is_flaky = compile.is_flaky;
                 (*compile, *seen) = (Compile::plain(job.invocation.clone()), own.clone());
+                compile.is_flaky = is_flaky;
             }
             crash = start.unwrap_or(crash);
         }
@@ -112,10 +114,13 @@ impl Crash {
         }
         let mut hurried = self.clone();
         hurried.subject.limits.timeout = self.patience();
+        if failure.is_silent_fault() {
+            hurried.cx = self.cx.with(|it| it.attempts = it.attempts.max(compile::FLAKY_TRIES));
+        }
         let found = hurried.alike(case.on(text), &Scrubber::default())?;
         Ok(found.filter(|it| oracle.is_shown_by(&it.subject.first.run)).map(|mut it| {
             (it.subject.failure, it.subject.oracle) = (failure.clone(), oracle.clone());
-            it
+            Self { cx: self.cx.clone(), ..it }
         }))
     }
 
