@@ -17,7 +17,7 @@ struct Args {
     /// A folder of cases like examples/sources
     #[arg(default_value = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/sources"))]
     folder: PathBuf,
-    /// Only these cases
+    /// Only these cases [default: all but the flaky ones]
     #[arg(long, value_delimiter = ',')]
     only: Vec<String>,
     /// Jobs for both tools
@@ -42,8 +42,9 @@ fn main() {
     let mut cases =
         Vec::from_iter(fs::read_dir(&args.folder).unwrap().map(|it| it.unwrap().path()));
     let name = |case: &Path| case.file_name().unwrap().to_string_lossy().into_owned();
-    cases.retain(|it| {
-        it.join("case.json").exists() && (args.only.is_empty() || args.only.contains(&name(it)))
+    cases.retain(|it| match fs::read_to_string(it.join("case.json")) {
+        Ok(spec) if args.only.is_empty() => !spec.contains("\"flaky\": true"),
+        spec => spec.is_ok() && args.only.contains(&name(it)),
     });
     cases.sort();
     println!("| Case | Tokens | reduce: seconds | tokens | C-Vise: seconds | tokens |");

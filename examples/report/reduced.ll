@@ -1,5 +1,5 @@
-define <8 x i8> @f() {
-  %v0 = insertelement <8 x i8> poison, i8 0, i64 0
+define void @f() {
+  %v0 = shufflevector <8 x i8> zeroinitializer, <8 x i8> poison, <8 x i32> zeroinitializer
   %v1 = add <8 x i8> %v0, %v0
   %v2 = add <8 x i8> %v0, %v0
   %v3 = shufflevector <8 x i8> %v1, <8 x i8> %v2, <8 x i32> zeroinitializer
@@ -16,5 +16,5 @@ define <8 x i8> @f() {
   %v14 = shufflevector <8 x i8> %v11, <8 x i8> poison, <8 x i32> zeroinitializer
   %v15 = shufflevector <8 x i8> %v11, <8 x i8> poison, <8 x i32> zeroinitializer
   %v16 = shufflevector <8 x i8> %v11, <8 x i8> poison, <8 x i32> zeroinitializer
-  ret <8 x i8> %v4
+  ret void
 }

@@ -1,13 +1,12 @@
-; RUN: opt -passes=vector-combine -S %s -o - | FileCheck %s
-; END.
+; RUN: opt -passes=vector-combine -S < %s | FileCheck %s
 
-; [VectorCombine] crash in vector-combine
+; [VectorCombine] crash in vector-combine: SIGSEGV
 ; The checks are the output of LLVM 14.0.6.
 
-define <8 x i8> @f() {
-; CHECK-LABEL: define <8 x i8> @f(
+define void @f() {
+; CHECK-LABEL: define void @f(
 ; CHECK-SAME: ) {
-; CHECK-NEXT:    [[V0:%.*]] = insertelement <8 x i8> poison, i8 0, i64 0
+; CHECK-NEXT:    [[V0:%.*]] = shufflevector <8 x i8> zeroinitializer, <8 x i8> poison, <8 x i32> zeroinitializer
 ; CHECK-NEXT:    [[V1:%.*]] = add <8 x i8> [[V0]], [[V0]]
 ; CHECK-NEXT:    [[V2:%.*]] = add <8 x i8> [[V0]], [[V0]]
 ; CHECK-NEXT:    [[V3:%.*]] = shufflevector <8 x i8> [[V1]], <8 x i8> [[V2]], <8 x i32> zeroinitializer
@@ -24,9 +23,9 @@ define <8 x i8> @f() {
 ; CHECK-NEXT:    [[V14:%.*]] = shufflevector <8 x i8> [[V11]], <8 x i8> poison, <8 x i32> zeroinitializer
 ; CHECK-NEXT:    [[V15:%.*]] = shufflevector <8 x i8> [[V11]], <8 x i8> poison, <8 x i32> zeroinitializer
 ; CHECK-NEXT:    [[V16:%.*]] = shufflevector <8 x i8> [[V11]], <8 x i8> poison, <8 x i32> zeroinitializer
-; CHECK-NEXT:    ret <8 x i8> [[V4]]
+; CHECK-NEXT:    ret void
 ;
-  %v0 = insertelement <8 x i8> poison, i8 0, i64 0
+  %v0 = shufflevector <8 x i8> zeroinitializer, <8 x i8> poison, <8 x i32> zeroinitializer
   %v1 = add <8 x i8> %v0, %v0
   %v2 = add <8 x i8> %v0, %v0
   %v3 = shufflevector <8 x i8> %v1, <8 x i8> %v2, <8 x i32> zeroinitializer
@@ -43,5 +42,5 @@ define <8 x i8> @f() {
   %v14 = shufflevector <8 x i8> %v11, <8 x i8> poison, <8 x i32> zeroinitializer
   %v15 = shufflevector <8 x i8> %v11, <8 x i8> poison, <8 x i32> zeroinitializer
   %v16 = shufflevector <8 x i8> %v11, <8 x i8> poison, <8 x i32> zeroinitializer
-  ret <8 x i8> %v4
+  ret void
 }
