@@ -149,3 +149,12 @@ fn code_behind_an_internal_flag_is_reached() {
     let folder = Folder::with_input(format!("@on = internal global i1 false{guarded}"));
     folder.line("bisect-pass --wrong-code in.ll -- opt-16 -passes=instcombine").exits(0);
 }
+
+#[test]
+fn a_wrong_output_with_several_blocks_is_recognised_by_the_script() {
+    let branching = NEGATED.replace("  ret i32 %next", "  br label %end\nend:\n  ret i32 %next");
+    let folder = Folder::with_input(branching);
+    folder.line("repro --wrong-code --max-time 1ms in.ll -- opt-16 -passes=instcombine").exits(0);
+    assert_contains(folder.read("bug-report/wrong.ll"), "\nend:\n");
+    folder.line("bug-report/run.sh").exits(0);
+}

@@ -10,8 +10,9 @@ use crate::report::{
 
 /// How the lines begin that tell nothing of the code.
 const NOISE: [&str; 3] = [";", "source_filename", "target datalayout"];
-const WITHOUT_NOISE: &str =
-    "sed -e '/^;/d' -e '/^source_filename/d' -e '/^target datalayout/d' -e '/^$/d'";
+/// The last part drops a label's comment, as the scrubber does.
+const WITHOUT_NOISE: &str = "sed -e '/^;/d' -e '/^source_filename/d' -e '/^target datalayout/d' \
+    -e '/^$/d' -e '/^[^ @!%]/s/:  *; .*/:/'";
 const IR_OF_MIR: &str = r"sed -n '2,/^\.\.\.$/s/^  //p'";
 const FIRST: &str = "wrong.ll";
 
@@ -72,7 +73,7 @@ pub fn shows(stage: &Stage, own: &[u8], steps: &Steps, publishing: &Publishing) 
     }
 }
 
-/// As [`WITHOUT_NOISE`] leaves it.
+/// Without the lines that [`WITHOUT_NOISE`] drops.
 pub fn plain(ir: &[u8]) -> Vec<u8> {
     let is_noise = |line: &[u8]| line == b"\n" || NOISE.iter().any(|it| line.starts_with_str(it));
     ir.lines_with_terminator().filter(|it| !is_noise(it)).flatten().copied().collect()
