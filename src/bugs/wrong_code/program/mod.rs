@@ -232,7 +232,9 @@ fn in_units(
         Some(suspect) => Ok(WrongCode::of(suspect.miscompile(bad))? as AnyBug),
         None => Err(unreproduced(&translation.module)),
     };
-    suspect.map(|it| known.set(it));
+    if let Some(suspect) = suspect {
+        known.get_or_init(|| suspect);
+    }
     Ok(Ok(Found {
         bug,
         failure: bad.failure.clone(),
