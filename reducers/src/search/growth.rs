@@ -77,10 +77,12 @@ fn law(points: &[Sample]) -> Law {
     let times = || points.iter().map(|it| it.cpu.as_secs_f64());
     let spread = times().fold(0.0, f64::max) / times().fold(f64::INFINITY, f64::min);
     let logs = points.iter().map(|it| ((it.length as f64).ln(), it.cpu.as_secs_f64().ln()));
+    // Where a longer version is much quicker, the time follows something else.
+    let is_ordered = points.array_windows().all(|[short, long]| long.cpu * 3 / 2 >= short.cpu);
     match slope(&logs.collect::<Vec<_>>()) {
         _ if points.len() < FEWEST_POINTS || spread < LEAST_SPREAD => Law::Finite,
         LEAST_EXPONENTIAL_POWER.. => Law::Exponential,
-        power @ 0.5.. => Law::Power(power),
+        power @ 0.5.. if is_ordered => Law::Power(power),
         _ => Law::Finite,
     }
 }
@@ -129,6 +131,7 @@ mod tests {
         assert_eq!(law(&[(9, 120), (10, 410), (11, 1400)]), Law::Exponential);
         assert_eq!(law(&[(70, 110), (140, 1070)]), Law::Finite);
         assert_eq!(law(&[(70, 110), (72, 150), (74, 200)]), Law::Finite);
+        assert_eq!(law(&[(17, 310), (18, 380), (19, 1970), (20, 1130), (21, 690)]), Law::Finite);
         assert_eq!(law(&[]), Law::Finite);
     }
 }
