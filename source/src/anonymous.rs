@@ -18,6 +18,7 @@ pub fn anonymous(tree: &Tree, is_public: &[bool]) -> Vec<Token> {
         let end = tree.attribute_end(at).or(tree.opens(at, "#").then(|| tree.after(at)));
         end.into_iter().for_each(|end| is_kept[at..end].fill(true));
     }
+    let asm = asm_strings(tree);
     let known = tree.all().filter(|at| is_public[*at]).map(|at| tree.word(at));
     let declared = tree.items.iter().flat_map(|it| it.name.iter().chain(&it.other_names));
     let declared: FxHashSet<Word> = declared.map(|at| tree.word(*at)).collect();
@@ -33,7 +34,9 @@ pub fn anonymous(tree: &Tree, is_public: &[bool]) -> Vec<Token> {
             token.word =
                 *names.entry(token.word).or_insert_with(|| Word::new(&format!("name_{count}")));
         } else if token.kind == Kind::Literal
-            && (!is_kept[at] || !is_public[at] && is_free_text(tree, at))
+            && asm.get(&at).map_or(!is_kept[at] || !is_public[at] && is_free_text(tree, at), |it| {
+                *it == Asm::Text && !is_public[at]
+            })
             && tree.before(at) != "extern"
         {
             token.word = blanked(text).map_or(token.word, |it| Word::new(&it));
@@ -43,11 +46,37 @@ pub fn anonymous(tree: &Tree, is_public: &[bool]) -> Vec<Token> {
 }
 
 fn is_free_text(tree: &Tree, at: usize) -> bool {
-    let open = at.saturating_sub(usize::from(tree.before(at) == "("));
-    let (name, text) = (tree.before(open), tree.tokens[at].text());
-    // An asm label is a symbol's name, where an asm statement is code.
-    let is_label = ASM.contains(&name) && text.contains('_') && !text.contains([' ', '.']);
-    is_label || FREE_TEXT.split_whitespace().any(|it| it == name.trim_matches('_'))
+    let is_string = |at: &usize| *at > 0 && tree.kind(at - 1) == Kind::Literal;
+    let first = (0..=at).rev().find(|at| !is_string(at)).unwrap_or(at);
+    let name = tree.before(first.saturating_sub(usize::from(tree.before(first) == "(")));
+    FREE_TEXT.split_whitespace().any(|it| it == name.trim_matches('_'))
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Asm {
+    /// A symbol's name or a statement's code, which may name symbols too.
+    Text,
+    /// A constraint, a clobber or a variable's register, which clang checks.
+    Register,
+}
+
+fn asm_strings(tree: &Tree) -> FxHashMap<usize, Asm> {
+    let mut strings = FxHashMap::default();
+    for at in tree.all().filter(|at| ASM.contains(&tree.text(*at))) {
+        let is_qualifier = |at| matches!(tree.text(at).trim_matches('_'), "volatile" | "inline" | "goto");
+        let open = (at + 1..).find(|at| !is_qualifier(*at)).filter(|at| tree.opens(*at, "("));
+        let earlier = (0..at).rev().map(|at| tree.text(at));
+        let mut declaration =
+            earlier.take_while(|it| !matches!(*it, ";" | "{" | "}") && !ASM.contains(it));
+        let mut part = if declaration.any(|it| it == "register") { Asm::Register } else { Asm::Text };
+        for at in open.into_iter().flat_map(|open| tree.outer(tree.inside(open))) {
+            match tree.kind(at) {
+                Kind::Literal => _ = strings.insert(at, part),
+                _ => part = Asm::Register,
+            }
+        }
+    }
+    strings
 }
 
 fn blanked(literal: &str) -> Option<String> {

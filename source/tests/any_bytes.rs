@@ -95,6 +95,16 @@ fn line_markers_tell_the_headers_from_the_file() {
 }
 
 #[test]
+fn asm_loses_its_text_and_keeps_its_registers() {
+    let text = br#"int f(void) asm("" "secret"); register long r asm("rsp");
+        void g() { if (r) asm("call secret"); __asm__ volatile("secret %0" : "=r"(r) :: "memory"); }
+        int h __attribute__((section(".data." "secret")));"#;
+    let left = String::from_utf8(source::tidy_anonymous(text, Forced::Kept)).unwrap();
+    assert!(!left.contains("secret"), "{left}");
+    assert!(["\"rsp\"", "\"=r\"", "\"memory\""].iter().all(|it| left.contains(it)), "{left}");
+}
+
+#[test]
 fn the_users_names_and_strings_go_at_once() {
     let text = b"# 1 \"/usr/a.h\" 1 3\nint puts();\n# 2 \"x.c\" 2\n[[nodiscard]] int secret = puts(\"key\");\n";
     let expected = "int puts();\n[[nodiscard]] int name_0 = puts(\"aaa\");\n";
