@@ -39,6 +39,20 @@ fn an_ordinary_error_is_a_bug_only_if_it_is_asked_for() {
 }
 
 #[test]
+fn a_script_that_sets_a_bad_attribute_proves_no_bug() {
+    let script = "module attributes {transform.with_named_sequence} {
+        func.func @f() { return }
+        transform.named_sequence @__transform_main(%root: T) {
+          %f = transform.structured.match ops{[\"func.func\"]} in %root : (T) -> T
+          transform.annotate %f \"llvm.data_layout\" : T
+          transform.yield
+        } }";
+    let folder = folder_with(script.replace('T', "!transform.any_op"));
+    let run = folder.line("reduce in.mlir -- mlir-opt-22 --transform-interpreter");
+    run.says(1, "transform.annotate may set any attribute");
+}
+
+#[test]
 fn bytecode_split_files_and_untidy_text_are_read() {
     let folder = folder_with(SMALL);
     folder.line("mlir-opt-22 in.mlir --emit-bytecode -o in.mlirbc").exits(0);

@@ -28,7 +28,8 @@ fn a_report_has_one_pass_and_nothing_private() {
 
 #[test]
 fn a_report_that_is_cut_short_holds_no_names_either() {
-    let greeting = "llvm.mlir.global internal constant @hi(\"dear Initech\") {initech.owner}";
+    let greeting = "llvm.mlir.global internal constant @hi(\"dear Initech\") {initech.owner}
+        func.func private @h(i32 {initech.column = \"salary\"}) attributes {owner = \"Initech\"}";
     let folder =
         folder_with(SMALL.replace("  memref.global", &format!("{greeting}\nmemref.global")));
     folder.line(&format!("repro in.mlir --max-time 1ms -- {CRASH}")).exits(0);
