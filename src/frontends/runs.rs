@@ -82,13 +82,8 @@ impl Context {
     }
 }
 
-/// An ordinary diagnostic is the compiler doing its job.
-pub fn is_diagnostic(failure: &Failure, run: &Run) -> bool {
-    failure.kind == Kind::Error && !run.has_fatal_error()
-}
-
 pub fn refuse_diagnostic(failure: &Failure, run: &Run) -> Established<()> {
-    if is_diagnostic(failure, run) {
+    if failure.is_diagnostic(run) {
         answer!(OrdinaryError, "this is an ordinary error, not one in LLVM:\n{}", run.excerpt());
     }
     Ok(Ok(()))
@@ -98,7 +93,7 @@ pub fn refuse_diagnostic(failure: &Failure, run: &Run) -> Established<()> {
 pub fn doubt_diagnostic(failure: &Failure, run: &Run, cx: &Context) -> Established<()> {
     let marks = ["inline asm", "[-Werror", "'error' attribute", "exceeds limit", "constraint"];
     let is_of_source = marks.iter().any(|it| run.printed().contains(it));
-    if cx.request.pattern.is_none() && is_diagnostic(failure, run) && is_of_source {
+    if cx.request.pattern.is_none() && failure.is_diagnostic(run) && is_of_source {
         answer!(
             Unproved,
             "LLVM reports an error, which may be the source's fault. If it is LLVM's, give a part \
@@ -112,7 +107,7 @@ pub fn doubt_diagnostic(failure: &Failure, run: &Run, cx: &Context) -> Establish
 pub fn recompiled(failure: Result<Option<(Run, Failure)>, NoBug>) -> Recompiled {
     match failure {
         Ok(None) => Recompiled::Succeeds,
-        Ok(Some((run, failure))) if !is_diagnostic(&failure, &run) => {
+        Ok(Some((run, failure))) if !failure.is_diagnostic(&run) => {
             Recompiled::Fails(failure.into())
         }
         _ => Recompiled::Unknown,

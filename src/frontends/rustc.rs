@@ -7,7 +7,7 @@ use interestingness::{Failure, Invocation, Tool, Toolchain, find_program};
 
 use super::alike::{Candidate, OnIr, Symptoms, found};
 use super::build;
-use super::runs::{doubt_diagnostic, is_diagnostic, recompiled, refuse_diagnostic};
+use super::runs::{doubt_diagnostic, recompiled, refuse_diagnostic};
 use crate::case::{Capture, Context, Established, Found, Frontend, Recompiled, Translation};
 use crate::files::read;
 use crate::report::{Origin, Phase};
@@ -112,7 +112,7 @@ fn in_command(capture: &Capture, typed: &Invocation) -> Established<Found> {
     let (mut phase, mut outcome) = search(&unfinished)?;
     // A backend may die with part of its object written.
     if outcome.is_err()
-        && !is_diagnostic(&failure, &run)
+        && !failure.is_diagnostic(&run)
         && let found @ (_, Ok(_)) = search(&done)?
     {
         (phase, outcome) = found;

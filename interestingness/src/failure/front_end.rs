@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Run;
+use crate::{Failure, Kind, Run};
 
 /// How a function's name begins, and the part of clang that it is in. The AST serves them all.
 const PARTS: [(&str, &str); 9] = [
@@ -29,6 +29,9 @@ const ENTRIES: [(&str, &str); 7] = [
 /// clang's entries for the time that LLVM has the module.
 const IN_LLVM: [&str; 4] =
     ["\tOptimizer", "\tCode generation", "\tPer-module opt", "\tPer-function opt"];
+
+const ERRORS: &[&str] = &[": error: ", ": fatal error: "];
+const ASIDES: &[&str] = &[": warning: ", ": note: ", ": remark: "];
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FrontEnd {
@@ -60,21 +63,32 @@ impl FrontEnd {
     }
 }
 
-impl Run {
-    /// Whether the compiler gives up in words of its own, and not in words that it quotes.
-    pub fn has_fatal_error(&self) -> bool {
+impl Failure {
+    /// Whether it is an ordinary error, which is the compiler doing its job. One that gives up says
+    /// so in words of its own, and not in words that it quotes.
+    pub fn is_diagnostic(&self, run: &Run) -> bool {
         let marks = ["LLVM ERROR: ", "error in backend: ", "internal compiler error"];
-        let printed = self.printed();
-        let mut lines = without_quoted_source(printed.lines().collect()).into_iter();
-        lines.any(|line| !is_about_source(line) && marks.iter().any(|it| line.contains(it)))
+        let gives_up = |line: &&str| !is_about_source(line) && marks.iter().any(|it| line.contains(it));
+        self.kind == Kind::Error
+            && !without_quoted_source(run.printed().lines().collect()).iter().any(gives_up)
+    }
+}
+
+impl Run {
+    /// The words of the first error at a place in the source, and so not about a flag.
+    pub fn first_error_in_source(&self) -> Option<String> {
+        self.printed().lines().find_map(|line| said_at_place(line, ERRORS)).map(str::to_owned)
     }
 }
 
 /// Whether it is a diagnostic at a place in the input, which may quote any of the user's words.
 pub(super) fn is_about_source(line: &str) -> bool {
-    [": error: ", ": fatal error: ", ": warning: ", ": note: ", ": remark: "].iter().any(|kind| {
-        line.split_once(kind).is_some_and(|it| it.0.ends_with(|last: char| last.is_ascii_digit()))
-    })
+    [ERRORS, ASIDES].iter().any(|kinds| said_at_place(line, kinds).is_some())
+}
+
+fn said_at_place<'a>(line: &'a str, kinds: &[&str]) -> Option<&'a str> {
+    let is_place = |it: &str| it.ends_with(|last: char| last.is_ascii_digit()) && it.contains(':');
+    Some(kinds.iter().filter_map(|kind| line.split_once(kind)).find(|it| is_place(it.0))?.1)
 }
 
 /// Whether `other` faults in the function that `frames` do, or in a callee, and has its caller.
@@ -93,12 +107,8 @@ pub(super) fn without_quoted_source(mut lines: Vec<&str>) -> Vec<&str> {
         let marks = line.trim_start().trim_start_matches('|');
         marks.contains('^') && marks.chars().all(|it| matches!(it, ' ' | '~' | '^'))
     };
-    let is_aside = |line: &str| {
-        let place = [": warning: ", ": note: "].iter().find_map(|it| line.split_once(it));
-        place.is_some_and(|it| it.0.ends_with(|last: char| last.is_ascii_digit()))
-    };
     for at in 0..lines.len() {
-        if is_aside(lines[at]) || lines.get(at + 1).is_some_and(|next| is_caret(next)) {
+        if said_at_place(lines[at], ASIDES).is_some() || lines.get(at + 1).is_some_and(|next| is_caret(next)) {
             lines[at] = "";
         }
     }

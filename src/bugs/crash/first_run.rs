@@ -10,7 +10,6 @@ use interestingness::{
 
 use super::Crash;
 use super::fast_test::verifies_input;
-use super::source::is_diagnostic;
 use super::trial_run::TrialRun;
 use crate::case::{
     Case, Context, Established, FirstRuns, Limits, NoBug, Reader, Reading, Subject, is_sent,
@@ -88,7 +87,7 @@ impl FirstRun<'_> {
         let Some(failure) = oracle.failure_in(&run) else {
             return Ok(Err(no_failure(&case, &oracle, &run)));
         };
-        if input.format.is_source() && request.pattern.is_none() && is_diagnostic(&failure, &run) {
+        if input.format.is_source() && request.pattern.is_none() && failure.is_diagnostic(&run) {
             let advice = "To reduce it all the same, give a part of its text to --match";
             answer!(
                 OrdinaryError,

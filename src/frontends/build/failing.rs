@@ -11,7 +11,7 @@ use interestingness::{
 use signal_hook::consts::{SIGHUP, SIGINT, SIGKILL, SIGPIPE, SIGTERM};
 
 use crate::case::{Capture, Established, Found, NoBug, Verbosity};
-use crate::frontends::runs::{check_machine, is_diagnostic};
+use crate::frontends::runs::{check_machine};
 use crate::report::Milestone;
 use crate::trouble::{Result, check_interrupt, interrupt};
 
@@ -132,7 +132,7 @@ impl Observations {
             }
             return Continue(());
         };
-        if capture.cx.request.pattern.is_none() && is_diagnostic(&failure, &run) {
+        if capture.cx.request.pattern.is_none() && failure.is_diagnostic(&run) {
             // A driver only says that its job failed, and cargo has rustc speak JSON.
             let is_above =
                 |(job, _): &(Arc<Exec>, _)| job.lineage().any(|it| std::ptr::eq(it, &*exec));

@@ -93,9 +93,9 @@ pub fn main() -> ExitCode {
 }
 
 fn run(args: &Args, cx: &Context, console: Console) -> Established<Answer> {
-    let (started, input) =
-        (Instant::now(), args.failure.naming()?.reading(Input::read(&args.input)?));
-    let (output, naming) = (output_path(args, input.format)?, args.failure.naming()?);
+    let (started, naming) = (Instant::now(), args.failure.naming()?);
+    let input = naming.reading(Input::read(&args.input)?);
+    let output = output_path(args, input.format)?;
     let isolation = || Isolation::new(cx, &output, &args.input, args.list);
     let answer = |finding: &Finding, oracle, tests, reason, reduced: Option<&Reproducer>| {
         let summary =

@@ -9,7 +9,7 @@ use interestingness::{Invocation, Options, Pool, Run, Toolchain};
 use source::{pruned, split_headers};
 
 use super::validity::{MOST_ROUNDS, checking, clangs, first_error, options, version};
-use super::{Compile, is_diagnostic};
+use super::{Compile};
 use crate::bugs::crash::Crash;
 use crate::trouble::{Result, check_interrupt};
 
@@ -111,7 +111,7 @@ fn shown(text: &[u8], prunes: bool) -> Cow<'_, [u8]> {
 }
 
 fn is_rejection(run: &Run) -> bool {
-    interestingness::Failure::of(run).is_some_and(|it| is_diagnostic(&it, run))
+    interestingness::Failure::of(run).is_some_and(|it| it.is_diagnostic(run))
 }
 
 fn without_names(error: &str) -> String {

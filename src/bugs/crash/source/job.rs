@@ -7,7 +7,7 @@ use interestingness::{
 };
 
 use super::compile::FLAKY_TRIES;
-use super::{Compile, is_diagnostic};
+use super::{Compile};
 use crate::bugs::crash::Crash;
 use crate::bugs::crash::trial_run::SHORTEST_HANG;
 use crate::parallel::each;
@@ -73,7 +73,7 @@ impl Job {
             check_interrupt()?;
             let is_waited_for = run.ending != Ending::TimedOut || first.wall >= SHORTEST_HANG;
             if let Some(failure) =
-                Failure::of(&run).filter(|it| !is_diagnostic(it, &run) && is_waited_for)
+                Failure::of(&run).filter(|it| !it.is_diagnostic(&run) && is_waited_for)
             {
                 return Ok(Some(job(invocation, Some(failure))));
             }

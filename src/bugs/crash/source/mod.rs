@@ -11,7 +11,7 @@ use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use bstr::ByteSlice;
-use interestingness::{Failure, Invocation, Kind, Oracle, Run, Test};
+use interestingness::{Failure, Invocation, Oracle, Test};
 use source::split_headers;
 
 use super::Crash;
@@ -156,11 +156,6 @@ impl Crash {
         }
         Ok(None)
     }
-}
-
-/// An ordinary diagnostic is the compiler doing its job.
-pub fn is_diagnostic(failure: &Failure, run: &Run) -> bool {
-    failure.kind == Kind::Error && !run.has_fatal_error()
 }
 
 /// Says so if a reduced source, or a flag that it still needs, brings the failure on itself.

@@ -7,7 +7,6 @@ use std::time::Duration;
 use bstr::ByteSlice;
 use interestingness::{Ending, Failure, Invocation, Options, Run, Test, Toolchain};
 
-use super::is_diagnostic;
 use crate::bugs::crash::Crash;
 use crate::case::Context;
 use crate::trouble::{Result, check_interrupt};
@@ -176,11 +175,6 @@ fn unknown_flags(run: &Run) -> Vec<String> {
 pub(super) fn first_error(run: &Run) -> Option<String> {
     let failure = Failure::of(run).filter(|_| run.ending != Ending::Cancelled)?;
     let has_errors =
-        is_diagnostic(&failure, run) || failure.front_end.is_some_and(|it| it.follows_error);
-    let printed = run.printed();
-    let errors = printed
-        .lines()
-        .filter_map(|it| it.split_once(": error: ").or(it.split_once(": fatal error: ")));
-    let is_place = |it: &str| it.ends_with(|last: char| last.is_ascii_digit()) && it.contains(':');
-    errors.filter(|_| has_errors).find(|it| is_place(it.0)).map(|it| it.1.to_owned())
+        failure.is_diagnostic(run) || failure.front_end.is_some_and(|it| it.follows_error);
+    has_errors.then(|| run.first_error_in_source())?
 }
