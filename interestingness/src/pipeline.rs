@@ -31,6 +31,11 @@ pub enum Emit {
 }
 
 impl Pipeline {
+    /// Reading and printing a module need none.
+    pub(crate) fn needs_targets(&self) -> bool {
+        self.passes.is_some() || self.codegen.is_some()
+    }
+
     /// Translates a plain opt or llc command. Flags that we do not know become `llvm_args`, and
     /// running the pipeline fails with [`crate::Error::Llvm`] if libLLVM does not know them either.
     pub fn from_command(command: &Command) -> Option<Self> {

@@ -77,7 +77,7 @@ impl Fork {
 }
 
 /// Work for libLLVM.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Compile {
     pub library: OsString,
     pub pipeline: Pipeline,

@@ -45,7 +45,7 @@ pub struct Options {
     pub grace: Option<Duration>,
     /// Forks a compiler that waits at its input, or else fails with [`crate::Error::Unforkable`].
     pub forked: bool,
-    /// Lets libLLVM work in a process that has compiled other modules, which is good for a guess.
+    /// Lets libLLVM work in a process that is rewound after each run, which is good for a guess.
     pub reuses_process: bool,
     pub no_memory_limit: bool,
     /// It finds out what the bug is, so it may use the memory of all jobs.

@@ -37,7 +37,6 @@ table! {
     /// The C API, as every LLVM from 13 has it.
     C {
         LLVMContextCreate() -> Ref;
-        LLVMContextDispose(Ref);
         LLVMContextSetDiagnosticHandler(Ref, extern "C" fn(Ref, Ref), Ref);
         LLVMGetDiagInfoDescription(Ref) -> Message;
         LLVMGetDiagInfoSeverity(Ref) -> c_int;

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 
-use super::library::{Codegen, Library, Machine, Target};
+use super::library::{Library, Machine, Target};
 use super::module::{Context, Module};
 use super::notes::{Note, Reached, give_up};
 use super::warm::{self, Need, Warm};
@@ -17,8 +17,6 @@ pub(super) struct Child<'a> {
     pub warm: &'a mut Warm,
     pub task: &'a Compile,
     pub notes: &'a File,
-    /// Passes that have run. Only a resident takes the time to free them.
-    pub spent: &'a mut Option<Codegen>,
 }
 
 /// A message, and whose fault it is.
@@ -35,7 +33,7 @@ impl Child<'_> {
         crash::arm(self.library.api, notes, symbolize);
         let compiled = self.compile(source, output);
         // A check of validity runs little of what a test does.
-        if pipeline.passes.is_some() || pipeline.codegen.is_some() {
+        if pipeline.needs_targets() {
             huge_pages::before_child_exits();
         }
         match compiled {
@@ -54,9 +52,7 @@ impl Child<'_> {
             self.library.parse_flags(flags);
             self.warm.cool();
         }
-        if product.is_some() {
-            self.library.write_to(output).unwrap_or_else(|error| give_up(error));
-        }
+        self.library.write_to(product.map(|_| output)).unwrap_or_else(|error| give_up(error));
         let module = self.read(source)?;
         if let Some(passes) = &pipeline.passes {
             self.optimize(module, passes).map_err(|message| (Reached::Setup, message))?;
@@ -122,9 +118,8 @@ impl Child<'_> {
         let codegen = self.warm.take_codegen(self.library, &target, emit, verify)?;
         self.note_need(Need::Codegen { target, emit, verify });
         self.library.generate(&codegen, module);
-        match self.task.product {
-            Some(_) => self.library.close(codegen),
-            None => *self.spent = Some(codegen),
+        if self.task.product.is_some() {
+            self.library.close(codegen);
         }
         Ok(())
     }
@@ -143,7 +138,12 @@ impl Child<'_> {
         }
         let machine = self.warm.machine(self.library, target)?;
         self.note_need(Need::Machine(target.clone()));
-        warm::subtargets(module, target).for_each(|need| self.note_need(need));
+        let Compile { pipeline, reuses_process, .. } = self.task;
+        let may_compile = *reuses_process
+            && pipeline.codegen.is_some()
+            && !pipeline.llvm_args.iter().any(|flag| may_count(flag));
+        let need = if may_compile { Need::FirstCompile } else { Need::Subtarget };
+        warm::samples(module).for_each(|sample| self.note_need(need(target.clone(), sample)));
         Ok(machine)
     }
 
@@ -152,4 +152,10 @@ impl Child<'_> {
             Note::Needed(need).write(self.notes);
         }
     }
+}
+
+/// LLVM compares flags such as `-opt-bisect-limit=9` with counters that it never resets.
+fn may_count(flag: &str) -> bool {
+    let value = flag.split_once('=').map_or(flag, |(_, value)| value);
+    flag.contains("counter") || value.trim_start_matches('-').starts_with(char::is_numeric)
 }

@@ -16,7 +16,7 @@ use regex::bytes::Regex;
 use super::api::{Api, to_string};
 use super::notes::Note;
 use crate::demangle;
-use crate::worker::exit;
+use crate::worker::{end_run, exit_run};
 
 const MOST_FRAMES: usize = 64;
 const FATAL_SIGNALS: [c_int; 6] =
@@ -34,7 +34,7 @@ pub(super) fn arm(api: &Api, notes: &File, symbolize: bool) {
 fn install_handlers(api: &Api, notes: &File, symbolize: bool) {
     extern "C" fn skip_destructors() {
         // Only a fatal error makes LLVM call `exit`.
-        exit(1)
+        exit_run(1)
     }
     // SAFETY: the handlers are `extern "C"` functions of the right types. LLVM has set up the
     // alternate stack that they need after a stack overflow. An empty `StringRef` may be null.
@@ -67,7 +67,7 @@ extern "C" fn on_signal(signal: c_int) {
     let note = Note::Frames(bytes[..count].as_flattened());
     let mut buffer = [0; MOST_FRAMES * size_of::<usize>() + 16];
     // SAFETY: the descriptor is open, the range is initialised, and LLVM wrote its function to be
-    // called in a signal handler. `SA_RESETHAND` has made the signal fatal again.
+    // called in a signal handler.
     unsafe {
         if let Some(&(notes, print_running_pass)) = ON_SIGNAL.get() {
             if let Ok(note) = postcard::to_slice(&note, &mut buffer) {
@@ -75,8 +75,8 @@ extern "C" fn on_signal(signal: c_int) {
             }
             print_running_pass();
         }
-        libc::raise(signal);
     }
+    end_run(signal)
 }
 
 /// musl has no backtrace, and so LLVM prints none there either.

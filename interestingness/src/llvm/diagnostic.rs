@@ -28,11 +28,6 @@ pub(super) extern "C" fn print(info: Ref, api: Ref) {
     say(&format!("{severity}: {text}"));
 }
 
-pub(super) fn forget() {
-    SAW_ERROR.store(false, Relaxed);
-    STRIPPED_DEBUG_INFO.store(false, Relaxed);
-}
-
 pub(super) fn saw_error() -> bool {
     SAW_ERROR.load(Relaxed)
 }

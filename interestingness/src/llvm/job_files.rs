@@ -1,17 +1,27 @@
 //! The files in memory through which a worker and its child exchange one job.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Write};
 
+use serde::{Deserialize, Serialize};
+
 use super::child::Child;
 use super::diagnostic;
-use super::library::{Codegen, Library};
+use super::library::Library;
 use super::module::Context;
 use super::notes::give_up;
-use super::warm::Warm;
+use super::warm::{Need, Warm};
 use crate::memory;
 use crate::protocol::Compile;
-use crate::worker::JobHandler;
+use crate::worker::JobEnd;
+
+/// What a resident is asked to do. The module follows it in the file.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Job<'a> {
+    Compile(Cow<'a, Compile>),
+    Warm(Need),
+}
 
 pub(super) struct JobFiles {
     /// For a resident, which was forked before there was such a job.
@@ -29,39 +39,24 @@ impl JobFiles {
         memory::empty(&self.job).and(memory::empty(&self.notes))
     }
 
-    pub fn put(&self, task: &Compile, source: &[u8]) -> io::Result<()> {
-        let task = postcard::to_stdvec(task).map_err(io::Error::other)?;
-        (&self.job).write_all(&[&task, source].concat())
-    }
-}
-
-/// What a resident keeps from one job to the next.
-pub(super) struct ChildState<'a> {
-    pub files: &'a JobFiles,
-    pub library: &'a mut Library,
-    pub warm: &'a mut Warm,
-    pub context: Context,
-    pub spent: Option<Codegen>,
-}
-
-impl JobHandler for ChildState<'_> {
-    fn run(&mut self) -> i32 {
-        let Self { files: JobFiles { job, notes, output }, library, warm, context, spent } = self;
-        let job = memory::contents(job).unwrap_or_else(|error| give_up(error));
-        let (task, source) = postcard::take_from_bytes(&job).unwrap_or_else(|error| give_up(error));
-        Child { library, context: *context, warm, task: &task, notes, spent }
-            .run(source, output, false)
+    pub fn put(&self, job: &Job, source: &[u8]) -> io::Result<()> {
+        let job = postcard::to_stdvec(job).map_err(io::Error::other)?;
+        (&self.job).write_all(&[&job, source].concat())
     }
 
-    /// A context keeps the names of types and the uses of constants, so none sees two candidates.
-    fn clean_up(&mut self) {
-        let api = self.library.api;
-        if let Some(codegen) = self.spent.take() {
-            self.library.close(codegen);
+    /// In a resident, does the job that was put.
+    pub fn work(&self, library: &mut Library, warm: &mut Warm, context: Context) -> JobEnd {
+        let bytes = memory::contents(&self.job).unwrap_or_else(|error| give_up(error));
+        match postcard::take_from_bytes(&bytes).unwrap_or_else(|error| give_up(error)) {
+            (Job::Compile(task), source) => {
+                let child = Child { library, context, warm, task: &task, notes: &self.notes };
+                JobEnd::Exit(child.run(source, &self.output, false))
+            }
+            (Job::Warm(need), _) => {
+                library.write_to(None).unwrap_or_else(|error| give_up(error));
+                let is_met = warm.has(&need) || warm.meet(library, &need).is_ok();
+                if is_met && !diagnostic::saw_error() { JobEnd::Kept } else { JobEnd::Exit(1) }
+            }
         }
-        // SAFETY: the run that used the context and its module is over.
-        unsafe { self.context.dispose(api) };
-        self.context = Context::new(api, diagnostic::print);
-        diagnostic::forget();
     }
 }

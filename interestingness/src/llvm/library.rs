@@ -24,6 +24,7 @@ pub(super) struct Library {
     pub api: &'static Api,
     /// What LLVM writes goes here: `/dev/null`, until [`Self::write_to`].
     sink: OwnedFd,
+    null: File,
     /// A `raw_fd_ostream` on `sink`, if there is a C++ API.
     stream: Ref,
 }
@@ -56,9 +57,10 @@ pub(super) struct Codegen {
 impl Library {
     pub fn load(path: &OsStr) -> Result<Self, Refusal> {
         let api = Api::load(path).map_err(Refusal::Library)?;
-        let sink = OwnedFd::from(File::options().write(true).open("/dev/null")?);
+        let null = File::options().write(true).open("/dev/null")?;
+        let sink = null.try_clone()?.into();
         let stream = Box::into_raw(Box::new([0u64; STREAM_WORDS])).cast();
-        let library = Self { api, sink, stream };
+        let library = Self { api, sink, null, stream };
         library.open_stream();
         Ok(library)
     }
@@ -214,10 +216,11 @@ impl Library {
         }
     }
 
-    /// Sends what [`Self::generate`] and [`Self::print`] make to `file`, in place of what it holds.
-    pub fn write_to(&mut self, file: &File) -> std::io::Result<()> {
-        memory::empty(file)?;
-        rustix::io::dup2(file, &mut self.sink)?;
+    /// Sends what [`Self::generate`] and [`Self::print`] make to `file`, in place of what it holds,
+    /// or else nowhere. A resident's last run may have sent it elsewhere.
+    pub fn write_to(&mut self, file: Option<&File>) -> std::io::Result<()> {
+        file.map(memory::empty).transpose()?;
+        rustix::io::dup2(file.unwrap_or(&self.null), &mut self.sink)?;
         self.flush();
         Ok(())
     }

@@ -10,6 +10,7 @@ mod module;
 mod notes;
 mod warm;
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::time::Duration;
 
@@ -19,7 +20,7 @@ use crate::worker::{CHILD_TROUBLE, Resident, Supervisor, huge_pages};
 use crate::{Ending, Rejection, Run, memory};
 use child::Child;
 use crash::Symbols;
-use job_files::{ChildState, JobFiles};
+use job_files::{Job, JobFiles};
 use library::Library;
 use module::Context;
 use notes::{Note, Reached};
@@ -27,20 +28,21 @@ use warm::{Need, Warm};
 
 /// Warming something costs as much as making it twice, so it must have been needed this often.
 const WORTH_WARMING: u32 = 2;
-/// A larger module takes longer to free than a new child takes to start.
-const LARGEST_FOR_RESIDENT: usize = 256 << 10;
 const TRIAL_RUN_LIMIT: Duration = Duration::from_secs(10);
 
 pub(crate) struct Host {
     library: Library,
     files: JobFiles,
-    resident: Option<Resident>,
+    /// With the number of `needs` that it has been asked to meet.
+    resident: Option<(Resident, usize)>,
     context: Context,
     /// Whether the pipeline's `llvm_args`, which are the same for every job, have been parsed.
     has_flags: bool,
     warm: Warm,
     times_needed: HashMap<Need, u32>,
-    to_warm: Vec<Need>,
+    /// Those worth warming, in order, of which the worker itself has tried the first `warmed`.
+    needs: Vec<Need>,
+    warmed: usize,
     symbols: Symbols,
 }
 
@@ -58,31 +60,27 @@ impl Host {
             None => slot.insert(Self::load(task)?),
         };
         source.push(0);
-        let stays = may_stay(task, &source, watch);
-        if let Some(resident) = host.resident.take().filter(|_| stays) {
-            match host.run_in(resident, supervisor, (task, &source), watch) {
-                // It died of freeing the last candidate.
-                Err(Refusal::ServerLost) => {}
-                run => return host.conclude(run?, task, watch),
-            }
+        let stays = task.reuses_process && !watch.symbolize && watch.has_memory_to_spare();
+        if !stays || !host.is_ready_for(task) {
+            host.end_resident();
         }
-        if host.prepare(supervisor, task)? == Ending::Cancelled {
+        if host.resident.is_none() && host.prepare(supervisor, task, stays)? == Ending::Cancelled {
             return Ok(Run::ended(Ending::Cancelled));
         }
-        huge_pages::before_fork(watch);
-        let Self { library, files, warm, context, .. } = host;
-        let (context, mut spent) = (*context, None);
         let run = if stays {
-            let resident =
-                Resident::start(supervisor, ChildState { files, library, warm, context, spent })?;
-            host.run_in(resident, supervisor, (task, &source), watch)?
+            host.run_in_resident(supervisor, (task, &source), watch)?
         } else {
+            huge_pages::before_fork(watch);
+            let Self { library, files, warm, context, .. } = host;
             files.clear()?;
-            let child =
-                Child { library, context, warm, task, notes: &files.notes, spent: &mut spent };
+            let child = Child { library, context: *context, warm, task, notes: &files.notes };
             supervisor.fork(watch, || child.run(&source, &files.output, watch.symbolize))?
         };
         host.conclude(run, task, watch)
+    }
+
+    fn is_ready_for(&self, task: &Compile) -> bool {
+        self.warm.has_targets() || !task.pipeline.needs_targets()
     }
 
     /// Makes way for a run of another kind.
@@ -101,20 +99,23 @@ impl Host {
             has_flags: task.pipeline.llvm_args.is_empty(),
             warm: Warm::default(),
             times_needed: HashMap::new(),
-            to_warm: Vec::new(),
+            needs: Vec::new(),
+            warmed: 0,
             symbols: Symbols::default(),
         })
     }
 
     /// Does in the worker what every child would otherwise repeat. Whatever depends on the user's
     /// flags or target gets a trial run in a child first, since LLVM may exit or crash on it.
-    fn prepare(&mut self, supervisor: &mut Supervisor, task: &Compile) -> Result<Ending, Refusal> {
+    fn prepare(
+        &mut self,
+        supervisor: &mut Supervisor,
+        task: &Compile,
+        is_for_resident: bool,
+    ) -> Result<Ending, Refusal> {
         let Self { library, warm, .. } = self;
-        let stream = Stream { bound: 4096, log: None };
-        let streams = [stream.clone(), stream];
-        let watch = Watch { cpu_limit: Some(TRIAL_RUN_LIMIT), streams, ..Watch::default() };
-        let pipeline = &task.pipeline;
-        if pipeline.passes.is_some() || pipeline.codegen.is_some() {
+        let (pipeline, watch) = (&task.pipeline, trial_watch());
+        if pipeline.needs_targets() {
             warm.register_targets(library);
         }
         if !self.has_flags {
@@ -134,29 +135,59 @@ impl Host {
             }
             self.has_flags = true;
         }
-        while let Some(need) = self.to_warm.first() {
+        while let Some(need) = self.needs.get(self.warmed).filter(|_| !is_for_resident) {
             let mut meet = || warm.meet(library, need).is_err() || diagnostic::saw_error();
-            match supervisor.fork(&watch, || meet().into())?.ending {
-                Ending::Exit(0) => _ = meet(),
-                Ending::Cancelled => return Ok(Ending::Cancelled),
-                _ => {}
+            // A run that is no guess must be the first compile of its process.
+            if !matches!(need, Need::FirstCompile(..)) {
+                match supervisor.fork(&watch, || meet().into())?.ending {
+                    Ending::Exit(0) => _ = meet(),
+                    Ending::Cancelled => return Ok(Ending::Cancelled),
+                    _ => {}
+                }
             }
-            self.to_warm.remove(0);
+            self.warmed += 1;
         }
         Ok(Ending::Exit(0))
     }
 
-    fn run_in(
+    /// A resident warms itself, with no trial run: it comes back from a failure.
+    fn run_in_resident(
         &mut self,
-        resident: Resident,
         supervisor: &mut Supervisor,
         (task, source): (&Compile, &[u8]),
         watch: &Watch,
     ) -> Reply {
-        self.files.clear()?;
-        self.files.put(task, source)?;
-        let reply;
-        (reply, self.resident) = resident.run(supervisor, watch);
+        while let Some(need) = self.resident.as_ref().and_then(|(_, met)| self.needs.get(*met)) {
+            let run =
+                self.ask_resident(supervisor, (&Job::Warm(need.clone()), &[]), &trial_watch())?;
+            if run.ending == Ending::Cancelled {
+                return Ok(run);
+            }
+            self.resident.iter_mut().for_each(|(_, met)| *met += 1);
+        }
+        self.ask_resident(supervisor, (&Job::Compile(Cow::Borrowed(task)), source), watch)
+    }
+
+    fn ask_resident(
+        &mut self,
+        supervisor: &mut Supervisor,
+        (job, source): (&Job, &[u8]),
+        watch: &Watch,
+    ) -> Reply {
+        let Self { library, files, warm, context, .. } = self;
+        files.clear()?;
+        files.put(job, source)?;
+        let (api, files) = (library.api, &*files);
+        let (resident, met) = match self.resident.take() {
+            Some(known) => known,
+            None => {
+                let arm = || crash::arm(api, &files.notes, false);
+                let work = || files.work(library, warm, *context);
+                (Resident::start(supervisor, arm, work)?, 0)
+            }
+        };
+        let (reply, resident) = resident.run(supervisor, watch);
+        self.resident = resident.map(|it| (it, met));
         reply
     }
 
@@ -195,27 +226,18 @@ impl Host {
         let times = self.times_needed.entry(need.clone()).or_default();
         *times = times.saturating_add(1);
         if *times == WORTH_WARMING {
-            self.to_warm.push(need);
+            self.needs.push(need);
         }
     }
 }
 
-/// Flags and variables cannot be taken back, and the targets are registered only for passes.
-fn may_stay(task: &Compile, source: &[u8], watch: &Watch) -> bool {
-    task.reuses_process
-        && task.flags.is_empty()
-        && task.env.is_empty()
-        && !task.pipeline.llvm_args.iter().any(|flag| may_count(flag))
-        && (task.pipeline.passes.is_some() || task.pipeline.codegen.is_some())
-        && source.len() <= LARGEST_FOR_RESIDENT
-        && !watch.symbolize
-        && watch.has_memory_to_spare()
-}
-
-/// LLVM compares flags such as `-opt-bisect-limit=9` with counters that it never resets.
-fn may_count(flag: &str) -> bool {
-    let value = flag.split_once('=').map_or(flag, |(_, value)| value);
-    flag.contains("counter") || value.trim_start_matches('-').starts_with(char::is_numeric)
+fn trial_watch() -> Watch {
+    let stream = Stream { bound: 4096, log: None };
+    Watch {
+        cpu_limit: Some(TRIAL_RUN_LIMIT),
+        streams: [stream.clone(), stream],
+        ..Watch::default()
+    }
 }
 
 /// The only files that a child writes are ours, and `ulimit -f` applies to them too.

@@ -37,13 +37,6 @@ impl Context {
             Self(context)
         }
     }
-
-    /// # Safety
-    /// Neither the context nor any of its modules may be used again.
-    pub unsafe fn dispose(self, api: &Api) {
-        // SAFETY: the caller vouches for it.
-        unsafe { (api.c.LLVMContextDispose)(self.0) }
-    }
 }
 
 impl Module {

@@ -30,6 +30,8 @@ pub(super) enum Need {
     Machine(Target),
     /// The subtarget of the one empty function in this module text.
     Subtarget(Target, String),
+    /// What the backend keeps once it has compiled that text, such as the aliases of registers.
+    FirstCompile(Target, String),
     Codegen {
         target: Target,
         emit: Emit,
@@ -50,6 +52,10 @@ impl Warm {
         self.met.contains(need)
     }
 
+    pub fn has_targets(&self) -> bool {
+        self.has_targets
+    }
+
     pub fn is_full(&self) -> bool {
         self.met.len() >= MOST_WARM
     }
@@ -66,12 +72,14 @@ impl Warm {
                 let codegen = self.take_codegen(library, target, *emit, *verify)?;
                 self.codegens.insert((target.clone(), *emit, *verify), codegen);
             }
+            Need::FirstCompile(target, sample) => {
+                let (machine, module) = self.read(library, target, sample)?;
+                let codegen = library.schedule(machine, Emit::Assembly, false)?;
+                library.generate(&codegen, module);
+                library.close(codegen);
+            }
             Need::Subtarget(target, sample) => {
-                let machine = self.machine(library, target)?;
-                let context = Context::new(library.api, diagnostic::print);
-                let module = Module::parse(library.api, context, sample.as_bytes())?;
-                module.set_triple(&target.triple);
-                library.use_layout_of(machine, module);
+                let (machine, module) = self.read(library, target, sample)?;
                 // Asking for cost information builds the subtarget, which the machine keeps.
                 // `require` is never counted by `-opt-bisect-limit`. LLVM 19 renamed the analysis.
                 let require = |name| {
@@ -83,6 +91,20 @@ impl Warm {
         }
         self.met.insert(need.clone());
         Ok(())
+    }
+
+    fn read(
+        &mut self,
+        library: &Library,
+        target: &Target,
+        sample: &str,
+    ) -> Result<(Machine, Module), String> {
+        let machine = self.machine(library, target)?;
+        let context = Context::new(library.api, diagnostic::print);
+        let module = Module::parse(library.api, context, sample.as_bytes())?;
+        module.set_triple(&target.triple);
+        library.use_layout_of(machine, module);
+        Ok((machine, module))
     }
 
     pub fn register_targets(&mut self, library: &Library) {
@@ -114,8 +136,8 @@ impl Warm {
     }
 }
 
-/// The subtargets that the module's functions will ask `target` for.
-pub(super) fn subtargets(module: Module, target: &Target) -> impl Iterator<Item = Need> {
+/// A module's text for each subtarget that this module's functions will ask for.
+pub(super) fn samples(module: Module) -> impl Iterator<Item = String> {
     let bodies = module.functions().filter(|function| function.has_body());
     let kinds: BTreeSet<_> =
         bodies.map(|f| SUBTARGET_KEYS.map(|key| f.attribute(key).map(escape))).collect();
@@ -130,7 +152,7 @@ pub(super) fn subtargets(module: Module, target: &Target) -> impl Iterator<Item 
             let _ = writeln!(sample, "!0 = !{{i32 1, !\"target-abi\", !\"{abi}\"}}");
             sample.push_str("!llvm.module.flags = !{!0}\n");
         }
-        Need::Subtarget(target.clone(), sample + "\0")
+        sample + "\0"
     })
 }
 

@@ -7,6 +7,8 @@
 // find the memory.
 
 #define _GNU_SOURCE
+#include "worker.h"
+
 #include <fcntl.h>
 #include <link.h>
 #include <stdint.h>

@@ -8,7 +8,7 @@ mod server;
 mod start;
 mod supervise;
 
-pub(crate) use resident::{JobHandler, Resident};
+pub(crate) use resident::{JobEnd, Resident, end_run, exit_run};
 pub(crate) use server::Server;
 pub(crate) use start::{CHILD_TROUBLE, exit};
 pub(crate) use supervise::Supervisor;

@@ -1,10 +1,12 @@
 // Preloaded into the user's opt, llc or clang. When the compiler first reaches for its input, it
-// has loaded, registered its targets and parsed its flags. It stops there and forks once for each
-// candidate, and each child carries on as if nothing had happened. server.rs is the other end.
+// has loaded, registered its targets and parsed its flags. It stops there and forks a resident, which
+// carries on for each candidate as if nothing had happened. server.rs is the other end.
 
 #undef _FORTIFY_SOURCE
 #undef _FILE_OFFSET_BITS
 #define _GNU_SOURCE
+#include "worker.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -33,14 +35,7 @@ int on_exit(void (*)(int, void *), void *) __attribute__((weak));
     static __typeof__(&name) next; \
     next ? next : (next = (__typeof__(&name))dlsym(RTLD_NEXT, #name)); })
 
-// huge_pages.c
-void llwhittle_move_busy_code(void), llwhittle_note_busy_code(void);
-
 enum { SOCKET = 99 };
-
-// `Report` in server.rs.
-enum Event { READY, STARTED, ENDED, ENDED_WITH_ORPHANS };
-struct Report { int64_t event, value, cpu_micros; };
 
 // The input's path, until the first attempt to read it.
 static const char *input;
@@ -51,6 +46,7 @@ __attribute__((constructor)) static void start(void) {
     if (getsid(0) != getpid()) return;
     input_is_stdin = getenv("LLWHITTLE_STDIN") != NULL;
     input = getenv(input_is_stdin ? "LLWHITTLE_STDIN" : "LLWHITTLE_INPUT");
+    llwhittle_catch_fatal_signals();
 }
 
 // LLVM's crash handler asks `dladdr` twice about each frame, and each call reads a whole symbol
@@ -100,25 +96,7 @@ static void prepare_for_crashes(void) {
 static void skip_destructors(int status, void *unused) {
     (void)unused;
     fflush(NULL);
-    llwhittle_note_busy_code();
-    _exit(status);
-}
-
-static void report(enum Event event, int64_t value, int64_t cpu_micros) {
-    struct Report message = {event, value, cpu_micros};
-    if (send(SOCKET, &message, sizeof message, MSG_NOSIGNAL) != sizeof message) _exit(1);
-}
-
-// A request is the next run's stdout and stderr, and whether huge pages are allowed.
-static void await_request(int streams[2]) {
-    union { struct cmsghdr header; char room[CMSG_SPACE(2 * sizeof(int))]; } control;
-    char allows_huge_pages;
-    struct iovec data = {&allows_huge_pages, 1};
-    struct msghdr message = {
-        .msg_iov = &data, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
-    if (recvmsg(SOCKET, &message, 0) != 1 || !CMSG_FIRSTHDR(&message)) _exit(1);
-    memcpy(streams, CMSG_DATA(&control.header), 2 * sizeof(int));
-    if (allows_huge_pages) llwhittle_move_busy_code();
+    llwhittle_end_run((status & 0xff) << 8);
 }
 
 static int64_t in_micros(struct timeval time) { return time.tv_sec * 1000000LL + time.tv_usec; }
@@ -129,26 +107,22 @@ static void await_end(pid_t child) {
     if (wait4(child, &status, 0, &usage) != child) _exit(1);
     // Once this process is gone, the worker inherits whatever the child left, and kills it.
     int has_orphans = waitpid(-1, NULL, WNOHANG) != -1;
-    report(has_orphans ? ENDED_WITH_ORPHANS : ENDED, status,
-           in_micros(usage.ru_utime) + in_micros(usage.ru_stime));
+    llwhittle_report(SOCKET, has_orphans ? ENDED_WITH_ORPHANS : ENDED, status,
+                     in_micros(usage.ru_utime) + in_micros(usage.ru_stime));
     if (has_orphans) _exit(0);
 }
 
-static void become_run(pid_t server, const char *path, const int streams[2], const sigset_t *blocked) {
-    close(SOCKET);
+static void become_run(pid_t server, const char *path, const struct Request *request) {
+    fcntl(SOCKET, F_SETFD, FD_CLOEXEC);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     // The kernel sends nothing for a death between the fork and the request.
     if (getppid() != server) raise(SIGKILL);
     setsid();
-    dup2(streams[0], STDOUT_FILENO);
-    dup2(streams[1], STDERR_FILENO);
-    close(streams[0]);
-    close(streams[1]);
+    llwhittle_stay(SOCKET, request);
     if (input_is_stdin) {
         close(STDIN_FILENO);
         NEXT(open)(path, O_RDONLY);
     }
-    sigprocmask(SIG_SETMASK, blocked, NULL);
 }
 
 // Returns only in a child.
@@ -165,25 +139,24 @@ static void serve(void) {
         _exit(1);
     }
     // LLVM's handlers are for the children.
-    sigset_t all, blocked;
+    sigset_t all;
     sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, &blocked);
+    sigprocmask(SIG_SETMASK, &all, NULL);
     // If the worker has died already, its socket is closed, and the first report ends this process.
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prepare_for_crashes();
     if (on_exit) on_exit(skip_destructors, NULL);
     fflush(NULL);
-    report(READY, 0, 0);
+    llwhittle_report(SOCKET, READY, 0, 0);
     for (pid_t server = getpid();;) {
-        int streams[2];
-        await_request(streams);
+        struct Request request = llwhittle_await_request(SOCKET);
+        if (request.allows_huge_pages) llwhittle_move_busy_code();
         pid_t child = fork();
-        if (child == 0) return become_run(server, path, streams, &blocked);
+        if (child == 0) return become_run(server, path, &request);
         if (child < 0) _exit(1);
-        close(streams[0]);
-        close(streams[1]);
-        report(STARTED, child, 0);
+        close(request.streams[0]);
+        close(request.streams[1]);
         await_end(child);
     }
 }

@@ -1,69 +1,62 @@
-//! A forked child that stays for the next run, as long as its runs end normally.
-//!
-//! More than half of what a small test costs a new child is the kernel's work: copying page tables,
-//! faulting pages in, and tearing them down. A resident pays that once. It speaks the protocol of
-//! `preload.c`, and names itself as each run's process.
+//! The worker's side of `resident.c`: a child of its own that makes one run after another.
 
-use std::io::{self, IoSliceMut};
-use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, OwnedFd};
-use std::time::Duration;
+use std::ffi::{c_int, c_void};
+use std::os::fd::{AsFd, AsRawFd};
 
-use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
-use rustix::process::{Signal, WaitOptions, getpid, kill_process, waitpid};
-use rustix::time::{ClockId, clock_gettime};
+use rustix::process::{Signal, WaitOptions, kill_process, waitpid};
 
-use super::server::{Link, Report};
+use super::server::Link;
 use super::{Supervisor, start};
 use crate::protocol::{Refusal, Reply, Watch};
 
-/// Whatever LLVM leaks goes with the child.
-const MOST_RUNS: u32 = 256;
-/// Freed memory stays mapped up to this size, or each run would fault it in again.
-#[cfg(target_env = "gnu")]
-const KEPT_HEAP: i32 = 32 << 20;
+unsafe extern "C" {
+    fn llwhittle_stay(socket: c_int, first: *const c_void);
+    fn llwhittle_keep_run();
+    fn llwhittle_end_run(status: c_int) -> !;
+}
 
-/// What a resident does for each run.
-pub(crate) trait JobHandler {
-    /// Returns the exit status that a process would have had.
-    fn run(&mut self) -> i32;
-    /// Frees what the run made, once its end has been reported.
-    fn clean_up(&mut self);
+/// How a resident's job ended.
+pub(crate) enum JobEnd {
+    /// With the status that a process would have had. All that it did is undone.
+    Exit(i32),
+    /// It succeeded, and later jobs start from where it left off.
+    Kept,
 }
 
 /// While there is one, its worker must start no other process, whose end would be the resident's.
 pub(crate) struct Resident {
     link: Link,
-    runs: u32,
 }
 
 impl Resident {
-    pub fn start(supervisor: &Supervisor, mut handler: impl JobHandler) -> Result<Self, Refusal> {
+    /// The child calls `set_up` once, and `job` for each run.
+    pub fn start(
+        supervisor: &Supervisor,
+        set_up: impl FnOnce(),
+        mut job: impl FnMut() -> JobEnd,
+    ) -> Result<Self, Refusal> {
         let (ours, theirs) = Link::sockets()?;
         let [pool, child_events] = supervisor.private_descriptors();
         let pid = start::fork(None, &[pool, child_events, ours.as_fd()], || {
-            #[cfg(target_env = "gnu")]
-            // SAFETY: the calls only set two of the allocator's parameters.
-            unsafe {
-                libc::mallopt(libc::M_TRIM_THRESHOLD, KEPT_HEAP);
-                libc::mallopt(libc::M_MMAP_THRESHOLD, KEPT_HEAP);
+            set_up();
+            loop {
+                // SAFETY: the process has one thread. Each time that the call returns, all memory
+                // and registers are as they were the first time, as in the children of a `fork`.
+                unsafe { llwhittle_stay(theirs.as_raw_fd(), std::ptr::null()) };
+                match job() {
+                    JobEnd::Exit(status) => exit_run(status),
+                    // SAFETY: it only blocks signals and writes to the socket.
+                    JobEnd::Kept => unsafe { llwhittle_keep_run() },
+                }
             }
-            while serve(&theirs, &mut handler).is_ok() {
-                handler.clean_up();
-            }
-            1
         })?;
-        Ok(Self { link: Link::new(pid, ours), runs: 0 })
+        Ok(Self { link: Link::new(pid, ours) })
     }
 
     /// Makes one run. Gives the resident back if it can make another.
-    pub fn run(mut self, supervisor: &mut Supervisor, watch: &Watch) -> (Reply, Option<Self>) {
-        self.runs += 1;
+    pub fn run(self, supervisor: &mut Supervisor, watch: &Watch) -> (Reply, Option<Self>) {
         match supervisor.serve(&self.link, watch) {
-            Ok((run, lives)) => {
-                let stays = lives && run.ending.is_own() && self.runs < MOST_RUNS;
-                (Ok(run), stays.then_some(self))
-            }
+            Ok((run, lives)) => (Ok(run), lives.then_some(self)),
             Err(refusal) => (Err(refusal), None),
         }
     }
@@ -79,18 +72,13 @@ impl Drop for Resident {
     }
 }
 
-fn serve(socket: &OwnedFd, handler: &mut impl JobHandler) -> io::Result<()> {
-    let mut room = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
-    let mut control = RecvAncillaryBuffer::new(&mut room);
-    recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::empty())?;
-    let Some(RecvAncillaryMessage::ScmRights(mut streams)) = control.drain().next() else {
-        return Err(io::ErrorKind::UnexpectedEof.into());
-    };
-    streams.next().map(rustix::stdio::dup2_stdout).transpose()?;
-    streams.next().map(rustix::stdio::dup2_stderr).transpose()?;
-    let cpu = || Duration::try_from(clock_gettime(ClockId::ProcessCPUTime)).unwrap_or_default();
-    let before = cpu();
-    Report::send_start(socket, getpid(), before)?;
-    let status = handler.run();
-    Report::send_exit(socket, status, cpu().saturating_sub(before))
+/// Ends the run with this exit status, and the process too unless it is a resident.
+pub(crate) fn exit_run(status: i32) -> ! {
+    end_run((status & 0xff) << 8)
+}
+
+/// `status` is as `wait` gives it, so a signal is its own number. A signal handler may call this.
+pub(crate) fn end_run(status: c_int) -> ! {
+    // SAFETY: no frame is left behind: the process ends, or all its memory is taken back.
+    unsafe { llwhittle_end_run(status) }
 }

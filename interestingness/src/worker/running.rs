@@ -21,6 +21,8 @@ pub(super) struct Running<'a> {
     /// How the first process ended.
     pub status: Option<Ending>,
     pub cancelled: bool,
+    /// The first process has been sent SIGKILL.
+    pub is_killed: bool,
     /// The CPU time of the processes that have been reaped.
     reaped_cpu: Duration,
     /// What a resident had used before this run.
@@ -55,6 +57,7 @@ impl<'a> Running<'a> {
             batch_until: start,
             status: None,
             cancelled: false,
+            is_killed: false,
             reaped_cpu: Duration::ZERO,
             earlier_cpu: Duration::ZERO,
             has_children: true,
@@ -78,9 +81,11 @@ impl<'a> Running<'a> {
             Some(Report::Ready) => {
                 (self.status, self.has_children) = (Some(Ending::Exit(0)), false)
             }
-            Some(Report::Ended { status, cpu, has_orphans }) => {
+            // Its death is reported too.
+            Some(Report::Ended { stays: true, .. }) if self.is_killed => {}
+            Some(Report::Ended { status, cpu, has_orphans, .. }) => {
                 (self.status, self.has_children) = (Some(ending(status)), has_orphans);
-                self.reaped_cpu += self.earlier_cpu + cpu;
+                self.reaped_cpu += cpu;
                 self.uncounted = self.server.map(|server| server.pid);
                 self.server.take_if(|_| has_orphans);
             }

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, IoSlice, PipeWriter, Write};
+use std::io::{IoSlice, PipeWriter, Write};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
@@ -14,7 +14,7 @@ use rustix::net::{
     AddressFamily, SendAncillaryBuffer, SendAncillaryMessage, SendFlags, SocketFlags, SocketType,
     sendmsg, socketpair,
 };
-use rustix::process::Pid;
+use rustix::process::{Pid, Signal};
 
 use super::{Supervisor, huge_pages, start};
 use crate::protocol::{Fork, Refusal, Reply, Watch};
@@ -23,6 +23,8 @@ use crate::{Ending, Run, memory};
 const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/preload.so"));
 /// Where `preload.c` looks for its socket. A wrapper script's shell uses lower numbers.
 const SOCKET: i32 = 99;
+/// Ends a resident's run, and any other process.
+pub(super) const STOP: Signal = Signal::VTALARM;
 
 pub(crate) struct Server {
     link: Link,
@@ -39,32 +41,18 @@ pub(super) struct Link {
     socket: OwnedFd,
 }
 
-/// `struct Report` in `preload.c`.
+/// `Event` in `worker.h`. The times are all that the process has used, in earlier runs too.
 pub(super) enum Report {
     Ready,
-    /// The run's process, and the CPU time that it has used already.
     Started(Pid, Duration),
     /// A server exits after a run that leaves processes, so that the worker inherits them.
     Ended {
         status: ExitStatus,
         cpu: Duration,
         has_orphans: bool,
+        /// The process is a resident, and is ready for another run.
+        stays: bool,
     },
-}
-
-impl Report {
-    pub fn send_start(socket: &OwnedFd, pid: Pid, cpu: Duration) -> io::Result<()> {
-        Self::send(socket, 1, pid.as_raw_pid(), cpu)
-    }
-
-    pub fn send_exit(socket: &OwnedFd, code: i32, cpu: Duration) -> io::Result<()> {
-        Self::send(socket, 2, code << 8, cpu)
-    }
-
-    fn send(socket: &OwnedFd, event: i64, value: i32, cpu: Duration) -> io::Result<()> {
-        let words = [event, value.into(), cpu.as_micros() as i64].map(i64::to_ne_bytes);
-        Ok(rustix::net::send(socket, words.as_flattened(), SendFlags::NOSIGNAL).map(drop)?)
-    }
 }
 
 impl Server {
@@ -115,7 +103,10 @@ impl Server {
         preload.extend(theirs.map(|(_, value)| value.clone()).or(std::env::var_os("LD_PRELOAD")));
         let name = if spawn.stdin.is_some() { "LLWHITTLE_STDIN" } else { "LLWHITTLE_INPUT" };
         // Binding every symbol now spares each child the work.
-        let env = [("LD_PRELOAD", preload), ("LD_BIND_NOW", "1".into()), (name, input.into())];
+        let binding = ("LD_BIND_NOW", "1".into());
+        // A block that malloc has mapped by itself is unmapped when freed, which no rewind undoes.
+        let one_heap = ("MALLOC_MMAP_THRESHOLD_", (16 << 20).to_string().into());
+        let env = [("LD_PRELOAD", preload), binding, one_heap, (name, input.into())];
         spawn.env.extend(env.map(|(name, value)| (name.into(), value)));
 
         let (socket, theirs) = Link::sockets()?;
@@ -157,13 +148,13 @@ impl Link {
         Self { pid, socket }
     }
 
-    /// Has the server fork a run with these as its stdout and stderr.
+    /// Has the server or its resident start a run with these as its stdout and stderr.
     pub fn fork(&self, pipes: [PipeWriter; 2], watch: &Watch) -> Result<(Pid, Duration), Refusal> {
         let streams = pipes.each_ref().map(AsFd::as_fd);
         let mut room = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
         let mut control = SendAncillaryBuffer::new(&mut room);
         control.push(SendAncillaryMessage::ScmRights(&streams));
-        let request = [huge_pages::are_allowed(watch).into()];
+        let request = [huge_pages::are_allowed(watch), watch.has_memory_to_spare()].map(u8::from);
         let sent =
             sendmsg(&self.socket, &[IoSlice::new(&request)], &mut control, SendFlags::NOSIGNAL);
         match sent.ok().and_then(|_| self.receive()) {
@@ -183,7 +174,8 @@ impl Link {
             0 => Report::Ready,
             1 => Report::Started(Pid::from_raw(value.max(0))?, cpu),
             _ => {
-                Report::Ended { status: ExitStatus::from_raw(value), cpu, has_orphans: event == 3 }
+                let status = ExitStatus::from_raw(value);
+                Report::Ended { status, cpu, has_orphans: event == 3, stays: event == 4 }
             }
         })
     }

@@ -10,7 +10,7 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 use super::capture::Capture;
 use super::running::Running;
-use super::server::Link;
+use super::server::{Link, STOP};
 use super::start;
 use crate::protocol::{self, Refusal, Reply, Spawn, Watch};
 use crate::tree::{self, KILL_PATIENCE, Process, Tree};
@@ -28,6 +28,8 @@ const BATCH: Duration = Duration::from_millis(2);
 const SMALL_READ: usize = 4096;
 /// How long a stack dump may take, without and with a symbolizer.
 const DUMP_PATIENCE: [Duration; 2] = [Duration::from_millis(700), Duration::from_secs(20)];
+/// How long a resident may take to end its run, before it is killed.
+const STOP_PATIENCE: Duration = Duration::from_millis(50);
 /// How long a compiler may take to reach its input.
 const START_PATIENCE: Duration = Duration::from_secs(30);
 /// The next run needs the server too, so a cancelled one lets it go on starting for this long.
@@ -218,7 +220,11 @@ impl<'a> Supervisor<'a> {
 
     fn kill_all(&mut self, run: &mut Running) {
         let start = Instant::now();
+        if run.status.is_none() && run.server.is_some() && kill_process(run.first, STOP).is_ok() {
+            self.wait_until(run, start + STOP_PATIENCE, |run| run.status.is_some());
+        }
         if run.status.is_none() {
+            run.is_killed = true;
             // The usual run is one process group, and dies of this without a search.
             let _ = kill_process_group(run.first, Signal::KILL);
             let _ = kill_process(run.first, Signal::KILL);

@@ -64,7 +64,8 @@ impl FastTest {
             return compile.run(pool, module, options).map(Some);
         }
         if let Some(in_process) = self.in_process.as_ref().filter(|_| !self.is_forked()) {
-            match pool.run(in_process, module, options) {
+            match pool.run(in_process, module, &Options { reuses_process: true, ..options.clone() })
+            {
                 // Some flags and passes are the tool's own.
                 Err(Error::Llvm(_) | Error::Library { .. }) => _ = self.give_up_library(),
                 run => return Ok(Some(run?)),
