@@ -115,7 +115,9 @@ impl<D: Document> History<D> {
                 Some(time) => oldest.found_when.elapsed() >= time,
                 None => self.published.is_none(),
             });
-            return guessed.len() >= self.interval || is_doubted || is_old;
+            // Until a guess has been wrong, a confirmation only serves to save the result.
+            let is_trusted = save_within.is_some() && self.rollbacks == 0 && !guessed.is_empty();
+            return is_old || !is_trusted && (guessed.len() >= self.interval || is_doubted);
         };
         let wait = TIMEOUTS_BEFORE_SAVING * if is_finite { 2.0 } else { 1.0 };
         guessed.first().is_some_and(|oldest| spent - oldest.found_at >= wait)

@@ -185,7 +185,7 @@ impl<'a, D: Document> Search<'_, 'a, D> {
                 return;
             }
             (Answer::NearMiss, _) => Miss::Forever,
-            (_, Walk::Fresh | Walk::Screen) => Miss::Once,
+            (_, Walk::Fresh | Walk::Screen | Walk::Untried) => Miss::Once,
             (_, Walk::Sideways) => Miss::Forever,
             (_, Walk::Sweep) => Miss::Settled(base.id),
         };

@@ -65,6 +65,8 @@ pub(super) enum Gain {
 pub(super) enum Walk {
     /// Those that have never failed, in chunks.
     Fresh,
+    /// One at a time, those that have never been tried, as they seldom hold.
+    Untried,
     /// One at a time, all that have not failed on this very version.
     Sweep,
     /// One at a time, only to learn which fail at once.

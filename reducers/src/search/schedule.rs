@@ -19,15 +19,10 @@ const FIRST_PATIENCE: u32 = 4;
 const MOST_FAILED_ENDINGS: u32 = 8;
 const MOST_FAILED_SLOW_ENDINGS: u32 = 2;
 
-pub(super) const STAGES: [Stage; 7] = [
-    Stage::Module,
-    Stage::Code,
-    Stage::Details,
-    Stage::Operands,
-    Stage::Types,
-    Stage::Names,
-    Stage::Layout,
-];
+pub(super) const STAGES: [Stage; 5] =
+    [Stage::Module, Stage::Code, Stage::Details, Stage::Operands, Stage::Types];
+/// These come last, as they make a new text of every candidate whose answer is known.
+const COSMETIC: [Stage; 2] = [Stage::Names, Stage::Layout];
 
 impl<D: Document> Search<'_, '_, D> {
     pub(super) fn run(&mut self) -> Result<Outcome, Stopped> {
@@ -56,11 +51,8 @@ impl<D: Document> Search<'_, '_, D> {
             }
             if !is_minimal && matches!(self.phase, Phase::FullSize) {
                 self.tidy()?;
-            } else if !is_minimal {
-                for stage in [Stage::Names, Stage::Layout] {
-                    self.run_stage(stage)?;
-                    self.drain()?;
-                }
+            } else {
+                self.run_stages(&COSMETIC)?;
             }
             if self.prove_and_measure()? {
                 break is_minimal;
@@ -138,7 +130,11 @@ impl<D: Document> Search<'_, '_, D> {
             if self.is_out_of_time() || self.agenda.most_sweeps.is_some_and(|most| sweeps >= most) {
                 break;
             }
-            if !self.sweep()? && !self.take_excursions()? {
+            // An edit that has failed before is the least likely to hold, so its turn comes last.
+            while self.sweep(Walk::Untried)? && !self.is_out_of_time() {
+                self.run_stages(&STAGES)?;
+            }
+            if !self.sweep(Walk::Sweep)? && !self.take_excursions()? {
                 return Ok(!self.is_out_of_time() && !self.passes.iter().any(Pass::is_spent));
             }
         }
@@ -173,7 +169,7 @@ impl<D: Document> Search<'_, '_, D> {
         while !open.is_empty() {
             self.wait_for_a_job()?;
             // However long the search was, its result should still be readable.
-            let is_cosmetic = matches!(stage, Stage::Names | Stage::Layout);
+            let is_cosmetic = COSMETIC.contains(&stage);
             let is_over = self.is_out_of_time() || self.history.setbacks != setbacks;
             if self.is_past_deadline() || !is_cosmetic && is_over {
                 break;
@@ -225,16 +221,18 @@ impl<D: Document> Search<'_, '_, D> {
     }
 
     /// Tries each edit alone. False if none could be made.
-    fn sweep(&mut self) -> Result<bool, Stopped> {
+    fn sweep(&mut self, walk: Walk) -> Result<bool, Stopped> {
         let start = self.head.clone();
         self.is_unsettled = false;
         for pass in 0..self.passes.len() {
-            self.walk(pass, Walk::Sweep)?;
+            if !COSMETIC.contains(&self.passes[pass].reducer.stage) {
+                self.walk(pass, walk)?;
+            }
             if self.head.counts.instructions != start.counts.instructions {
                 break;
             }
         }
         self.drain()?;
-        Ok(self.head.id != start.id || self.is_unsettled)
+        Ok(self.head.id != start.id || self.is_unsettled && walk == Walk::Sweep)
     }
 }
