@@ -9,7 +9,7 @@ use crate::toolchain::{check_probes, files_behind};
 use crate::{Error, Invocation, Pool, Result, Run, Tool, find_program};
 
 /// A file's inode, length and time.
-type Stamp = (u64, u64, i64, i64);
+pub(crate) type Stamp = (u64, u64, i64, i64);
 
 #[derive(Default)]
 pub(crate) struct Compilers(Mutex<Known>);
@@ -79,6 +79,6 @@ impl Compilers {
     }
 }
 
-fn stamp(path: &Path) -> Option<Stamp> {
+pub(crate) fn stamp(path: &Path) -> Option<Stamp> {
     path.metadata().ok().map(|it| (it.ino(), it.len(), it.mtime(), it.mtime_nsec()))
 }

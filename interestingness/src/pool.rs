@@ -270,12 +270,20 @@ impl Pool {
     }
 }
 
+impl Drop for Workers {
+    fn drop(&mut self) {
+        // Each takes milliseconds to give back its memory, so they do it side by side.
+        self.idle.iter_mut().for_each(|worker| _ = worker.process.kill());
+    }
+}
+
 impl Workers {
     fn take_idle(&mut self, role: Option<&Role>) -> Option<Worker> {
         let last = |wanted| self.idle.iter().rposition(|worker| worker.role.as_ref() == wanted);
         let at = match role {
             Some(_) => last(role).or_else(|| last(None)),
-            None => self.idle.iter().rposition(|worker| !worker.has_server()),
+            // Another kind of run would cost a worker its resident.
+            None => last(None),
         };
         Some(self.idle.remove(at?))
     }

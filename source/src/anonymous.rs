@@ -63,12 +63,14 @@ enum Asm {
 fn asm_strings(tree: &Tree) -> FxHashMap<usize, Asm> {
     let mut strings = FxHashMap::default();
     for at in tree.all().filter(|at| ASM.contains(&tree.text(*at))) {
-        let is_qualifier = |at| matches!(tree.text(at).trim_matches('_'), "volatile" | "inline" | "goto");
+        let is_qualifier =
+            |at| matches!(tree.text(at).trim_matches('_'), "volatile" | "inline" | "goto");
         let open = (at + 1..).find(|at| !is_qualifier(*at)).filter(|at| tree.opens(*at, "("));
         let earlier = (0..at).rev().map(|at| tree.text(at));
         let mut declaration =
             earlier.take_while(|it| !matches!(*it, ";" | "{" | "}") && !ASM.contains(it));
-        let mut part = if declaration.any(|it| it == "register") { Asm::Register } else { Asm::Text };
+        let mut part =
+            if declaration.any(|it| it == "register") { Asm::Register } else { Asm::Text };
         for at in open.into_iter().flat_map(|open| tree.outer(tree.inside(open))) {
             match tree.kind(at) {
                 Kind::Literal => _ = strings.insert(at, part),

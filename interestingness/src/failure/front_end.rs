@@ -68,7 +68,8 @@ impl Failure {
     /// so in words of its own, and not in words that it quotes.
     pub fn is_diagnostic(&self, run: &Run) -> bool {
         let marks = ["LLVM ERROR: ", "error in backend: ", "internal compiler error"];
-        let gives_up = |line: &&str| !is_about_source(line) && marks.iter().any(|it| line.contains(it));
+        let gives_up =
+            |line: &&str| !is_about_source(line) && marks.iter().any(|it| line.contains(it));
         self.kind == Kind::Error
             && !without_quoted_source(run.printed().lines().collect()).iter().any(gives_up)
     }
@@ -108,7 +109,9 @@ pub(super) fn without_quoted_source(mut lines: Vec<&str>) -> Vec<&str> {
         marks.contains('^') && marks.chars().all(|it| matches!(it, ' ' | '~' | '^'))
     };
     for at in 0..lines.len() {
-        if said_at_place(lines[at], ASIDES).is_some() || lines.get(at + 1).is_some_and(|next| is_caret(next)) {
+        if said_at_place(lines[at], ASIDES).is_some()
+            || lines.get(at + 1).is_some_and(|next| is_caret(next))
+        {
             lines[at] = "";
         }
     }

@@ -1,11 +1,13 @@
 //! Asks programs and file names which LLVM they are.
 
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 
+use crate::compilers::{Stamp, stamp};
 use crate::{Error, PROBE_PATIENCE, Result, Tool, Toolchain, probe};
 
 /// Anything smaller by the name of libLLVM is a linker script.
@@ -41,6 +43,21 @@ pub(crate) fn files_behind(program: PathBuf) -> Vec<PathBuf> {
 }
 
 fn loaded(program: &Path) -> Vec<PathBuf> {
+    type Listings = HashMap<(PathBuf, Stamp), Vec<PathBuf>>;
+    static KNOWN: LazyLock<Mutex<Listings>> = LazyLock::new(Mutex::default);
+    let known = || KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    let Some(key) = program.canonicalize().ok().zip(stamp(program)) else {
+        return ask_loader(program);
+    };
+    let listing = known().get(&key).cloned();
+    listing.unwrap_or_else(|| {
+        let listing = ask_loader(program);
+        known().insert(key, listing.clone());
+        listing
+    })
+}
+
+fn ask_loader(program: &Path) -> Vec<PathBuf> {
     // The loader lists the libraries and exits, as for `ldd`. A static program just prints.
     let listing =
         stdout(Command::new(program).arg("--version").env("LD_TRACE_LOADED_OBJECTS", "1"));

@@ -4,24 +4,26 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use interestingness::{
-    Cancel, Ending, Failure, Invocation, Kind, Options, Oracle, Run, Strictness, Test, Tool,
-    Toolchain, Verdict,
+    Cancel, Command, Ending, Failure, Invocation, Kind, Options, Oracle, Run, Strictness, Test,
+    Tool, Toolchain, Verdict,
 };
 
 use super::Crash;
-use super::fast_test::verifies_input;
+use super::fast_test::{FastTest, verifies_input};
 use super::trial_run::TrialRun;
 use crate::case::{
     Case, Context, Established, FirstRuns, Limits, NoBug, Reader, Reading, Subject, is_sent,
     lacks_program, said_of_command, suitable,
 };
-use crate::parallel::join;
+use crate::parallel::{each, join};
 use crate::trouble::{Result, Trouble};
 
 const SHORTEST_SCRIPT_TIMEOUT: Duration = Duration::from_secs(5);
 const QUICK: Duration = Duration::from_secs(1);
-const RUNS_FOR_COMPLAINT: u64 = 4;
+const RUNS_FOR_COMPLAINT: usize = 4;
 const RUNS_OF_A_QUICK_SCRIPT: u64 = 4;
+/// Until the first run has ended, nobody knows whether memory holds two of a larger input.
+const LARGEST_TO_TRY: usize = 16 << 20;
 const SCRIPT_TIMEOUT_FACTOR: u32 = 10;
 
 #[derive(Clone, Copy)]
@@ -72,6 +74,8 @@ impl FirstRun<'_> {
             }
             (toolchain, reading) =
                 established!(self.toolchain_behind(&run, trial_run.as_ref(), &reader));
+        } else {
+            trial_run = early.filter(|_| !test.is_script());
         }
         if let Ending::Invalid(why) = &run.ending {
             return Ok(Err(reader.refusal(toolchain.as_ref(), why)));
@@ -133,7 +137,8 @@ impl FirstRun<'_> {
         let judge = case.toolchain.as_ref().filter(|_| unread);
         let is_checked_by_run = judge.is_some_and(|judge| runs_verifier(case, judge));
         let (tried, checked, early) = std::thread::scope(|scope| {
-            let check = judge.map(|toolchain| {
+            let command = self.command_to_try(case).filter(|_| is_checked_by_run);
+            let check = judge.filter(|_| command.is_none()).map(|toolchain| {
                 scope.spawn(|| {
                     let checked = match is_checked_by_run {
                         true => reader.warm_up(toolchain),
@@ -146,18 +151,30 @@ impl FirstRun<'_> {
                 })
             });
             let (trying, tried_out) = mpsc::channel::<()>();
-            let early = (self.makes_trial_run(case) && cx.jobs > 1).then(|| {
-                scope.spawn(|| {
+            let tries_script = self.makes_trial_run(case) && cx.jobs > 1;
+            let (ended, cancel) = (&ended, &cancel);
+            let early = (tries_script || command.is_some()).then(|| {
+                scope.spawn(move || {
                     let _until_done = trying;
-                    TrialRun::beside_script(pool, input, &ended, &cancel)
+                    match command {
+                        Some(command) => TrialRun::until(pool, input, command, cancel),
+                        None => TrialRun::beside_script(pool, input, ended, cancel),
+                    }
                 })
             });
-            let tried = self.run(case, oracle, &cancel);
+            let tried = self.run(case, oracle, cancel);
             ended.cancel();
             if early.is_some() {
-                if let Some((run, _)) = tried.as_ref().ok().filter(|(run, _)| run.success()) {
-                    let _ = tried_out.recv_timeout(TrialRun::overtime(input, run));
-                }
+                let overtime = match &tried {
+                    Ok((run, _)) if tries_script && run.success() => TrialRun::overtime(input, run),
+                    Ok((run, _))
+                        if !tries_script && run.ending.is_own() && oracle.is_shown_by(run) =>
+                    {
+                        run.wall
+                    }
+                    _ => Duration::ZERO,
+                };
+                let _ = tried_out.recv_timeout(overtime);
                 cancel.cancel();
             }
             (tried, check.map(join), early.map(join))
@@ -219,20 +236,30 @@ impl FirstRun<'_> {
             return Ok((run, count));
         }
         let complains = |run: &Run| Failure::of(run).is_some_and(|it| it.kind == Kind::BrokenIr);
-        let again = |options: &Options| self.0.pool.run(&case.test, &case.input.bytes, options);
-        let flags = vec!["-verify-each".into()];
-        let checked =
-            Options { flags, cpu_limit: Some(QUICK), symbolize: false, ..options.clone() };
-        let attempts = match again(&checked)? {
-            checked if complains(&checked) => RUNS_FOR_COMPLAINT,
-            checked => u64::from(checked.ending == Ending::TimedOut),
+        let (Context { pool, jobs, .. }, input) = (self.0, &case.input);
+        let checked = Options { cpu_limit: Some(QUICK), symbolize: false, ..options.clone() };
+        let checking = case.test.invocation().map(|it| it.and(["-verify-each"]).command());
+        let quick = (checking.as_ref().filter(|_| self.0.request.wants_trial_run))
+            .and_then(|it| FastTest::of(it, input).filter(|it| !it.is_forked()));
+        let checked = match quick.map_or(Ok(None), |it| it.run(pool, &input.bytes, &checked))? {
+            Some(run) => run,
+            None => pool.run(
+                &case.test,
+                &input.bytes,
+                &Options { flags: vec!["-verify-each".into()], ..checked },
+            )?,
         };
-        for attempt in 1..=attempts {
-            if let Some(steadier) = Some(again(options)?).filter(complains) {
-                return Ok((steadier, count + 1 + attempt));
+        let is_late = checked.ending == Ending::TimedOut;
+        let attempts = if complains(&checked) { RUNS_FOR_COMPLAINT } else { is_late.into() };
+        let mut count = count + 1;
+        for batch in vec![(); attempts].chunks(pool.fitting(*jobs)) {
+            count += batch.len() as u64;
+            let runs = each(batch.len(), batch, |()| pool.run(&case.test, &input.bytes, options))?;
+            if let Some(steadier) = runs.into_iter().find(complains) {
+                return Ok((steadier, count));
             }
         }
-        Ok((run, count + 1 + attempts))
+        Ok((run, count))
     }
 
     fn options(self, test: &Test, oracle: &Oracle) -> Options {
@@ -301,6 +328,13 @@ impl FirstRun<'_> {
             && case.toolchain.is_none()
             && case.test.is_script()
             && case.input.format.is_llvm()
+    }
+
+    /// The command whose fast test gets its trial run, and warms up, on a core that would be idle.
+    fn command_to_try(self, case: &Case) -> Option<&Command> {
+        let Test::Command(command) = &case.test else { return None };
+        let has_room = self.0.jobs > 1 && case.input.bytes.len() <= LARGEST_TO_TRY;
+        (self.0.request.wants_trial_run && has_room).then_some(command)
     }
 
     fn has_margin(self, test: &Test) -> bool {

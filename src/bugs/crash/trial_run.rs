@@ -1,8 +1,9 @@
-//! The fast test's run on the input, which tells what a script keeps to itself.
+//! The fast test's run on the input, which tells what a script keeps to itself, and whether a
+//! command's fast test shows the bug.
 
 use std::time::Duration;
 
-use interestingness::{Cancel, Ending, Options, Pool, Run};
+use interestingness::{Cancel, Command, Ending, Options, Pool, Run};
 
 use super::fast_test::FastTest;
 use crate::case::Input;
@@ -29,15 +30,24 @@ impl TrialRun {
         script_ended: &Cancel,
         cancel: &Cancel,
     ) -> Result<Option<Self>> {
-        let cancel = Some(cancel.clone());
+        let compiler = pool.await_compiler(script_ended);
+        compiler.map_or(Ok(None), |it| Self::until(pool, input, &it, cancel))
+    }
+
+    /// Makes a trial run of `compiler`, which counts as a hang if it lasts until `cancel`.
+    pub fn until(
+        pool: &Pool,
+        input: &Input,
+        compiler: &Command,
+        cancel: &Cancel,
+    ) -> Result<Option<Self>> {
         let options = Options {
-            cancel,
+            cancel: Some(cancel.clone()),
             expires_on_cancel: true,
             dump_on_timeout: true,
             ..Options::default()
         };
-        let fast_test = pool.await_compiler(script_ended).and_then(|it| FastTest::of(&it, input));
-        fast_test.map_or(Ok(None), |fast_test| Self::of(pool, input, fast_test, options))
+        FastTest::of(compiler, input).map_or(Ok(None), |it| Self::of(pool, input, it, options))
     }
 
     /// How long a trial run that began with `script` may go on after it.

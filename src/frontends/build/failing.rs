@@ -11,7 +11,7 @@ use interestingness::{
 use signal_hook::consts::{SIGHUP, SIGINT, SIGKILL, SIGPIPE, SIGTERM};
 
 use crate::case::{Capture, Established, Found, NoBug, Verbosity};
-use crate::frontends::runs::{check_machine};
+use crate::frontends::runs::check_machine;
 use crate::report::Milestone;
 use crate::trouble::{Result, check_interrupt, interrupt};
 

@@ -1,8 +1,5 @@
 //! Guesses with the fast test of a command, or of the compiler inside a script.
 
-use std::collections::HashSet;
-use std::sync::{Mutex, PoisonError};
-
 use interestingness::{Checker, Ending, Failure, Kind, Options, Oracle, Pool, Run};
 use ir::Bytes;
 
@@ -19,9 +16,9 @@ pub(super) struct FastJudge {
     pub(super) oracle: Oracle,
     /// How the compiler inside a script fails.
     pub(super) inner_failure: Option<Failure>,
+    /// It is known to show the bug on the input.
+    pub(super) is_faithful: bool,
     input: Bytes,
-    /// The other failures that a new process has shown too. `None` once it has not shown one.
-    repeated: Mutex<Option<HashSet<String>>>,
 }
 
 impl FastJudge {
@@ -33,8 +30,8 @@ impl FastJudge {
             checker,
             oracle,
             inner_failure,
+            is_faithful: subject.case.test.is_script(),
             input: input.bytes.clone(),
-            repeated: Mutex::new(Some(HashSet::new())),
         };
         if crash.is_on_source() {
             let found = crash.helpers.as_ref().and_then(|it| it.fast.clone());
@@ -45,11 +42,17 @@ impl FastJudge {
             }));
         }
         if !subject.case.test.is_script() {
-            // It has not been tried: it may fail in another way, or not start.
             let command = crash.fast_command.clone().or_else(|| script.observed_compiler());
             let command = command.or_else(|| subject.compiler().cloned());
-            let test = command.and_then(|it| FastTest::of(&it, input));
-            return Ok(test.map(|it| fast(it, subject.oracle.clone(), None, None)));
+            let shows_bug = |tried: &TrialRun, test: &FastTest| {
+                tried.fast_test.invocation.command() == test.invocation.command()
+                    && tried.fast_test.is_forked() == test.is_forked()
+                    && subject.oracle.is_shown_by(&tried.run)
+            };
+            return Ok(command.and_then(|it| FastTest::of(&it, input)).map(|test| FastJudge {
+                is_faithful: crash.trial_run.as_ref().is_some_and(|it| shows_bug(it, &test)),
+                ..fast(test, subject.oracle.clone(), None, None)
+            }));
         }
         // A script only says yes, so the fast test must find out what there is to look for.
         let mut next = match &crash.trial_run {
@@ -80,7 +83,7 @@ impl FastJudge {
     pub(super) fn run(&self, pool: &Pool, text: &[u8], options: &Options) -> Result<Option<Run>> {
         let want_output = self.checker.as_ref().is_some_and(|checker| checker.reads_product);
         let was_forked = self.fast_test.is_forked();
-        let run = self.run_fast_test(pool, text, Options { want_output, ..options.clone() })?;
+        let run = self.fast_test.run(pool, text, &Options { want_output, ..options.clone() })?;
         match (run, &self.checker) {
             (Some(run), Some(checker)) => check(pool, checker, run, options).map(Some),
             // The test policy tries the input to learn whether to believe us. A fork may do better.
@@ -90,32 +93,6 @@ impl FastJudge {
             }
             (run, _) => Ok(run),
         }
-    }
-
-    /// What earlier candidates left in a process may make it fail, so a new failure is tried again.
-    fn run_fast_test(&self, pool: &Pool, text: &[u8], mut options: Options) -> Result<Option<Run>> {
-        let repeated = || self.repeated.lock().unwrap_or_else(PoisonError::into_inner);
-        options.reuses_process &=
-            !self.fast_test.is_forked() && repeated().is_some() && *text != self.input[..];
-        let run = self.fast_test.run(pool, text, &options)?;
-        let other = |run: &Option<Run>| {
-            let is_other =
-                |run: &&Run| run.ending.is_own() && !run.success() && !self.oracle.is_shown_by(run);
-            Failure::of(run.as_ref().filter(is_other)?).map(|failure| failure.signature())
-        };
-        let is_new = |it: &String| repeated().as_ref().is_none_or(|known| !known.contains(it));
-        let Some(signature) = options.reuses_process.then(|| other(&run)).flatten().filter(is_new)
-        else {
-            return Ok(run);
-        };
-        let again =
-            self.fast_test.run(pool, text, &Options { reuses_process: false, ..options })?;
-        if other(&again).as_ref() == Some(&signature) {
-            repeated().iter_mut().for_each(|known| _ = known.insert(signature.clone()));
-        } else if again.as_ref().is_some_and(|run| run.ending != Ending::Cancelled) {
-            *repeated() = None;
-        }
-        Ok(again)
     }
 
     fn misses_bug(&self, text: &[u8], run: &Run) -> bool {

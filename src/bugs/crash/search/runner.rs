@@ -46,7 +46,7 @@ pub(super) struct PoolRunner<'a> {
 impl<'a> PoolRunner<'a> {
     pub(super) fn new(crash: &'a Crash, options: &'a SearchOptions) -> Result<Self> {
         let fast = if options.allows_fast_test() { FastJudge::find(crash)? } else { None };
-        let trial_runs = u64::from(fast.is_some() && crash.subject.case.test.is_script());
+        let trial_runs = u64::from(fast.as_ref().is_some_and(|it| it.is_faithful));
         Ok(PoolRunner {
             subject: &crash.subject,
             options,
@@ -104,9 +104,9 @@ impl<'a> PoolRunner<'a> {
             is_script: self.subject.case.test.is_script(),
             is_fault: failure.is_silent_fault(),
             repeat: self.options.repeat,
-            fast_test: match self.fast {
+            fast_test: match &self.fast {
                 None => Fidelity::Useless,
-                Some(_) if self.subject.case.test.is_script() => Fidelity::Faithful,
+                Some(fast) if fast.is_faithful => Fidelity::Faithful,
                 Some(_) => Fidelity::Untried,
             },
             pace,
@@ -272,11 +272,7 @@ impl Runner for PoolRunner<'_> {
 
     fn fast_test(&self, text: &[u8], limit: Limit, token: &Token) -> Result<Option<Measurement>> {
         let Some(fast) = &self.fast else { return Ok(None) };
-        // The cut of a hang goes by the time of other runs, so those must all start alike.
-        let reuses_process = matches!(limit, Limit::Patience(_));
-        let run = |options: &Options| {
-            fast.run(&self.options.cx.pool, text, &Options { reuses_process, ..options.clone() })
-        };
+        let run = |options: &Options| fast.run(&self.options.cx.pool, text, options);
         let measured = self.measure((text, limit, token), &fast.oracle, run)?;
         self.fast_tests.fetch_add(measured.is_some().into(), Ordering::Relaxed);
         if measured.as_ref().is_some_and(|it| it.seen == Seen::Bug) {

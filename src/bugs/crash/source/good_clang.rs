@@ -8,8 +8,8 @@ use std::sync::{Mutex, PoisonError};
 use interestingness::{Invocation, Options, Pool, Run, Toolchain};
 use source::{pruned, split_headers};
 
+use super::Compile;
 use super::validity::{MOST_ROUNDS, checking, clangs, first_error, options, version};
-use super::{Compile};
 use crate::bugs::crash::Crash;
 use crate::trouble::{Result, check_interrupt};
 

@@ -6,8 +6,8 @@ use interestingness::{
     Command, Ending, Error, Failure, Invocation, Kind, Options, Oracle, Test, Tool, Toolchain,
 };
 
+use super::Compile;
 use super::compile::FLAKY_TRIES;
-use super::{Compile};
 use crate::bugs::crash::Crash;
 use crate::bugs::crash::trial_run::SHORTEST_HANG;
 use crate::parallel::each;
