@@ -1,18 +1,19 @@
 //! Removes edges from the control-flow graph. Blocks that are cut off go with them.
 
-use ir::{BodyEdit, Edit, Function, Instruction, Module, Opcode, Role, Span, cat};
+use ir::{BodyEdit, Edit, Function, Instruction, Module, Opcode, Place, Role, Span, cat};
 
 use super::{IrReducer, walk};
 use crate::{Reducer, Stage, Tactic};
 
 pub(super) const REDUCER: IrReducer = Reducer {
     name: "branches",
-    about: "Makes a conditional branch go one way, or return",
+    about: "Makes a conditional branch go one way, both ways in turn, or return",
     stage: Stage::Code,
     tactics: &[
         Tactic::Together(|module| jumps(module, |branch| branch.successors().next())),
         Tactic::Together(|module| jumps(module, |branch| branch.successors().last())),
         Tactic::Together(returns),
+        Tactic::Seldom(both_in_turn),
     ],
 };
 
@@ -55,6 +56,45 @@ fn returns(module: &Module) -> Vec<Edit> {
         (!matches!(old, Opcode::Ret | Opcode::Unreachable | Opcode::CatchSwitch))
             .then_some(BodyEdit::End { block: function.blocks[block].name, last: None })
     })
+}
+
+/// Where the bug needs both sides of a branch, one may as well follow the other.
+fn both_in_turn(module: &Module) -> Vec<Edit> {
+    let mut edits = Vec::new();
+    for function in module.definitions() {
+        let analysis = function.analysis();
+        let is_plain = |block: usize| function.blocks[block].phis().next().is_none();
+        let is_side = |block: usize| analysis.predecessors(block).len() == 1 && is_plain(block);
+        for (index, block) in function.blocks.iter().enumerate() {
+            let &[left, right] = analysis.successors(index) else { continue };
+            if block.terminator().is_none_or(|it| it.opcode != Opcode::Br)
+                || !is_side(left)
+                || !is_side(right)
+            {
+                continue;
+            }
+            let in_turn = |(first, second): (usize, usize)| {
+                let exit = terminator(function, first)?;
+                let onward = exit.operands_in(Role::Successor).next()?;
+                let is_open = matches!(exit.opcode, Opcode::Br | Opcode::Invoke)
+                    && is_plain(analysis.block(exit.successors().next()?)?);
+                let mut labels = block.terminator()?.operands_in(Role::Successor);
+                let label = labels.nth(usize::from(second == right))?;
+                let text = cat!(block.terminator()?.at(label.span));
+                let place = Place::Instruction(function.symbol, exit.id);
+                let jump =
+                    BodyEdit::Jump { block: block.name, target: function.blocks[first].name };
+                is_open.then(|| {
+                    Edit::All(vec![
+                        Edit::Splice { place, span: onward.span, text },
+                        Edit::Body(function.symbol, jump),
+                    ])
+                })
+            };
+            edits.extend([(left, right), (right, left)].into_iter().filter_map(in_turn));
+        }
+    }
+    edits
 }
 
 fn calls(module: &Module) -> Vec<Edit> {
