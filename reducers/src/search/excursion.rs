@@ -6,6 +6,8 @@ use std::time::Instant;
 use ir::Cleanup;
 
 use super::erased::{AnyToken, Stopped};
+use super::history::Standing;
+use super::pass::Pass;
 use super::proposal::{Gain, Proposal, Walk};
 use super::schedule::STAGES;
 use super::state::Search;
@@ -13,6 +15,12 @@ use crate::{Care, Document, Stage, Tactic};
 
 /// A larger result has too many ways to step aside, and a few instructions less would not show.
 const MOST_INSTRUCTIONS_TO_SIDESTEP: usize = 64;
+/// A smaller result is seldom a local minimum.
+const FEWEST_INSTRUCTIONS_TO_RESTART: usize = 10;
+/// A restart is from a version up to this many times the size of the result.
+const RESTART: usize = 4;
+/// It may take one test for every so many that the search has made.
+const SHARE_OF_RESTART: u64 = 6;
 
 impl<D: Document> Search<'_, '_, D> {
     /// True if the search has a new version to go on from.
@@ -34,7 +42,33 @@ impl<D: Document> Search<'_, '_, D> {
         // Any change may shorten a hang, and only a timeout would tell.
         let is_cheap = self.timeouts_spent().is_none()
             && self.head.counts.instructions <= MOST_INSTRUCTIONS_TO_SIDESTEP;
-        Ok(is_cheap && self.excursion(&[Stage::Code, Stage::Details], Self::sidestep)?)
+        Ok(is_cheap
+            && (self.excursion(&[Stage::Code, Stage::Details], Self::sidestep)?
+                || self.search_again()?))
+    }
+
+    /// Another order of edits leads to another local minimum, which may be lower.
+    fn search_again(&mut self) -> Result<bool, Stopped> {
+        if self.head.counts.instructions < FEWEST_INSTRUCTIONS_TO_RESTART {
+            return Ok(false);
+        }
+        self.most_tests = self.tests() + self.tests() / SHARE_OF_RESTART;
+        let has_gained = self.excursion(&[Stage::Code], Self::restart);
+        self.most_tests = u64::MAX;
+        has_gained
+    }
+
+    /// Goes back to a larger version, from which the edits are then taken in the other order.
+    fn restart(&mut self) -> Result<(), Stopped> {
+        let most = self.head.counts.instructions * RESTART;
+        let mut versions = self.history.steps.iter().map(|it| &it.version);
+        let earlier = versions.find(|it| it.counts.instructions <= most);
+        let Some(earlier) = earlier.filter(|it| it.size > self.head.size) else { return Ok(()) };
+        let again = self.context.version(earlier.document.apply(&[], Cleanup::Minimal));
+        self.passes.iter_mut().for_each(Pass::turn_around);
+        self.history.push(again.clone(), None, Standing::Guessed, 0.0);
+        self.move_head(again);
+        Ok(())
     }
 
     /// Lets `leave` move the head, and shrinks from there.

@@ -27,6 +27,10 @@ impl<'a, D: Document> Search<'_, 'a, D> {
         self.tallies.entry(name).or_default()
     }
 
+    pub(super) fn tests(&self) -> u64 {
+        self.tallies.values().map(|it| it.tests).sum()
+    }
+
     pub(super) fn start(
         &mut self,
         purpose: Purpose<D>,

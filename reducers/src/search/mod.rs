@@ -95,6 +95,7 @@ pub(crate) fn search<D: Document>(input: D, request: Request<D>) -> Result<Outco
             jobs: agenda.jobs.max(1),
             running: Vec::new(),
             started: 0,
+            most_tests: u64::MAX,
             is_unsettled: false,
             passes: Pass::all(&agenda.reducers),
             misses: FxHashMap::default(),

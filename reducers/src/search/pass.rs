@@ -39,6 +39,8 @@ pub(super) struct Pass<D: Document> {
     /// Near misses since the last gain.
     near_misses: u32,
     has_given_up: bool,
+    /// It walks from the first edit to the last.
+    is_turned: bool,
     /// Gains since the last test that failed.
     streak: u32,
     screened: FxHashSet<Key>,
@@ -71,6 +73,7 @@ impl<D: Document> Pass<D> {
             slow_tests: 0,
             near_misses: 0,
             has_given_up: false,
+            is_turned: false,
             streak: 0,
             screened: FxHashSet::default(),
             proposed: None,
@@ -92,6 +95,10 @@ impl<D: Document> Pass<D> {
 
     pub(super) fn restart(&mut self) {
         (self.level, self.misses, self.streak) = (Level::new(), 0, 0);
+    }
+
+    pub(super) fn turn_around(&mut self) {
+        (self.is_turned, self.proposed) = (!self.is_turned, None);
     }
 
     pub(super) fn note_answer(&mut self, answer: Answer) {
@@ -123,11 +130,14 @@ impl<D: Document> Pass<D> {
     /// The tactic's edits for `version`, with the one to try first at the end.
     pub(super) fn proposals(&mut self, version: &Version<D>, hints: &Hints) -> &Chunk<D> {
         self.proposed.take_if(|(id, _)| *id != version.id);
-        let tactic = self.tactic;
-        &self
-            .proposed
-            .get_or_insert_with(|| (version.id, propose(tactic, &version.document, hints)))
-            .1
+        let proposed = || {
+            let mut edits = propose(self.tactic, &version.document, hints);
+            if self.is_turned {
+                edits.reverse();
+            }
+            (version.id, edits)
+        };
+        &self.proposed.get_or_insert_with(proposed).1
     }
 
     /// Where a yes costs a timeout and a no next to nothing, it pays to weed out the edits that fail

@@ -115,6 +115,7 @@ impl<D: Document> Search<'_, '_, D> {
     pub(super) fn is_out_of_time(&self) -> bool {
         let is_spent = |budget: Budget| self.timeouts_spent().is_some_and(|it| budget.is_spent(it));
         self.is_past_deadline()
+            || self.tests() >= self.most_tests
             || match self.phase {
                 Phase::Open => self.context.is_at_the_edge(),
                 Phase::Tidying { budget, .. } => is_spent(budget),

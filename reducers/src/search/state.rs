@@ -31,6 +31,8 @@ pub(super) struct Search<'s, 'a, D: Document> {
     pub(super) jobs: usize,
     pub(super) running: Vec<Running<D>>,
     pub(super) started: u64,
+    /// Where an excursion gives up.
+    pub(super) most_tests: u64,
     /// Since the sweep began, a test was dropped or met another head than the one it started from.
     pub(super) is_unsettled: bool,
     pub(super) passes: Vec<Pass<D>>,
