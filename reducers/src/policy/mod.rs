@@ -13,7 +13,7 @@ mod steadiness;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rayon::ThreadPool;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{Answer, Care, Cost, Judge, Proof, Ruling};
 pub use fidelity::Fidelity;
@@ -47,6 +47,13 @@ pub struct TestPolicy<'a, R> {
     beliefs: Mutex<Beliefs>,
 }
 
+/// What comes of the fast test.
+enum Guess {
+    Believed(Measurement),
+    /// There is none, or it cannot say, as of this other failure.
+    Open(Option<String>),
+}
+
 struct Beliefs {
     fidelity: Fidelity,
     steadiness: Steadiness,
@@ -54,6 +61,8 @@ struct Beliefs {
     hang: Option<Hang>,
     /// The texts on which the fast test has outlasted the highest bar.
     cleared: FxHashSet<blake3::Hash>,
+    /// Whether the script accepts each other failure that it has been asked about.
+    accepts: FxHashMap<String, bool>,
 }
 
 impl Beliefs {
@@ -105,6 +114,7 @@ impl<'a, R: Runner> TestPolicy<'a, R> {
             slow_script,
             hang,
             cleared: FxHashSet::default(),
+            accepts: FxHashMap::default(),
         };
         TestPolicy { runner, profile, threads, beliefs: Mutex::new(beliefs) }
     }
@@ -166,15 +176,14 @@ impl<'a, R: Runner> TestPolicy<'a, R> {
         }
     }
 
-    /// `None` where there is no fast test, or it cannot say.
     fn fast_test(
         &self,
         text: &[u8],
         limit: Limit,
         token: &R::CancelToken,
-    ) -> Result<Option<Measurement>, R::Error> {
+    ) -> Result<Guess, R::Error> {
         if self.fidelity() == Fidelity::Useless {
-            return Ok(None);
+            return Ok(Guess::Open(None));
         }
         let run = self.measure(limit, |limit| self.runner.fast_test(text, limit, token))?;
         let seen = run.as_ref().map(|run| run.seen);
@@ -185,8 +194,11 @@ impl<'a, R: Runner> TestPolicy<'a, R> {
                 self.measure(self.quick(input), |it| self.runner.fast_test(input, it, &token))?;
             self.beliefs().fidelity.settle(on_input.map(|run| run.seen));
         }
-        let step = self.beliefs().fidelity.next_step(seen, self.profile.is_script);
-        Ok(run.filter(|_| step == NextStep::Believe))
+        let beliefs = &mut *self.beliefs();
+        let other = run.as_ref().and_then(|it| it.other_failure.clone());
+        let is_refused = other.as_ref().is_some_and(|it| beliefs.accepts.get(it) == Some(&false));
+        let step = beliefs.fidelity.next_step(seen, self.profile.is_script && !is_refused);
+        Ok(run.filter(|_| step == NextStep::Believe).map_or(Guess::Open(other), Guess::Believed))
     }
 
     fn quick(&self, text: &[u8]) -> Limit {
@@ -242,9 +254,9 @@ impl<'a, R: Runner> TestPolicy<'a, R> {
         } else {
             // A script's own timeout cannot be stretched, so the fast test checks the margin.
             let (margin, beside) = self.both(proof, || self.fast_test(text, limit, token), usual);
-            match margin?.filter(|run| run.seen != Seen::Bug) {
-                Some(short) => short,
-                None => {
+            match margin? {
+                Guess::Believed(short) if short.seen != Seen::Bug => short,
+                _ => {
                     let run = beside.unwrap_or_else(usual)?;
                     return Ok(self.beliefs().answer(run, text.len(), Answer::Yes));
                 }
@@ -332,18 +344,26 @@ impl<R: Runner> Judge for TestPolicy<'_, R> {
             (Care::Outlast(time), _) => Limit::Outlast(time),
             _ => self.quick(text),
         };
-        if let Some(run) = self.fast_test(text, limit, token)? {
-            let mut beliefs = self.beliefs();
-            if run.seen == Seen::Bug && matches!(limit, Limit::Margin(_)) && care == Care::Uncut {
-                beliefs.cleared.insert(blake3::hash(text));
+        let other = match self.fast_test(text, limit, token)? {
+            Guess::Believed(run) => {
+                let mut beliefs = self.beliefs();
+                if run.seen == Seen::Bug && matches!(limit, Limit::Margin(_)) && care == Care::Uncut
+                {
+                    beliefs.cleared.insert(blake3::hash(text));
+                }
+                return Ok(beliefs.answer(run, text.len(), Answer::Likely));
             }
-            return Ok(beliefs.answer(run, text.len(), Answer::Likely));
-        }
+            Guess::Open(other) => other,
+        };
         // A script may do much besides compiling, so only its own runs can tell when to cut it.
         let is_own_cut = matches!(limit, Limit::Cut(_) | Limit::Outlast(_))
             && self.profile.fast_test == Fidelity::Useless;
         let may_hurry = !self.profile.is_script || is_own_cut;
-        self.ask_test(text, if may_hurry { limit } else { Limit::Usual }, token)
+        let ruling = self.ask_test(text, if may_hurry { limit } else { Limit::Usual }, token)?;
+        if let Some(other) = other.filter(|_| matches!(ruling.answer, Answer::Yes | Answer::No)) {
+            *self.beliefs().accepts.entry(other).or_default() |= ruling.answer == Answer::Yes;
+        }
+        Ok(ruling)
     }
 
     fn confirm(

@@ -50,6 +50,8 @@ pub struct Measurement {
     pub timeout: Option<Duration>,
     /// The function that the failure names, without its `@`.
     pub function: Option<Vec<u8>>,
+    /// The signature of a [`Seen::OtherFailure`].
+    pub other_failure: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -70,7 +70,7 @@ impl Machine {
             _ => (stopped, stop),
         };
         runs.push((is_test, cpu));
-        Measurement { seen, cpu, wall: cpu, timeout: None, function: None }
+        Measurement { seen, cpu, wall: cpu, timeout: None, function: None, other_failure: None }
     }
 
     /// Reduces the numbers below 100. Also gives every list that was saved.

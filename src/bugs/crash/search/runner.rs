@@ -131,14 +131,28 @@ impl<'a> PoolRunner<'a> {
                 let is_cancelled = theirs.ending == Ending::Cancelled;
                 let seen = if is_cancelled { Seen::Cancelled } else { Seen::Invalid };
                 let (cpu, wall) = (theirs.cpu, theirs.wall);
-                return Ok(Some(Measurement { seen, cpu, wall, timeout, function: None }));
+                return Ok(Some(Measurement {
+                    seen,
+                    cpu,
+                    wall,
+                    timeout,
+                    function: None,
+                    other_failure: None,
+                }));
             }
             timeout = Some(Slowness { reference_cpu: theirs.cpu, ..slowness.clone() }.limit());
         }
         // Beside a hang, the check of a source costs nothing. Beside a crash, it is seldom needed.
         if self.failure().is_runaway() && !self.is_valid_source(text)? {
             let (seen, cpu, wall) = (Seen::Invalid, Duration::ZERO, Duration::ZERO);
-            return Ok(Some(Measurement { seen, cpu, wall, timeout, function: None }));
+            return Ok(Some(Measurement {
+                seen,
+                cpu,
+                wall,
+                timeout,
+                function: None,
+                other_failure: None,
+            }));
         }
         let limits = match limit {
             Limit::Usual => timeout.map_or(usual.clone(), Options::timeout),
@@ -175,6 +189,7 @@ impl<'a> PoolRunner<'a> {
         let stop = is_late.then(|| Failure::of(&run)).flatten();
         let hang = || Failure { kind: Kind::Hang, ..self.failure().clone() };
         let is_elsewhere = stop.as_ref().is_some_and(|stop| !hang().same_bug(stop));
+        let mut other_failure = None;
         let seen = match wanted.judge(&run, Strictness::SameBuild) {
             _ if is_cut && is_elsewhere => Seen::Late,
             _ if is_cut => Seen::Cut,
@@ -186,6 +201,7 @@ impl<'a> PoolRunner<'a> {
             _ if is_late => Seen::Late,
             Verdict::Passes | Verdict::Untestable(_) => Seen::Nothing,
             Verdict::FailsOtherwise(failure) => {
+                other_failure = Some(failure.signature());
                 // Most edits of a source draw an error, which is no finding.
                 let is_source = self.subject.case.input.format.is_source();
                 let is_expected = is_source
@@ -205,7 +221,14 @@ impl<'a> PoolRunner<'a> {
             }
         }
         let function = failure.and_then(|it| it.function).map(String::into_bytes);
-        Ok(Measurement { seen, cpu: run.cpu, wall: run.wall, timeout: None, function })
+        Ok(Measurement {
+            seen,
+            cpu: run.cpu,
+            wall: run.wall,
+            timeout: None,
+            function,
+            other_failure,
+        })
     }
 
     /// True of anything but a candidate that a clang rejects which accepted the input.
