@@ -86,7 +86,7 @@ pub enum Care {
     Screen,
     /// A run that is still in the pass that hangs after this long counts as the hang.
     Outlast(Duration),
-    /// Like `Uncut`, on the input: no candidate need take longer than it does.
+    /// On the input, whose own time may lower the margin. Only the first such guess runs.
     Gauge,
 }
 
@@ -107,6 +107,8 @@ pub enum Cost {
     /// A whole timeout. The tests so far have taken `spent` timeouts' time.
     Timeout {
         timeout: Duration,
+        /// What a guess that is not cut must outlast.
+        bar: Duration,
         spent: f64,
         is_finite: bool,
     },

@@ -46,6 +46,8 @@ pub struct Request {
     pub check_margin: bool,
     /// A fast test will be tried on the input, so it may as well be what verifies the input.
     pub wants_trial_run: bool,
+    /// No later step blames a pass, so a compile that is slow in several need not keep to one.
+    pub allows_any_slow_pass: bool,
     /// How often to try a test that fails only sometimes. It is tried at least once.
     pub attempts: usize,
     /// What llc needs to verify MIR for a script.

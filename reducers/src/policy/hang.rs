@@ -8,10 +8,13 @@ use crate::{Cost, Proof};
 
 /// A reduction walks to the edge of a finite hang, and CPU time is noisy. So edits that may shorten
 /// it must outlast the margin by more than the others, and those by more than the result.
-const STEP_BAR: f64 = 1.1;
-const GUESS_BAR: f64 = 1.2;
-/// A guess is asked for no more than this share of the time that the input takes.
-const SHARE_OF_INPUT: f64 = 0.85;
+const STEP_BAR: f64 = 1.06;
+const GUESS_BAR: f64 = 1.12;
+/// The margin is at most this share of the one that the input has.
+const SHARE_OF_INPUT: f64 = 0.5;
+/// A run may take this share of the time that the last one took.
+const NOISE: f64 = 0.8;
+const MOVES_OF_A_FINITE_HANG: u32 = 3;
 /// Under a shorter timeout, the runs that end would use up a budget that counts in timeouts.
 const SHORTEST_UNIT: Duration = Duration::from_secs(1);
 
@@ -31,8 +34,7 @@ pub(super) struct Hang {
     margin: Option<f64>,
     nature: Nature,
     cut: Cut,
-    /// What a guess at the edge must outlast, as a multiple of the margin.
-    bar: f64,
+    moved_on: u32,
     /// In timeouts.
     spent: f64,
 }
@@ -40,12 +42,13 @@ pub(super) struct Hang {
 impl Hang {
     pub(super) fn new(timeout: Duration, margin: Option<f64>) -> Self {
         let (cut, spent) = (Cut::default(), 0.0);
-        Hang { timeout, margin, nature: Nature::Endless, cut, bar: GUESS_BAR, spent }
+        Hang { timeout, margin, nature: Nature::Endless, cut, moved_on: 0, spent }
     }
 
     pub(super) fn cost(&self) -> Cost {
-        let spent = self.spent;
-        Cost::Timeout { timeout: self.timeout, spent, is_finite: self.nature == Nature::Finite }
+        let Self { timeout, spent, .. } = *self;
+        let bar = timeout.mul_f64(self.margin.map_or(1.0, |margin| margin * GUESS_BAR));
+        Cost::Timeout { timeout, bar, spent, is_finite: self.nature == Nature::Finite }
     }
 
     pub(super) fn spent(&self) -> f64 {
@@ -75,11 +78,16 @@ impl Hang {
     }
 
     pub(super) fn uncut(&self) -> Limit {
-        self.held_to(self.bar)
+        self.held_to(GUESS_BAR)
+    }
+
+    /// Whether a run that meets `limit` has shown all the margin that a step needs.
+    pub(super) fn clears(&self, limit: Limit) -> bool {
+        self.nature == Nature::Finite && matches!(limit, Limit::Margin(_)) && limit == self.uncut()
     }
 
     pub(super) fn limit(&self, proof: Proof) -> Limit {
-        self.held_to(if proof == Proof::Step { STEP_BAR.min(self.bar) } else { 1.0 })
+        self.held_to(if proof == Proof::Step { STEP_BAR } else { 1.0 })
     }
 
     fn held_to(&self, at_the_edge: f64) -> Limit {
@@ -91,12 +99,32 @@ impl Hang {
         self.timeout = timeout.unwrap_or(self.timeout);
     }
 
-    /// The input itself has ended below the bar, so the bar gives way, and the margin if it must.
+    /// How long the input must last for the margin to stand.
+    pub(super) fn limit_for_input(&self) -> Limit {
+        self.margin.map_or(Limit::Usual, |it| Limit::Margin(1.0 + (it - 1.0) / SHARE_OF_INPUT))
+    }
+
+    /// The input has ended sooner than that. With the whole margin, nothing could be taken from it.
     pub(super) fn note_input_ended(&mut self, cpu: Duration) {
-        if self.margins(cpu) < 1.0 {
-            self.margin = self.margin.map(|_| 1.0);
+        let spare = (cpu.div_duration_f64(self.timeout) - 1.0).max(0.0);
+        self.margin = self.margin.map(|it| it.min(1.0 + spare * SHARE_OF_INPUT));
+    }
+
+    pub(super) fn margin(&self) -> Option<f64> {
+        self.margin
+    }
+
+    /// Whether a run that has ended too soon may last when it is made again.
+    pub(super) fn is_within_noise(&self, cpu: Duration) -> bool {
+        self.nature == Nature::Finite && cpu >= self.timeout && self.margins(cpu) >= NOISE
+    }
+
+    /// A run has outlasted the margin in another pass. If that keeps happening, ours does end.
+    pub(super) fn note_moved_on(&mut self) {
+        self.moved_on += 1;
+        if self.moved_on >= MOVES_OF_A_FINITE_HANG {
+            self.nature = Nature::Finite;
         }
-        self.bar = (self.margins(cpu) * SHARE_OF_INPUT).clamp(1.0, GUESS_BAR);
     }
 
     /// Learns from a guess that ended by itself. True if it was a near miss: slow, for its size.
@@ -220,10 +248,8 @@ mod tests {
     }
 
     #[test]
-    fn the_bar_gives_way_to_an_input_that_is_below_it() {
-        for (input_takes, limits) in
-            [(3550, [151, 150]), (3100, [150, 150]), (2900, [120, 100]), (2100, [100, 100])]
-        {
+    fn the_margin_gives_way_to_an_input_that_has_little() {
+        for (input_takes, limits) in [(4000, [168, 150]), (3000, [140, 125]), (1900, [112, 100])] {
             let mut hang = hang();
             hang.note_refuted(ms(1500), 1000);
             hang.note_input_ended(ms(input_takes));
@@ -246,7 +272,7 @@ mod tests {
         assert_eq!(hang.limit(Proof::Step), Limit::Margin(1.5));
         hang.note_refuted(ms(1500), 1000);
         let limits = [hang.uncut(), hang.limit(Proof::Step), hang.limit(Proof::Result)];
-        assert_eq!(limits.map(percent), [180, 165, 150]);
+        assert_eq!(limits.map(percent), [168, 159, 150]);
         assert_eq!([20, 100, 900].map(|it| hang.note_end(ms(it), 1000)), [false, false, true]);
     }
 }

@@ -63,6 +63,8 @@ struct Beliefs {
     cleared: FxHashSet<blake3::Hash>,
     /// Whether the script accepts each other failure that it has been asked about.
     accepts: FxHashMap<String, bool>,
+    /// The input has been timed.
+    is_gauged: bool,
 }
 
 impl Beliefs {
@@ -115,6 +117,7 @@ impl<'a, R: Runner> TestPolicy<'a, R> {
             hang,
             cleared: FxHashSet::default(),
             accepts: FxHashMap::default(),
+            is_gauged: false,
         };
         TestPolicy { runner, profile, threads, beliefs: Mutex::new(beliefs) }
     }
@@ -130,6 +133,11 @@ impl<'a, R: Runner> TestPolicy<'a, R> {
 
     pub fn fidelity(&self) -> Fidelity {
         self.beliefs().fidelity
+    }
+
+    /// By what factor a hang's result outlasts the timeout.
+    pub fn margin(&self) -> Option<f64> {
+        self.beliefs().hang()?.margin()
     }
 
     fn beliefs(&self) -> MutexGuard<'_, Beliefs> {
@@ -153,6 +161,10 @@ impl<'a, R: Runner> TestPolicy<'a, R> {
             hang.spend(before, run.cpu);
             match (run.seen, limit) {
                 (Seen::Late, Limit::Cut(cut)) => limit = hang.longer(cut),
+                (Seen::Late, Limit::Margin(_)) => {
+                    hang.note_moved_on();
+                    return measured;
+                }
                 _ => return measured,
             }
         }
@@ -219,14 +231,13 @@ impl<'a, R: Runner> TestPolicy<'a, R> {
         Ok(self.beliefs().answer(run, text.len(), Answer::Yes))
     }
 
-    /// Does both at once if there is a job to spare, as there is for the result.
+    /// Does both at once if there is a job to spare, as there is when the search waits for this.
     fn both<A: Send, B: Send>(
         &self,
-        proof: Proof,
         one: impl FnOnce() -> A + Send,
         other: impl FnOnce() -> B + Send,
     ) -> (A, Option<B>) {
-        if proof == Proof::Result && self.threads.current_num_threads() > 1 {
+        if self.threads.current_thread_index().is_none() && self.threads.current_num_threads() > 1 {
             self.threads.join(one, || Some(other()))
         } else {
             (one(), None)
@@ -253,7 +264,7 @@ impl<'a, R: Runner> TestPolicy<'a, R> {
             run
         } else {
             // A script's own timeout cannot be stretched, so the fast test checks the margin.
-            let (margin, beside) = self.both(proof, || self.fast_test(text, limit, token), usual);
+            let (margin, beside) = self.both(|| self.fast_test(text, limit, token), usual);
             match margin? {
                 Guess::Believed(short) if short.seen != Seen::Bug => short,
                 _ => {
@@ -265,28 +276,66 @@ impl<'a, R: Runner> TestPolicy<'a, R> {
         let beliefs = &mut *self.beliefs();
         if let (Seen::Nothing | Seen::OtherFailure, Some(hang)) = (run.seen, &mut beliefs.hang) {
             hang.note_refuted(run.cpu, text.len());
-            return Ok(Answer::No.into());
+            return Ok(Ruling { ended_in: Some(run.cpu), ..Answer::No.into() });
         }
         Ok(beliefs.answer(run, text.len(), Answer::Yes))
     }
 
-    fn gauge(&self, input: &[u8], token: &R::CancelToken) -> Result<Ruling, R::Error> {
-        if !self.beliefs().cleared.is_empty() {
-            return Ok(Answer::Likely.into());
+    /// Time is noisy, and a second run costs less than a rollback.
+    fn prove_hang_twice(
+        &self,
+        text: &[u8],
+        terms: (Proof, Limit),
+        token: &R::CancelToken,
+    ) -> Result<Ruling, R::Error> {
+        let first = self.prove_hang(text, terms, token)?;
+        let is_close = |cpu| self.beliefs().hang().is_some_and(|it| it.is_within_noise(cpu));
+        if first.ended_in.is_some_and(is_close) {
+            self.prove_hang(text, terms, token)
+        } else {
+            Ok(first)
         }
-        let ruling = self.guess(input, Care::Uncut, token)?;
+    }
+
+    fn gauge(&self, input: &[u8], token: &R::CancelToken) -> Result<Ruling, R::Error> {
+        let limit = self.beliefs().hang().map(Hang::limit_for_input);
+        let is_first = !std::mem::replace(&mut self.beliefs().is_gauged, true);
+        let Some(limit) = limit.filter(|_| is_first) else { return Ok(Answer::Likely.into()) };
+        let ruling = self.guess_within(input, limit, token)?;
         if let (Some(cpu), Some(hang)) = (ruling.ended_in, &mut self.beliefs().hang) {
             hang.note_input_ended(cpu);
         }
         Ok(ruling)
     }
 
-    fn prove_steady(
+    fn guess_within(
         &self,
         text: &[u8],
-        proof: Proof,
+        limit: Limit,
         token: &R::CancelToken,
     ) -> Result<Ruling, R::Error> {
+        let other = match self.fast_test(text, limit, token)? {
+            Guess::Believed(run) => {
+                let mut beliefs = self.beliefs();
+                if run.seen == Seen::Bug && beliefs.hang().is_some_and(|it| it.clears(limit)) {
+                    beliefs.cleared.insert(blake3::hash(text));
+                }
+                return Ok(beliefs.answer(run, text.len(), Answer::Likely));
+            }
+            Guess::Open(other) => other,
+        };
+        // A script may do much besides compiling, so only its own runs can tell when to cut it.
+        let is_own_cut = matches!(limit, Limit::Cut(_) | Limit::Outlast(_))
+            && self.profile.fast_test == Fidelity::Useless;
+        let may_hurry = !self.profile.is_script || is_own_cut;
+        let ruling = self.ask_test(text, if may_hurry { limit } else { Limit::Usual }, token)?;
+        if let Some(other) = other.filter(|_| matches!(ruling.answer, Answer::Yes | Answer::No)) {
+            *self.beliefs().accepts.entry(other).or_default() |= ruling.answer == Answer::Yes;
+        }
+        Ok(ruling)
+    }
+
+    fn prove_steady(&self, text: &[u8], token: &R::CancelToken) -> Result<Ruling, R::Error> {
         // How many runs in a row said yes, and the last answer.
         let streak = |runs: usize| {
             let mut last = Ruling::from(Answer::Yes);
@@ -299,7 +348,7 @@ impl<'a, R: Runner> TestPolicy<'a, R> {
             Ok((runs, last))
         };
         let half = || streak(STEADY_RUNS / 2);
-        let (first, beside) = self.both(proof, half, half);
+        let (first, beside) = self.both(half, half);
         let (is_shared, (mut yeses, mut last)) = (beside.is_some(), first?);
         if is_shared || last.answer == Answer::Yes {
             let (more, other) = beside.unwrap_or_else(half)?;
@@ -344,26 +393,7 @@ impl<R: Runner> Judge for TestPolicy<'_, R> {
             (Care::Outlast(time), _) => Limit::Outlast(time),
             _ => self.quick(text),
         };
-        let other = match self.fast_test(text, limit, token)? {
-            Guess::Believed(run) => {
-                let mut beliefs = self.beliefs();
-                if run.seen == Seen::Bug && matches!(limit, Limit::Margin(_)) && care == Care::Uncut
-                {
-                    beliefs.cleared.insert(blake3::hash(text));
-                }
-                return Ok(beliefs.answer(run, text.len(), Answer::Likely));
-            }
-            Guess::Open(other) => other,
-        };
-        // A script may do much besides compiling, so only its own runs can tell when to cut it.
-        let is_own_cut = matches!(limit, Limit::Cut(_) | Limit::Outlast(_))
-            && self.profile.fast_test == Fidelity::Useless;
-        let may_hurry = !self.profile.is_script || is_own_cut;
-        let ruling = self.ask_test(text, if may_hurry { limit } else { Limit::Usual }, token)?;
-        if let Some(other) = other.filter(|_| matches!(ruling.answer, Answer::Yes | Answer::No)) {
-            *self.beliefs().accepts.entry(other).or_default() |= ruling.answer == Answer::Yes;
-        }
-        Ok(ruling)
+        self.guess_within(text, limit, token)
     }
 
     fn confirm(
@@ -377,8 +407,8 @@ impl<R: Runner> Judge for TestPolicy<'_, R> {
             (beliefs.hang().map(|hang| hang.limit(proof)), beliefs.steadiness)
         };
         match (limit, proof) {
-            (Some(limit), _) => self.prove_hang(text, (proof, limit), token),
-            _ if steadiness.is_demanded(proof) => self.prove_steady(text, proof, token),
+            (Some(limit), _) => self.prove_hang_twice(text, (proof, limit), token),
+            _ if steadiness.is_demanded(proof) => self.prove_steady(text, token),
             (None, Proof::Result) => self.vote(text, token),
             (None, Proof::Step) => self.ask_test(text, Limit::Usual, token),
         }

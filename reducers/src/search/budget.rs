@@ -1,16 +1,18 @@
 //! At the edge of a finite hang small gains never run out, so the search has a budget.
 
-/// Leaves room for the first run, the last clean-ups and the proof within 75 timeouts.
-const TIMEOUTS: f64 = 58.0;
+/// Leaves room for the first run, the last clean-ups and the proof within 40 timeouts.
+const TIMEOUTS: f64 = 30.0;
 /// What is granted whenever a file that is still large has lost half its instructions.
-const TIMEOUTS_AFTER_HALVING: f64 = 24.0;
+const TIMEOUTS_AFTER_HALVING: f64 = 20.0;
 
-const TIMEOUTS_TO_SHORTEN: f64 = 14.0;
-const TIMEOUTS_TO_TIDY: f64 = 8.0;
+const TIMEOUTS_TO_SHORTEN: f64 = 7.0;
+const TIMEOUTS_TO_TIDY: f64 = 3.0;
 const LARGE: usize = 256;
-/// Once the chain is short, the search goes on for this long after each gain of one part in `WORTHY`.
-const TIMEOUTS_AFTER_GAIN: f64 = 4.0;
+/// Work on a chain goes on for this long after each gain of one part in `WORTHY`.
+const TIMEOUTS_AFTER_GAIN: f64 = 1.5;
 const WORTHY: usize = 10;
+/// Fewer instructions are never worth a timeout.
+const LEAST_GAIN: usize = 4;
 
 #[derive(Clone, Copy)]
 pub(super) struct Budget {
@@ -30,6 +32,11 @@ impl Budget {
         Budget { timeouts: spent + TIMEOUTS_TO_TIDY, instructions: 0, last_gain: None }
     }
 
+    /// For work that begins after `spent` timeouts, and lasts only while it gains.
+    pub(super) fn while_gaining(instructions: usize, spent: f64) -> Self {
+        Budget { timeouts: f64::INFINITY, instructions: 0, last_gain: Some((spent, instructions)) }
+    }
+
     /// A gain has been confirmed after `spent` timeouts.
     pub(super) fn note_gain(&mut self, instructions: usize, spent: f64) {
         if (LARGE..=self.instructions / 2).contains(&instructions) {
@@ -45,9 +52,14 @@ impl Budget {
 
     /// A version has been accepted, perhaps on a guess.
     pub(super) fn note_step(&mut self, instructions: usize, spent: f64) {
-        if self.last_gain.is_some_and(|(_, last)| instructions <= last - last.div_ceil(WORTHY)) {
+        let is_worthy = |last: usize| instructions + last.div_ceil(WORTHY).max(LEAST_GAIN) <= last;
+        if self.last_gain.is_some_and(|(_, last)| is_worthy(last)) {
             self.wind_down(instructions, spent);
         }
+    }
+
+    pub(super) fn is_winding_down(&self) -> bool {
+        self.last_gain.is_some()
     }
 
     /// What is left is needed to shorten the chain.
@@ -67,10 +79,10 @@ mod tests {
 
     #[test]
     fn at_the_end_only_a_large_gain_buys_more_time() {
-        for (left, end) in [(19, 24.0), (18, 27.0)] {
+        for (left, end) in [(17, 21.5), (16, 22.5)] {
             let mut budget = Budget::new(1000);
             budget.wind_down(20, 20.0);
-            budget.note_step(left, 23.0);
+            budget.note_step(left, 21.0);
             assert!(!budget.is_spent(end) && budget.is_spent(end + 0.1), "{left}");
         }
     }
@@ -78,11 +90,11 @@ mod tests {
     #[test]
     fn only_a_late_halving_buys_more_time() {
         for (gains, end) in [
-            (&[][..], 58.0),
-            (&[(300, 10.0)], 58.0),
-            (&[(100, 50.0)], 58.0),
-            (&[(600, 50.0)], 58.0),
-            (&[(600, 40.0), (500, 50.0), (300, 70.0)], 74.0),
+            (&[][..], 30.0),
+            (&[(300, 5.0)], 30.0),
+            (&[(100, 25.0)], 30.0),
+            (&[(600, 25.0)], 30.0),
+            (&[(600, 20.0), (500, 25.0), (300, 40.0)], 45.0),
         ] {
             let mut budget = Budget::new(1000);
             gains.iter().for_each(|(left, spent)| budget.note_gain(*left, *spent));

@@ -1,4 +1,4 @@
-//! Finds the chain that drives a finite hang's time, and cuts it.
+//! Finds the chain that drives a finite hang's time.
 //!
 //! Some tactic's first or last edits cut off one end of the chain. A search for how many gives both
 //! a scale model that ends in a blink and the shortest chain that still hangs.
@@ -11,20 +11,17 @@ use ir::Cleanup;
 use rustc_hash::FxHashSet;
 
 use super::erased::Stopped;
-use super::growth::{Growth, Law, Sample};
+use super::growth::Sample;
 use super::proposal::{Chunk, Hints, Key, Proposal, Version, by_kind, propose};
 use super::state::Search;
 use super::timing::spread;
 use crate::{Care, Cost, Document, Ruling, Stage, Tactic};
 
-/// A model takes a quarter of the timeout, within these bounds, or down to a quarter of that.
+/// A model takes a twelfth of the timeout, within these bounds, or down to a quarter of that.
 /// A quicker one is mostly LLVM's usual work.
-const MODEL_TIME: [Duration; 2] = [Duration::from_millis(200), Duration::from_millis(1000)];
-/// A chain is shortened to within this share of its length.
-const PRECISION: usize = 32;
+const MODEL_TIME: [Duration; 2] = [Duration::from_millis(150), Duration::from_millis(1000)];
 /// The smallest model is picked from this many.
 const MOST_MODELS: usize = 2;
-const MORE_POINTS: usize = 4;
 const MOST_CUTS: usize = 10;
 const FEWEST_LINKS: usize = 4;
 /// In instructions. It bounds the number of kinds to look at.
@@ -32,19 +29,19 @@ const LONGEST_LINK: usize = 64;
 
 /// One tactic's edits for the head, in the order in which they cut.
 pub(super) struct Chain<D: Document> {
-    pass: usize,
+    pub(super) pass: usize,
     pub(super) end: End,
     tactic: &'static Tactic<D>,
-    edits: Chunk<D>,
+    pub(super) edits: Chunk<D>,
     /// How many of them make the model.
-    cut: usize,
+    pub(super) cut: usize,
     /// What those are about. An edit there may read otherwise once its neighbours have changed.
     places: FxHashSet<Option<Key>>,
     pub(super) model: Arc<Version<D>>,
     pub(super) model_time: Duration,
     /// The model's time goes where the hang's does.
     pub(super) is_alike: bool,
-    samples: Vec<Sample>,
+    pub(super) samples: Vec<Sample>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -68,15 +65,35 @@ impl<D: Document> Chain<D> {
 }
 
 impl<D: Document> Search<'_, '_, D> {
-    /// The cut at one of these ends that gives the smallest model.
-    pub(super) fn find_chain(&mut self, ends: &[End]) -> Result<Option<Chain<D>>, Stopped> {
-        let mut found = Vec::new();
+    /// The cut at one of these ends that gives the smallest model. A cut that goes far and keeps the
+    /// whole hang is made at once, and is then the last version to have been `checked`.
+    pub(super) fn find_chain(
+        &mut self,
+        ends: &[End],
+        checked: &mut u64,
+    ) -> Result<Option<Chain<D>>, Stopped> {
+        let (mut found, mut brinks) = (Vec::new(), Vec::new());
         for (pass, end, edits) in self.cuts(ends).into_iter().take(MOST_CUTS) {
             // One that is not alike counts as half.
             if found.iter().map(|it: &Chain<D>| 1 + usize::from(it.is_alike)).sum::<usize>()
                 < 2 * MOST_MODELS
             {
-                found.extend(self.search_for_model(pass, end, edits)?);
+                found.extend(self.search_for_model(pass, end, edits, &mut brinks)?);
+            }
+        }
+        brinks.retain(|(_, it)| it.counts.instructions * 3 <= self.head.counts.instructions * 2);
+        brinks.sort_by_key(|(_, it)| it.size);
+        for batch in brinks.chunks(self.jobs).take(MOST_MODELS) {
+            if self.is_out_of_time() {
+                break;
+            }
+            let versions = Vec::from_iter(batch.iter().map(|(_, it)| it.clone()));
+            let rulings = self.time_all(batch[0].0, &versions, Care::Uncut)?;
+            let lasting = batch.iter().zip(rulings).find(|it| it.1.answer.is_interesting());
+            if let Some(((pass, version), ruling)) = lasting {
+                self.keep(*pass, version.clone(), ruling.answer)?;
+                *checked = version.id;
+                return self.find_chain(ends, checked);
             }
         }
         Ok(found.into_iter().min_by_key(|chain| (!chain.is_alike, chain.model.size)))
@@ -116,11 +133,13 @@ impl<D: Document> Search<'_, '_, D> {
         cuts.into_iter().map(|(_, cut)| cut).collect()
     }
 
+    /// Adds to `brinks` the last version that outlasts a model, if the next one is far quicker.
     fn search_for_model(
         &mut self,
         pass: usize,
         end: End,
         edits: Chunk<D>,
+        brinks: &mut Vec<(usize, Arc<Version<D>>)>,
     ) -> Result<Option<Chain<D>>, Stopped> {
         let (longest, mut samples) = (self.model_time(), Vec::new());
         let mut best: Option<(usize, Arc<Version<D>>, Duration)> = None;
@@ -146,6 +165,9 @@ impl<D: Document> Search<'_, '_, D> {
                 }
             }
         }
+        if quick - slow == 1 && slow > 0 && !is_good(&best) {
+            brinks.push((pass, self.edited(&edits[..slow])));
+        }
         let Some((cut, model, model_time)) = best else { return Ok(None) };
         let is_alike = self.lasts(pass, &model, Care::Outlast(model_time * 3 / 5))?;
         let tactic = self.passes[pass].tactic;
@@ -165,62 +187,19 @@ impl<D: Document> Search<'_, '_, D> {
         }))
     }
 
-    /// Cuts off as much of the chain as the hang can spare.
-    pub(super) fn shorten(&mut self, mut chain: Chain<D>) -> Result<(), Stopped> {
-        let (mut holds, mut fails, mut best) = (0, chain.cut, None::<(Arc<Version<D>>, _)>);
-        while fails - holds > (chain.edits.len() / PRECISION).max(1) && !self.is_out_of_time() {
-            let cuts = spread(holds, fails, self.jobs);
-            let versions: Vec<_> =
-                cuts.iter().map(|cut| self.edited(&chain.edits[..*cut])).collect();
-            let rulings = self.time_all(chain.pass, &versions, Care::Uncut)?;
-            for ((cut, version), ruling) in cuts.into_iter().zip(versions).zip(rulings) {
-                chain.samples.extend(self.sample(chain.edits.len() - cut, &version, &ruling));
-                if !ruling.answer.is_interesting() {
-                    fails = fails.min(cut);
-                    continue;
-                }
-                if cut < fails {
-                    holds = cut;
-                }
-                if version.size < best.as_ref().map_or(&self.head, |(it, _)| it).size {
-                    best = Some((version, ruling.answer));
-                }
-            }
-        }
-        self.fit_growth(&mut chain, fails)?;
-        best.map_or(Ok(()), |(version, answer)| self.keep(chain.pass, version, answer))
-    }
-
-    /// Times a few more cuts from `least` on, if those so far fit no law.
-    fn fit_growth(&mut self, chain: &mut Chain<D>, least: usize) -> Result<(), Stopped> {
-        let has_law = |chain: &Chain<D>| Growth::fit(&chain.samples, None).law != Law::Finite;
-        if self.growth.law == Law::Finite && !has_law(chain) && !self.is_out_of_time() {
-            let most = (chain.cut + (chain.edits.len() - chain.cut).div_ceil(3) + 1)
-                .min(chain.edits.len());
-            let cuts = spread(least, most, MORE_POINTS);
-            let versions: Vec<_> =
-                cuts.iter().map(|cut| self.edited(&chain.edits[..*cut])).collect();
-            let rulings = self.time_all(chain.pass, &versions, Care::Uncut)?;
-            for ((cut, version), ruling) in cuts.into_iter().zip(versions).zip(rulings) {
-                chain.samples.extend(self.sample(chain.edits.len() - cut, &version, &ruling));
-            }
-        }
-        let growth = Growth::fit(&chain.samples, None);
-        // A later chain has less that takes no time, so it wins a tie.
-        if growth.merit() >= self.growth.merit() {
-            self.growth = growth;
-        }
-        Ok(())
-    }
-
     fn model_time(&self) -> Duration {
         let [least, most] = MODEL_TIME;
         let Cost::Timeout { timeout, .. } = self.context.judge.cost() else { return least };
-        (timeout / 4).clamp(least, most).min(timeout / 2)
+        (timeout / 12).clamp(least, most).min(timeout / 2)
     }
 
     /// `None` unless the run ended, and took long enough to be more than LLVM's usual work.
-    fn sample(&self, length: usize, version: &Version<D>, ruling: &Ruling) -> Option<Sample> {
+    pub(super) fn sample(
+        &self,
+        length: usize,
+        version: &Version<D>,
+        ruling: &Ruling,
+    ) -> Option<Sample> {
         let cpu = ruling.ended_in.filter(|cpu| *cpu >= self.model_time() / 4)?;
         Some(Sample { length: length as u64, instructions: version.counts.instructions, cpu })
     }

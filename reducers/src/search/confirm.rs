@@ -14,6 +14,8 @@ use super::terms::Phase;
 use super::trust::Trust;
 use crate::{Answer, Care, Cost, Course, Document, Proof, Ruling};
 
+const STEPS_TO_SUSPECT: usize = 2;
+
 impl<D: Document> Search<'_, '_, D> {
     /// `None` unless the failure is a hang.
     pub(super) fn timeouts_spent(&self) -> Option<f64> {
@@ -36,7 +38,7 @@ impl<D: Document> Search<'_, '_, D> {
         if answer == Answer::Yes { self.publish_if_better(&version) } else { Ok(()) }
     }
 
-    fn publish_if_better(&mut self, version: &Arc<Version<D>>) -> Result<(), Stopped> {
+    pub(super) fn publish_if_better(&mut self, version: &Arc<Version<D>>) -> Result<(), Stopped> {
         let so_far = self.history.published.as_ref().unwrap_or(&self.history.steps[0].version);
         if version.size <= so_far.size { self.publish(version) } else { Ok(()) }
     }
@@ -58,7 +60,11 @@ impl<D: Document> Search<'_, '_, D> {
     pub(super) fn start_confirming(&mut self) -> bool {
         let is_running = self.running.iter().any(|job| matches!(job.purpose, Purpose::Confirm(_)));
         // Clean-ups at a hang's edge are checked together with what follows them.
-        if is_running || matches!(self.phase, Phase::Tidying { .. }) || !self.is_confirmation_due()
+        // So is the little that follows a chain's cut: by the final proof.
+        if is_running
+            || self.budget.is_winding_down()
+            || matches!(self.phase, Phase::Tidying { .. } | Phase::EdgeReached)
+            || !self.is_confirmation_due()
         {
             return false;
         }
@@ -162,7 +168,7 @@ impl<D: Document> Search<'_, '_, D> {
         Ok(holds)
     }
 
-    fn confirm(&mut self, at: usize) -> Result<bool, Stopped> {
+    pub(super) fn confirm(&mut self, at: usize) -> Result<bool, Stopped> {
         let holds = self.holds(at, |judge, text, token| judge.confirm(text, Proof::Step, token))?;
         if holds {
             self.history.note_yes(at);
@@ -201,7 +207,9 @@ impl<D: Document> Search<'_, '_, D> {
                 return self.roll_back(good, bad, Self::guess_again).map(drop);
             }
             Cost::Timeout { is_finite: true, .. } if matches!(self.phase, Phase::Open) => {
-                return self.retreat_from_edge(good, bad);
+                // The search is about to go back further than any rollback would.
+                self.note_shortening(None);
+                return Ok(());
             }
             Cost::Timeout { is_finite: true, timeout, .. } => {
                 // Most often one step lost nearly all the time, and short runs can find that one.
@@ -213,6 +221,8 @@ impl<D: Document> Search<'_, '_, D> {
                     bad = self.first_bad(good, bad, lasts)?;
                     let holds = bad - 1 == good || self.confirm(bad - 1)?;
                     *(if holds { &mut good } else { &mut bad }) = bad - 1;
+                } else {
+                    (good, bad) = self.last_to_hold(good, bad)?;
                 }
             }
             _ => {}
@@ -245,19 +255,19 @@ impl<D: Document> Search<'_, '_, D> {
         self.observer.changed_course(Course::CutLater);
     }
 
-    /// The hang has proved finite. Keeps the large gains that hold: the small ones are not worth a
-    /// timeout each, and the time that they took off is better spent later.
-    fn retreat_from_edge(&mut self, good: usize, bad: usize) -> Result<(), Stopped> {
-        let left = |at: usize| self.history.steps[at].version.counts.instructions;
-        let gains: Vec<usize> =
-            (good + 1..bad).filter(|at| left(*at) * 8 < left(at - 1) * 7).collect();
-        let lasting = self.count_lasting(&gains, false)?;
-        let last = match gains[..lasting].last() {
-            Some(&last) if self.confirm(last)? => last,
-            _ => good,
-        };
-        self.note_shortening(None);
-        self.drop_steps(last + 1)
+    /// Where a hang is only just too short, the last steps that removed code are the likely cause.
+    fn last_to_hold(&mut self, good: usize, mut bad: usize) -> Result<(usize, usize), Stopped> {
+        for _ in 0..STEPS_TO_SUSPECT {
+            let left = |at: usize| self.history.steps[at].version.counts.instructions;
+            let Some(suspect) = (good + 1..=bad).rfind(|at| left(*at) < left(at - 1)) else {
+                break;
+            };
+            if suspect - 1 == good || self.confirm(suspect - 1)? {
+                return Ok((suspect - 1, suspect));
+            }
+            bad = suspect - 1;
+        }
+        Ok((good, bad))
     }
 
     fn undo_false_yes(&mut self, bad: usize) -> Result<(), Stopped> {
@@ -289,7 +299,7 @@ impl<D: Document> Search<'_, '_, D> {
         Ok(wrong.map(|(pass, _)| pass))
     }
 
-    fn drop_steps(&mut self, bad: usize) -> Result<(), Stopped> {
+    pub(super) fn drop_steps(&mut self, bad: usize) -> Result<(), Stopped> {
         self.context.forget(|answer| !answer.is_interesting());
         self.history.roll_back(bad);
         self.return_to_best();

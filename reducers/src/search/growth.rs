@@ -5,6 +5,7 @@ use std::time::Duration;
 /// Fewer points, or times closer together than this factor, fit any law.
 const FEWEST_POINTS: usize = 3;
 const LEAST_SPREAD: f64 = 4.0;
+const POINTS_TO_GO_BY: usize = 4;
 /// No algorithm in LLVM is of this degree.
 const LEAST_EXPONENTIAL_POWER: f64 = 5.5;
 /// Where whole links are cut, the code grows with at least this power of the length.
@@ -71,6 +72,28 @@ impl Growth {
         };
         Growth { law, points, number: None }
     }
+}
+
+/// By the law that the slowest samples follow, if they follow any.
+pub(super) fn length_that_takes(samples: &[Sample], time: Duration) -> Option<u64> {
+    let mut points = samples.to_vec();
+    points.sort_by_key(|it| it.length);
+    points.dedup_by_key(|it| it.length);
+    let points = &points[points.len().saturating_sub(POINTS_TO_GO_BY)..];
+    let (quickest, slowest) = (points.first()?, points.last()?);
+    let is_ordered = points.array_windows().all(|[short, long]| long.cpu * 5 / 4 >= short.cpu);
+    (is_ordered && slowest.cpu >= quickest.cpu * 3 / 2).then_some(())?;
+    let slope_over = |scale: fn(f64) -> f64| {
+        slope(&Vec::from_iter(
+            points.iter().map(|it| (scale(it.length as f64), it.cpu.as_secs_f64().ln())),
+        ))
+    };
+    let (from, rise) = (slowest.length as f64, time.div_duration_f64(slowest.cpu).ln());
+    let length = match slope_over(f64::ln) {
+        LEAST_EXPONENTIAL_POWER.. => from + rise / slope_over(|it| it),
+        power => from * (rise / power).exp(),
+    };
+    Some(length.ceil() as u64)
 }
 
 fn law(points: &[Sample]) -> Law {

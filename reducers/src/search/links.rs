@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
+use super::budget::Budget;
 use super::chain::Chain;
 use super::erased::Stopped;
 use super::proposal::{Chunk, Gain, Key, Version, by_kind};
@@ -51,12 +52,13 @@ impl<D: Document> Search<'_, '_, D> {
     ) -> Result<Applied, Stopped> {
         let mut pace = chain.map_or(0.0, |it| it.model_time.as_secs_f64() / length(&it.model));
         let (mut applied, mut seen) = (Vec::new(), FxHashSet::default());
+        let mut budget = Budget::while_gaining(self.head.counts.instructions, self.spent());
         'gained: loop {
             let base = self.model_of(chain, &self.head);
             let longest = Duration::from_secs_f64(pace * length(&base) / KEPT_PACE);
             let care = chain.map_or(Care::Uncut, |it| Care::Outlast(longest.max(it.model_time)));
             let mut waiting = self.groups(chain.is_some(), &failed).into_iter();
-            while !self.is_short_of_time() {
+            while !self.is_short_of_time() && (chain.is_none() || !budget.is_spent(self.spent())) {
                 let trials = waiting.by_ref().filter_map(|group| self.trial(group, chain, &base));
                 let batch: Vec<_> =
                     trials.filter(|it| seen.insert(it.hash)).take(self.jobs).collect();
@@ -79,11 +81,16 @@ impl<D: Document> Search<'_, '_, D> {
                     pace = pace.max(new_pace * KEPT_PACE);
                     applied.push((group.key, version.id));
                     self.keep(group.pass, version, Answer::Likely)?;
+                    budget.note_step(self.head.counts.instructions, self.spent());
                     continue 'gained;
                 }
             }
             return Ok(applied);
         }
+    }
+
+    fn spent(&self) -> f64 {
+        self.timeouts_spent().unwrap_or_default()
     }
 
     fn model_of(&self, chain: Option<&Chain<D>>, version: &Arc<Version<D>>) -> Arc<Version<D>> {
@@ -151,7 +158,9 @@ impl<D: Document> Search<'_, '_, D> {
         let is_worth_a_test = |group: &Group<D>, version: &Version<D>| {
             let gain = whole.saturating_sub(version.counts.instructions);
             match has_model {
-                true => version.size < self.head.size && (gain > 0 || group.edits.len() >= MANY),
+                // A few edits may take much of the whole's time, and little of the model's.
+                true if group.edits.len() < MANY => gain >= (whole / WORTH_A_TIMEOUT).max(2),
+                true => version.size < self.head.size,
                 false => gain >= (whole / WORTH_A_TIMEOUT).max(2),
             }
         };

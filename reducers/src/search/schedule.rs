@@ -15,6 +15,8 @@ use crate::{Answer, Cost, Document, Stage, Tactic};
 
 /// Tests in a row that a tactic may fail before the others of its stage have a turn.
 const FIRST_PATIENCE: u32 = 4;
+/// What each of the last stages gets once the time is up.
+const COSMETIC_TESTS: u64 = 3;
 /// A test that keeps contradicting itself ends the search after this many failed endings.
 const MOST_FAILED_ENDINGS: u32 = 8;
 const MOST_FAILED_SLOW_ENDINGS: u32 = 2;
@@ -37,7 +39,6 @@ impl<D: Document> Search<'_, '_, D> {
             if matches!(self.phase, Phase::Open | Phase::EdgeReached)
                 && self.context.is_at_the_edge()
             {
-                self.confirm_best()?;
                 self.learn_on_models()?;
                 endings = 0;
                 continue;
@@ -167,12 +168,15 @@ impl<D: Document> Search<'_, '_, D> {
             (0..self.passes.len()).filter(|it| self.passes[*it].reducer.stage == stage).collect();
         open.iter().for_each(|pass| self.passes[*pass].restart());
         let (mut patience, setbacks) = (FIRST_PATIENCE, self.history.setbacks);
+        let last_chance = self.tests() + COSMETIC_TESTS;
         while !open.is_empty() {
             self.wait_for_a_job()?;
             // However long the search was, its result should still be readable.
             let is_cosmetic = COSMETIC.contains(&stage);
             let is_over = self.is_out_of_time() || self.history.setbacks != setbacks;
-            if self.is_past_deadline() || !is_cosmetic && is_over {
+            // At a hang's edge, though, each no may cost a timeout.
+            let has_had_chance = self.context.is_at_the_edge() && self.tests() >= last_chance;
+            if self.is_past_deadline() || is_over && (!is_cosmetic || has_had_chance) {
                 break;
             }
             match open.iter().position(|pass| self.passes[*pass].misses < patience) {

@@ -51,23 +51,20 @@ impl<D: Document> Search<'_, '_, D> {
         Ok(rulings.iter().all(|ruling| ruling.answer.is_interesting()))
     }
 
-    /// How many of these steps hang for long enough, given that each takes less than the one before.
-    /// With `tries_last`, all are expected to.
-    pub(super) fn count_lasting(
-        &mut self,
-        steps: &[usize],
-        mut tries_last: bool,
-    ) -> Result<usize, Stopped> {
-        let (mut holds, mut fails) = (0, steps.len() + 1);
+    /// Lets the judge learn how much time the input has to spare.
+    pub(super) fn gauge(&mut self) -> Result<(), Stopped> {
+        self.lasts(0, &self.history.steps[0].version.clone(), Care::Gauge).map(drop)
+    }
+
+    /// How many of these hang for long enough, given that each takes less than the one before.
+    pub(super) fn count_lasting(&mut self, versions: &[Arc<Version<D>>]) -> Result<usize, Stopped> {
+        let (mut holds, mut fails, mut reach) = (0, versions.len() + 1, self.jobs + 1);
         while fails - holds > 1 {
-            let last = std::mem::take(&mut tries_last).then_some(steps.len());
-            let mut counts =
-                spread(holds, last.unwrap_or(fails), self.jobs - usize::from(last.is_some()));
-            counts.extend(last);
-            let picked = counts.iter().map(|count| &self.history.steps[steps[count - 1]]);
-            let pass = picked.clone().find_map(|step| step.origin).map_or(0, |(pass, _)| pass);
-            let versions: Vec<_> = picked.map(|step| step.version.clone()).collect();
-            let rulings = self.time_all(pass, &versions, Care::Uncut)?;
+            // A run that ends is cheaper than one that lasts, so the probes start at that side.
+            let counts = spread(holds.max(fails.saturating_sub(reach)), fails, self.jobs);
+            reach *= 3;
+            let picked = Vec::from_iter(counts.iter().map(|count| versions[count - 1].clone()));
+            let rulings = self.time_all(0, &picked, Care::Uncut)?;
             let answers =
                 || counts.iter().zip(&rulings).map(|(at, it)| (*at, it.answer.is_interesting()));
             holds = answers().filter(|(_, lasts)| *lasts).fold(holds, |most, (at, _)| most.max(at));

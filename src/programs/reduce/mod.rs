@@ -195,7 +195,8 @@ fn find(
 ) -> Established<(AnyBug, u64)> {
     let wants_trial_run = !cx.is_remote && args.repeat <= 1;
     let cx = &cx.with(|it| {
-        (it.check_margin, it.wants_trial_run, it.attempts) = (true, wants_trial_run, args.repeat)
+        (it.check_margin, it.wants_trial_run, it.attempts) = (true, wants_trial_run, args.repeat);
+        it.allows_any_slow_pass = true;
     });
     let naming = args.failure.naming()?;
     if let Some(found) = kinds::in_source(kind, input, &naming, cx) {

@@ -5,6 +5,8 @@ mod guess;
 mod other_failures;
 mod runner;
 
+use std::sync::atomic::Ordering;
+
 use interestingness::{
     Ending, Format, Invocation, Kind, Options, Pool, Run, Test, Tool, Toolchain,
 };
@@ -13,7 +15,7 @@ use reducers::{Fidelity, Pace, TestPolicy};
 use super::Crash;
 use crate::case::{Established, Growth, Plan, SearchOptions, Searched, Searcher, Subject};
 use crate::trouble::{Explain, Result};
-use runner::PoolRunner;
+use runner::{MARGIN, PoolRunner};
 
 pub fn search(crash: &Crash, options: &SearchOptions, searcher: Searcher) -> Established<Searched> {
     let (subject, runner) = (&crash.subject, PoolRunner::new(crash, options)?);
@@ -44,6 +46,21 @@ pub fn search(crash: &Crash, options: &SearchOptions, searcher: Searcher) -> Est
     })?;
     if runner.fast.is_some() && policy.fidelity() == Fidelity::Useless {
         options.cx.detail("only a new process shows the failure, so the command itself ran");
+    }
+    if let Some(margin) =
+        policy.margin().filter(|it| *it < MARGIN && runner.failure().kind == Kind::Hang)
+    {
+        options.cx.warn(format_args!(
+            "the input barely outlasts the timeout, so the result has a margin of only {:.0}% and \
+             may not hang on a faster machine; give a shorter timeout",
+            (margin - 1.0) * 100.0
+        ));
+    }
+    if runner.is_spread.load(Ordering::Relaxed) {
+        options.cx.warn(
+            "the input's time is spread over several passes, so the result is slow as a whole, and \
+             may be stopped in another pass than the one that is named",
+        );
     }
     Ok(Ok(Searched {
         tests: runner.tests(),

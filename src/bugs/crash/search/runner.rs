@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -26,7 +26,7 @@ use crate::trouble::{Explain, Result, Trouble, check_interrupt};
 const PATIENCE: u32 = 10;
 const LEAST_PATIENCE: Duration = Duration::from_millis(500);
 /// A hang's result outlasts the timeout by this factor, if the input did.
-const MARGIN: f64 = 1.5;
+pub(super) const MARGIN: f64 = 1.5;
 
 pub(super) struct PoolRunner<'a> {
     subject: &'a Subject,
@@ -37,6 +37,9 @@ pub(super) struct PoolRunner<'a> {
     good_clang: Option<&'a GoodClang>,
     /// How often each of LLVM's functions was among the innermost when a hang was stopped.
     pub(super) stops: Mutex<BTreeMap<String, u32>>,
+    /// The input itself has been stopped in two passes, so that neither is the hang.
+    pub(super) is_spread: AtomicBool,
+    allows_any_pass: bool,
     /// The texts in which the fast test has found the bug, and so has found valid.
     verified: Mutex<HashSet<blake3::Hash>>,
     own_tests: AtomicU64,
@@ -55,6 +58,8 @@ impl<'a> PoolRunner<'a> {
             drift: Drift::new(crash),
             good_clang: crash.helpers.as_ref().and_then(|it| it.good.as_ref()),
             stops: Mutex::default(),
+            is_spread: false.into(),
+            allows_any_pass: crash.cx.request.allows_any_slow_pass,
             verified: Mutex::default(),
             own_tests: 0.into(),
             fast_tests: crash.helpers.as_ref().map_or(trial_runs, |it| it.tests).into(),
@@ -189,10 +194,18 @@ impl<'a> PoolRunner<'a> {
         let stop = is_late.then(|| Failure::of(&run)).flatten();
         let hang = || Failure { kind: Kind::Hang, ..self.failure().clone() };
         let is_elsewhere = stop.as_ref().is_some_and(|stop| !hang().same_bug(stop));
+        let is_full_run =
+            matches!(limit, Limit::Margin(_)) && *text == self.subject.case.input.bytes[..];
+        if is_elsewhere && is_full_run && self.allows_any_pass && self.failure().kind == Kind::Hang
+        {
+            self.is_spread.store(true, Ordering::Relaxed);
+        }
+        let is_any_pass = is_elsewhere && self.is_spread.load(Ordering::Relaxed);
         let mut other_failure = None;
         let seen = match wanted.judge(&run, Strictness::SameBuild) {
-            _ if is_cut && is_elsewhere => Seen::Late,
+            _ if is_cut && is_elsewhere && !is_any_pass => Seen::Late,
             _ if is_cut => Seen::Cut,
+            Verdict::FailsOtherwise(_) if is_any_pass => Seen::Bug,
             Verdict::Shows if self.drift.has_drifted(wanted, &run, text)? => Seen::OtherFailure,
             Verdict::Shows if !self.is_valid_source(text)? => Seen::OtherFailure,
             Verdict::Shows => Seen::Bug,
