@@ -66,7 +66,13 @@ fn asm_strings(tree: &Tree) -> FxHashMap<usize, Asm> {
         let is_qualifier =
             |at| matches!(tree.text(at).trim_matches('_'), "volatile" | "inline" | "goto");
         let open = (at + 1..).find(|at| !is_qualifier(*at)).filter(|at| tree.opens(*at, "("));
-        let earlier = (0..at).rev().map(|at| tree.text(at));
+        // A function's parameters may be `register` too.
+        let back = |at: &usize| match tree.before(*at) {
+            ")" => Some(tree.previous(*at)),
+            _ => at.checked_sub(1),
+        };
+        let earlier = std::iter::successors(back(&at), back);
+        let earlier = earlier.map(|at| tree.text(at));
         let mut declaration =
             earlier.take_while(|it| !matches!(*it, ";" | "{" | "}") && !ASM.contains(it));
         let mut part =

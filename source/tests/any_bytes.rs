@@ -96,7 +96,7 @@ fn line_markers_tell_the_headers_from_the_file() {
 
 #[test]
 fn asm_loses_its_text_and_keeps_its_registers() {
-    let text = br#"int f(void) asm("" "secret"); register long r asm("rsp");
+    let text = br#"int f(register int a) asm("" "secret"); register long r asm("rsp");
         void g() { if (r) asm("call secret"); __asm__ volatile("secret %0" : "=r"(r) :: "memory"); }
         int h __attribute__((section(".data." "secret")));"#;
     let left = String::from_utf8(source::tidy_anonymous(text, Forced::Kept)).unwrap();
