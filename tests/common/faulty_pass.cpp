@@ -29,6 +29,13 @@ struct Faulty : PassInfoMixin<Faulty> {
     StringRef Fault = F.getName();
     if (Fault == "parent")
       printf("%d", getppid());
+    // Prints what a run can see of earlier ones, and leaves all of that changed.
+    if (static int Runs; Fault == "traces") {
+      bool IsIgnored = signal(SIGUSR2, SIG_IGN) == SIG_IGN;
+      printf("%d %d %d %d %p %p", getpid(), ++Runs, IsIgnored, dup(0), malloc(99), malloc(99 << 20));
+    }
+    if (Fault == "segfault")
+      *(volatile int *)8 = 0;
     if (Fault == "terminate")
       kill(0, SIGTERM);
     if (Fault == "orphan") {

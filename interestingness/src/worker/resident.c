@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -17,7 +18,7 @@ enum { STOP = SIGVTALRM };
 static const int fatal_signals[] = {SIGSEGV, SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGTRAP};
 
 static int link_socket, last_status;
-// A process that the run forks is not the resident.
+// A process or a thread that the run starts is not the resident.
 static pid_t resident;
 static struct sigaction their_abort;
 
@@ -80,7 +81,7 @@ static void report_end(int can_stay) {
 void llwhittle_end_run(int status) {
     block_signals();
     last_status = status;
-    if (getpid() == resident) llwhittle_rewind(report_end);
+    if (syscall(SYS_gettid) == resident) llwhittle_rewind(report_end);
     die();
 }
 

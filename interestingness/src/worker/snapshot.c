@@ -17,6 +17,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <ucontext.h>
@@ -212,6 +213,9 @@ __attribute__((noinline)) static void save(void) {
 
 int llwhittle_take_snapshot(void) {
     if (!getcontext || !makecontext || !setcontext || getpagesize() != PAGE) return 0;
+    // The time of all runs would count towards the limit that is meant for each.
+    struct rlimit cpu;
+    if (getrlimit(RLIMIT_CPU, &cpu) != 0 || cpu.rlim_cur != RLIM_INFINITY) return 0;
     if (!snapshot) {
         void *room = mmap(NULL, sizeof *snapshot, PROT_READ | PROT_WRITE,
                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);

@@ -14,6 +14,8 @@ use crate::common::{Case, llvm_tool};
 use crate::supervision::{is_alive, pid_in, wait_for};
 use crate::{MAJORS, TINY, llvm_without_library, pool, settings, text, tool};
 
+const LIMIT: Duration = Duration::from_millis(100);
+
 static PLUGIN: LazyLock<PathBuf> = LazyLock::new(|| {
     let source = include_str!("../../../tests/common/faulty_pass.cpp");
     compile("faulty.so", source, &["-shared", "-fPIC", "-fno-rtti", "-I/usr/lib/llvm-22/include"])
@@ -138,6 +140,26 @@ fn a_failed_assertion_and_a_signal_end_only_their_run() {
 }
 
 #[test]
+fn one_process_makes_run_after_run_and_keeps_nothing_of_them() {
+    let opt = Faulty::new(settings());
+    let first = text(&opt.run("traces", forked()).stdout);
+    let is_as_new = || text(&opt.run("traces", forked()).stdout) == first;
+    assert!(first.contains(" 1 0 ") && is_as_new(), "{first}");
+    assert_eq!(opt.run("segfault", forked()).ending, Ending::Signal(libc::SIGSEGV));
+    assert!(is_as_new());
+    let remainder = b"define i8 @f(i8 %a) {\n  %b = urem i8 %a, 3\n  ret i8 %b\n}\n";
+    let run = opt.pool.run(&opt.test, remainder, &forked()).unwrap();
+    assert!(run.ending == Ending::Signal(libc::SIGABRT) && is_as_new());
+    for limit in [Options::timeout(LIMIT), Options { cpu_limit: Some(LIMIT), ..forked() }] {
+        assert!(opt.run("hang", limit).ending == Ending::TimedOut && is_as_new());
+    }
+    // One that is killed between two runs is no run's failure.
+    kill_process(opt.published(), Signal::KILL).unwrap();
+    wait_for("it to die", || !is_alive(opt.published()));
+    assert!(opt.run("fine", forked()).success());
+}
+
+#[test]
 fn a_hang_a_flood_and_a_hog_meet_their_limits() {
     let opt = Faulty::new(Settings { memory_limit: Some(200 << 20), ..settings() });
     let (server, limit) = (opt.server(), Duration::from_millis(400));
@@ -167,7 +189,7 @@ fn what_a_run_starts_dies_with_it() {
 }
 
 #[test]
-fn cancelling_kills_the_run_and_spares_the_server() {
+fn cancelling_ends_the_run_and_spares_the_server() {
     let (opt, cancel) = (Faulty::new(settings()), Cancel::new());
     let server = opt.server();
     std::thread::scope(|scope| {
@@ -176,7 +198,7 @@ fn cancelling_kills_the_run_and_spares_the_server() {
         let run = opt.published();
         cancel.cancel();
         assert_eq!(running.join().unwrap().ending, Ending::Cancelled);
-        assert!(!is_alive(run));
+        assert!(text(&opt.run("traces", forked()).stdout).starts_with(&format!("{run} 1 ")));
     });
     assert_eq!(opt.server(), server);
 }
@@ -186,6 +208,7 @@ fn a_killed_server_is_replaced_and_its_run_is_repeated() {
     let opt = Faulty::new(settings());
     let idle = opt.server();
     kill_process(idle, Signal::KILL).unwrap();
+    wait_for("the server to die", || !is_alive(idle));
     let busy = opt.server();
     assert_ne!(busy, idle);
     std::thread::scope(|scope| {

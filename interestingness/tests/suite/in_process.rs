@@ -129,7 +129,7 @@ fn a_hang_names_its_pass() {
 }
 
 #[test]
-fn a_reused_process_gives_way_after_a_crash_a_hang_a_refusal_or_a_script() {
+fn a_reused_process_goes_on_after_a_crash_a_hang_a_refusal_or_a_script() {
     let (crash, hang) = (Case::example("vectorcombine-lane"), Case::example("instcombine-hang"));
     let limit = Duration::from_millis(300);
     let options = Options { reuses_process: true, ..Options::timeout(limit) };
