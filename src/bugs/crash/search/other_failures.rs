@@ -1,5 +1,6 @@
 //! Keeps the first candidate that showed each failure other than the one being reduced.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
@@ -14,22 +15,40 @@ pub(super) struct OtherFailures {
     /// The output's path, beside which the files go.
     beside: Option<PathBuf>,
     kept: Mutex<Vec<(Failure, PathBuf)>>,
+    /// The signatures that have had their run.
+    tried: Mutex<HashSet<String>>,
 }
 
 impl OtherFailures {
     pub(super) fn new(beside: Option<&Path>) -> Self {
-        OtherFailures { beside: beside.map(PathBuf::from), kept: Mutex::default() }
+        OtherFailures {
+            beside: beside.map(PathBuf::from),
+            kept: Mutex::default(),
+            tried: Mutex::default(),
+        }
     }
 
-    pub(super) fn note(&self, failure: Failure, text: &[u8], format: Format) -> Result<()> {
+    /// A guess may fail where the compiler does not, so what is kept is what `run_test` finds.
+    pub(super) fn note(
+        &self,
+        guessed: &Failure,
+        (text, format): (&[u8], Format),
+        run_test: impl FnOnce() -> Result<Option<Failure>>,
+    ) -> Result<()> {
         let Some(beside) = &self.beside else { return Ok(()) };
-        let mut kept = self.kept.lock().unwrap_or_else(PoisonError::into_inner);
-        if kept.len() == MOST_KEPT
-            || kept.iter().any(|(known, _)| known.signature() == failure.signature())
+        let kept = || self.kept.lock().unwrap_or_else(PoisonError::into_inner);
+        let signature = guessed.signature();
+        if kept().len() >= MOST_KEPT
+            || !self.tried.lock().unwrap_or_else(PoisonError::into_inner).insert(signature.clone())
         {
             return Ok(());
         }
-        kept.push((failure, save_beside(beside, "other", format.extension(), text)?));
+        if let Some(failure) = run_test()?.filter(|it| it.signature() == signature) {
+            let mut kept = kept();
+            if kept.len() < MOST_KEPT {
+                kept.push((failure, save_beside(beside, "other", format.extension(), text)?));
+            }
+        }
         Ok(())
     }
 

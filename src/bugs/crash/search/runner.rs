@@ -221,7 +221,12 @@ impl<'a> PoolRunner<'a> {
                     && (failure.kind == Kind::Error
                         || self.failure().same_bug_across_builds(&failure));
                 if !self.subject.case.test.is_script() && !is_expected {
-                    self.others.note(failure, text, self.subject.case.test.format_of(text))?;
+                    let again = || Ok(Failure::of(&self.run_test(text, &self.subject.options())?));
+                    self.others.note(
+                        &failure,
+                        (text, self.subject.case.test.format_of(text)),
+                        again,
+                    )?;
                 }
                 Seen::OtherFailure
             }
