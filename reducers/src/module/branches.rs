@@ -75,21 +75,27 @@ fn both_in_turn(module: &Module) -> Vec<Edit> {
             }
             let in_turn = |(first, second): (usize, usize)| {
                 let exit = terminator(function, first)?;
-                let onward = exit.operands_in(Role::Successor).next()?;
-                let is_open = matches!(exit.opcode, Opcode::Br | Opcode::Invoke)
-                    && is_plain(analysis.block(exit.successors().next()?)?);
                 let mut labels = block.terminator()?.operands_in(Role::Successor);
-                let label = labels.nth(usize::from(second == right))?;
-                let text = cat!(block.terminator()?.at(label.span));
+                let label = block.terminator()?.at(labels.nth(usize::from(second == right))?.span);
+                let is_free = || {
+                    !function.blocks[first].instructions.iter().any(|it| it.must_precede_return())
+                };
+                let (span, text) = match exit.opcode {
+                    Opcode::Br | Opcode::Invoke
+                        if is_plain(*analysis.successors(first).first()?) =>
+                    {
+                        (exit.operands_in(Role::Successor).next()?.span, cat!(label))
+                    }
+                    Opcode::Ret if is_free() => (exit.span, cat!("br label ", label)),
+                    _ => return None,
+                };
                 let place = Place::Instruction(function.symbol, exit.id);
                 let jump =
                     BodyEdit::Jump { block: block.name, target: function.blocks[first].name };
-                is_open.then(|| {
-                    Edit::All(vec![
-                        Edit::Splice { place, span: onward.span, text },
-                        Edit::Body(function.symbol, jump),
-                    ])
-                })
+                Some(Edit::All(vec![
+                    Edit::Splice { place, span, text },
+                    Edit::Body(function.symbol, jump),
+                ]))
             };
             edits.extend([(left, right), (right, left)].into_iter().filter_map(in_turn));
         }
