@@ -111,6 +111,8 @@ pub enum Cost {
         bar: Duration,
         spent: f64,
         is_finite: bool,
+        /// A slow run was seen to end, and not only to be in another pass.
+        has_ended: bool,
     },
 }
 

@@ -48,7 +48,7 @@ fn a_script_that_sets_a_bad_attribute_proves_no_bug() {
           transform.yield
         } }";
     let folder = folder_with(script.replace('T', "!transform.any_op"));
-    let run = folder.line("reduce in.mlir -- mlir-opt-22 --transform-interpreter");
+    let mut run = folder.line("reduce in.mlir -- mlir-opt-22 --transform-interpreter");
     run.says(1, "transform.annotate may set any attribute");
 }
 

@@ -34,7 +34,11 @@ pub(super) struct Hang {
     margin: Option<f64>,
     nature: Nature,
     cut: Cut,
+    /// What a guess at the edge must outlast, as a multiple of the margin.
+    bar: f64,
     moved_on: u32,
+    /// Only such runs have made it finite.
+    is_presumed: bool,
     /// In timeouts.
     spent: f64,
 }
@@ -42,13 +46,23 @@ pub(super) struct Hang {
 impl Hang {
     pub(super) fn new(timeout: Duration, margin: Option<f64>) -> Self {
         let (cut, spent) = (Cut::default(), 0.0);
-        Hang { timeout, margin, nature: Nature::Endless, cut, moved_on: 0, spent }
+        Hang {
+            timeout,
+            margin,
+            nature: Nature::Endless,
+            cut,
+            bar: GUESS_BAR,
+            moved_on: 0,
+            is_presumed: false,
+            spent,
+        }
     }
 
     pub(super) fn cost(&self) -> Cost {
         let Self { timeout, spent, .. } = *self;
-        let bar = timeout.mul_f64(self.margin.map_or(1.0, |margin| margin * GUESS_BAR));
-        Cost::Timeout { timeout, bar, spent, is_finite: self.nature == Nature::Finite }
+        let bar = timeout.mul_f64(self.margin.map_or(1.0, |margin| margin * self.bar));
+        let is_finite = self.nature == Nature::Finite;
+        Cost::Timeout { timeout, bar, spent, is_finite, has_ended: is_finite && !self.is_presumed }
     }
 
     pub(super) fn spent(&self) -> f64 {
@@ -78,7 +92,7 @@ impl Hang {
     }
 
     pub(super) fn uncut(&self) -> Limit {
-        self.held_to(GUESS_BAR)
+        self.held_to(self.bar)
     }
 
     /// Whether a run that meets `limit` has shown all the margin that a step needs.
@@ -87,7 +101,7 @@ impl Hang {
     }
 
     pub(super) fn limit(&self, proof: Proof) -> Limit {
-        self.held_to(if proof == Proof::Step { STEP_BAR } else { 1.0 })
+        self.held_to(if proof == Proof::Step { STEP_BAR.min(self.bar) } else { 1.0 })
     }
 
     fn held_to(&self, at_the_edge: f64) -> Limit {
@@ -108,6 +122,8 @@ impl Hang {
     pub(super) fn note_input_ended(&mut self, cpu: Duration) {
         let spare = (cpu.div_duration_f64(self.timeout) - 1.0).max(0.0);
         self.margin = self.margin.map(|it| it.min(1.0 + spare * SHARE_OF_INPUT));
+        // Halfway from the margin to the input.
+        self.bar = self.margins(cpu).midpoint(1.0).clamp(1.0, GUESS_BAR);
     }
 
     pub(super) fn margin(&self) -> Option<f64> {
@@ -122,8 +138,8 @@ impl Hang {
     /// A run has outlasted the margin in another pass. If that keeps happening, ours does end.
     pub(super) fn note_moved_on(&mut self) {
         self.moved_on += 1;
-        if self.moved_on >= MOVES_OF_A_FINITE_HANG {
-            self.nature = Nature::Finite;
+        if self.moved_on >= MOVES_OF_A_FINITE_HANG && self.nature != Nature::Finite {
+            (self.nature, self.is_presumed) = (Nature::Finite, true);
         }
     }
 
@@ -249,7 +265,7 @@ mod tests {
 
     #[test]
     fn the_margin_gives_way_to_an_input_that_has_little() {
-        for (input_takes, limits) in [(4000, [168, 150]), (3000, [140, 125]), (1900, [112, 100])] {
+        for (input_takes, limits) in [(4000, [168, 150]), (3000, [138, 125]), (1900, [100, 100])] {
             let mut hang = hang();
             hang.note_refuted(ms(1500), 1000);
             hang.note_input_ended(ms(input_takes));

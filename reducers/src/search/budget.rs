@@ -2,6 +2,7 @@
 
 /// Leaves room for the first run, the last clean-ups and the proof within 40 timeouts.
 const TIMEOUTS: f64 = 30.0;
+const TIMEOUTS_OF_ONE_JOB: f64 = 50.0;
 /// What is granted whenever a file that is still large has lost half its instructions.
 const TIMEOUTS_AFTER_HALVING: f64 = 20.0;
 
@@ -10,6 +11,9 @@ const TIMEOUTS_TO_TIDY: f64 = 3.0;
 const LARGE: usize = 256;
 /// Work on a chain goes on for this long after each gain of one part in `WORTHY`.
 const TIMEOUTS_AFTER_GAIN: f64 = 1.5;
+/// Single edits are screened first, which takes that long in a result of over `SMALL` instructions.
+const TIMEOUTS_TO_SCREEN: f64 = 3.0;
+const SMALL: usize = 32;
 const WORTHY: usize = 10;
 /// Fewer instructions are never worth a timeout.
 const LEAST_GAIN: usize = 4;
@@ -23,8 +27,12 @@ pub(super) struct Budget {
 }
 
 impl Budget {
-    pub(super) fn new(instructions: usize) -> Self {
-        Budget { timeouts: TIMEOUTS, instructions, last_gain: None }
+    pub(super) fn new(instructions: usize, jobs: usize) -> Self {
+        Budget {
+            timeouts: if jobs > 1 { TIMEOUTS } else { TIMEOUTS_OF_ONE_JOB },
+            instructions,
+            last_gain: None,
+        }
     }
 
     /// For clean-ups that begin after `spent` timeouts.
@@ -47,14 +55,15 @@ impl Budget {
 
     /// From here on, the search lasts only while it gains.
     pub(super) fn wind_down(&mut self, instructions: usize, spent: f64) {
-        self.last_gain = Some((spent, instructions));
+        let screening = if instructions > SMALL { TIMEOUTS_TO_SCREEN } else { 0.0 };
+        self.last_gain = Some((spent + screening, instructions));
     }
 
     /// A version has been accepted, perhaps on a guess.
     pub(super) fn note_step(&mut self, instructions: usize, spent: f64) {
         let is_worthy = |last: usize| instructions + last.div_ceil(WORTHY).max(LEAST_GAIN) <= last;
         if self.last_gain.is_some_and(|(_, last)| is_worthy(last)) {
-            self.wind_down(instructions, spent);
+            self.last_gain = Some((spent, instructions));
         }
     }
 
@@ -80,7 +89,7 @@ mod tests {
     #[test]
     fn at_the_end_only_a_large_gain_buys_more_time() {
         for (left, end) in [(17, 21.5), (16, 22.5)] {
-            let mut budget = Budget::new(1000);
+            let mut budget = Budget::new(1000, 2);
             budget.wind_down(20, 20.0);
             budget.note_step(left, 21.0);
             assert!(!budget.is_spent(end) && budget.is_spent(end + 0.1), "{left}");
@@ -96,7 +105,7 @@ mod tests {
             (&[(600, 25.0)], 30.0),
             (&[(600, 20.0), (500, 25.0), (300, 40.0)], 45.0),
         ] {
-            let mut budget = Budget::new(1000);
+            let mut budget = Budget::new(1000, 2);
             gains.iter().for_each(|(left, spent)| budget.note_gain(*left, *spent));
             assert!(!budget.is_spent(end) && budget.is_spent(end + 0.1), "{gains:?}");
         }

@@ -83,7 +83,7 @@ impl<D: Document> Search<'_, '_, D> {
         version: &Arc<Version<D>>,
         answer: Answer,
     ) -> Result<(), Stopped> {
-        let Some(at) = self.history.steps.iter().position(|step| step.version.id == version.id)
+        let Some(at) = self.history.steps.iter().rposition(|step| step.version.id == version.id)
         else {
             return Ok(());
         };

@@ -6,7 +6,6 @@ use std::time::Instant;
 use ir::Cleanup;
 
 use super::erased::{AnyToken, Stopped};
-use super::history::Standing;
 use super::pass::Pass;
 use super::proposal::{Gain, Proposal, Walk};
 use super::schedule::STAGES;
@@ -63,11 +62,10 @@ impl<D: Document> Search<'_, '_, D> {
         let most = self.head.counts.instructions * RESTART;
         let mut versions = self.history.steps.iter().map(|it| &it.version);
         let earlier = versions.find(|it| it.counts.instructions <= most);
-        let Some(earlier) = earlier.filter(|it| it.size > self.head.size) else { return Ok(()) };
-        let again = self.context.version(earlier.document.apply(&[], Cleanup::Minimal));
-        self.passes.iter_mut().for_each(Pass::turn_around);
-        self.history.push(again.clone(), None, Standing::Guessed, 0.0);
-        self.move_head(again);
+        if let Some(earlier) = earlier.filter(|it| it.size > self.head.size).cloned() {
+            self.passes.iter_mut().for_each(Pass::turn_around);
+            self.go_on_from(&earlier);
+        }
         Ok(())
     }
 

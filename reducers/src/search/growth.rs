@@ -8,6 +8,7 @@ const LEAST_SPREAD: f64 = 4.0;
 const POINTS_TO_GO_BY: usize = 4;
 /// No algorithm in LLVM is of this degree.
 const LEAST_EXPONENTIAL_POWER: f64 = 5.5;
+const LEAST_DOUBTFUL_POWER: f64 = 4.5;
 /// Where whole links are cut, the code grows with at least this power of the length.
 const WHOLE_LINKS: f64 = 0.7;
 
@@ -83,11 +84,7 @@ pub(super) fn length_that_takes(samples: &[Sample], time: Duration) -> Option<u6
     let (quickest, slowest) = (points.first()?, points.last()?);
     let is_ordered = points.array_windows().all(|[short, long]| long.cpu * 5 / 4 >= short.cpu);
     (is_ordered && slowest.cpu >= quickest.cpu * 3 / 2).then_some(())?;
-    let slope_over = |scale: fn(f64) -> f64| {
-        slope(&Vec::from_iter(
-            points.iter().map(|it| (scale(it.length as f64), it.cpu.as_secs_f64().ln())),
-        ))
-    };
+    let slope_over = |scale| slope(&logs_over(points, scale));
     let (from, rise) = (slowest.length as f64, time.div_duration_f64(slowest.cpu).ln());
     let length = match slope_over(f64::ln) {
         LEAST_EXPONENTIAL_POWER.. => from + rise / slope_over(|it| it),
@@ -99,15 +96,31 @@ pub(super) fn length_that_takes(samples: &[Sample], time: Duration) -> Option<u6
 fn law(points: &[Sample]) -> Law {
     let times = || points.iter().map(|it| it.cpu.as_secs_f64());
     let spread = times().fold(0.0, f64::max) / times().fold(f64::INFINITY, f64::min);
-    let logs = points.iter().map(|it| ((it.length as f64).ln(), it.cpu.as_secs_f64().ln()));
     // Where a longer version is much quicker, the time follows something else.
     let is_ordered = points.array_windows().all(|[short, long]| long.cpu * 3 / 2 >= short.cpu);
-    match slope(&logs.collect::<Vec<_>>()) {
+    match slope(&logs_over(points, f64::ln)) {
         _ if points.len() < FEWEST_POINTS || spread < LEAST_SPREAD => Law::Finite,
         LEAST_EXPONENTIAL_POWER.. => Law::Exponential,
+        // Over short lengths an exponential has a low slope too, but it bends upwards.
+        LEAST_DOUBTFUL_POWER.. if misfit(points, |it| it) < misfit(points, f64::ln) => {
+            Law::Exponential
+        }
         power @ 0.5.. if is_ordered => Law::Power(power),
         _ => Law::Finite,
     }
+}
+
+/// How far the logarithms of the times are from a line, over this function of the length.
+fn misfit(points: &[Sample], scale: fn(f64) -> f64) -> f64 {
+    let points = logs_over(points, scale);
+    let slope = slope(&points);
+    let offsets = || points.iter().map(|(x, y)| y - slope * x);
+    let mean = offsets().sum::<f64>() / points.len() as f64;
+    offsets().map(|it| (it - mean).powi(2)).sum()
+}
+
+fn logs_over(points: &[Sample], scale: fn(f64) -> f64) -> Vec<(f64, f64)> {
+    points.iter().map(|it| (scale(it.length as f64), it.cpu.as_secs_f64().ln())).collect()
 }
 
 /// By least squares.
@@ -137,6 +150,23 @@ mod tests {
     }
 
     #[test]
+    fn a_length_is_foretold_by_a_power_or_an_exponential_but_not_by_noise() {
+        let length = |points: &[(u64, u64)]| {
+            let sample = |&(length, millis): &(u64, u64)| Sample {
+                length,
+                instructions: 0,
+                cpu: Duration::from_millis(millis),
+            };
+            let time = Duration::from_millis(6300);
+            length_that_takes(&Vec::from_iter(points.iter().map(sample)), time)
+        };
+        assert_eq!(length(&[(10, 100), (20, 800)]), Some(40));
+        assert_eq!(length(&[(20, 50), (21, 100), (22, 200)]), Some(27));
+        assert_eq!(length(&[(10, 100), (20, 110)]), None);
+        assert_eq!(length(&[(10, 100), (15, 900), (20, 300)]), None);
+    }
+
+    #[test]
     fn names_a_law_only_from_enough_points() {
         let law = |points: &[(u64, u64)]| {
             let sample = |&(length, millis): &(u64, u64)| Sample {
@@ -152,6 +182,8 @@ mod tests {
         assert_eq!(law(&[(70, 110), (100, 370), (140, 1070)]), Law::Power(3.0));
         assert_eq!(law(&[(100, 100), (200, 410), (400, 1550)]), Law::Power(2.0));
         assert_eq!(law(&[(9, 120), (10, 410), (11, 1400)]), Law::Exponential);
+        assert_eq!(law(&[(5, 32), (7, 128), (9, 512), (11, 2048)]), Law::Exponential);
+        assert_eq!(law(&[(10, 100), (15, 759), (20, 3200), (25, 9766)]), Law::Power(5.0));
         assert_eq!(law(&[(70, 110), (140, 1070)]), Law::Finite);
         assert_eq!(law(&[(70, 110), (72, 150), (74, 200)]), Law::Finite);
         assert_eq!(law(&[(17, 310), (18, 380), (19, 1970), (20, 1130), (21, 690)]), Law::Finite);

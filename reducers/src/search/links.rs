@@ -44,11 +44,12 @@ struct Trial<D: Document> {
 }
 
 impl<D: Document> Search<'_, '_, D> {
-    /// Leaves out the groups that have `failed`.
+    /// Leaves out the groups that have `failed`, and those of few edits unless it `is_thorough`.
     pub(super) fn clean_links(
         &mut self,
         chain: Option<&Chain<D>>,
         mut failed: FxHashSet<Key>,
+        is_thorough: bool,
     ) -> Result<Applied, Stopped> {
         let mut pace = chain.map_or(0.0, |it| it.model_time.as_secs_f64() / length(&it.model));
         let (mut applied, mut seen) = (Vec::new(), FxHashSet::default());
@@ -57,8 +58,10 @@ impl<D: Document> Search<'_, '_, D> {
             let base = self.model_of(chain, &self.head);
             let longest = Duration::from_secs_f64(pace * length(&base) / KEPT_PACE);
             let care = chain.map_or(Care::Uncut, |it| Care::Outlast(longest.max(it.model_time)));
-            let mut waiting = self.groups(chain.is_some(), &failed).into_iter();
-            while !self.is_short_of_time() && (chain.is_none() || !budget.is_spent(self.spent())) {
+            let mut waiting = self.groups(chain.is_some(), &failed, is_thorough).into_iter();
+            while !self.is_short_of_time()
+                && (chain.is_none() || is_thorough || !budget.is_spent(self.spent()))
+            {
                 let trials = waiting.by_ref().filter_map(|group| self.trial(group, chain, &base));
                 let batch: Vec<_> =
                     trials.filter(|it| seen.insert(it.hash)).take(self.jobs).collect();
@@ -132,7 +135,12 @@ impl<D: Document> Search<'_, '_, D> {
     }
 
     /// Those that shrink the head, with the greatest gain first.
-    fn groups(&mut self, has_model: bool, failed: &FxHashSet<Key>) -> Vec<Group<D>> {
+    fn groups(
+        &mut self,
+        has_model: bool,
+        failed: &FxHashSet<Key>,
+        is_thorough: bool,
+    ) -> Vec<Group<D>> {
         let (hints, whole) = (self.hints(), self.head.counts.instructions);
         let mut groups = Vec::new();
         for pass in 0..self.passes.len() {
@@ -158,6 +166,7 @@ impl<D: Document> Search<'_, '_, D> {
         let is_worth_a_test = |group: &Group<D>, version: &Version<D>| {
             let gain = whole.saturating_sub(version.counts.instructions);
             match has_model {
+                true if is_thorough && gain > 0 => true,
                 // A few edits may take much of the whole's time, and little of the model's.
                 true if group.edits.len() < MANY => gain >= (whole / WORTH_A_TIMEOUT).max(2),
                 true => version.size < self.head.size,

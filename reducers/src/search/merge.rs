@@ -11,6 +11,7 @@ use rustc_hash::FxHashSet;
 
 use super::attempt::Attempt;
 use super::erased::Stopped;
+use super::history::Standing;
 use super::proposal::{Chunk, Edits, Gain, Key, Version};
 use super::state::{Merge, Purpose, Search};
 use crate::{Answer, CancelToken, Care, Document, Tactic};
@@ -20,6 +21,14 @@ impl<D: Document> Search<'_, '_, D> {
     pub(super) fn move_head(&mut self, version: Arc<Version<D>>) {
         self.head = version;
         self.merges.untested.clear();
+    }
+
+    /// Makes a new step of an old version, since steps are in the order of their ids.
+    pub(super) fn go_on_from(&mut self, old: &Version<D>) {
+        let again = self.context.version(old.document.apply(&[], Cleanup::Minimal));
+        let now = self.timeouts_spent().unwrap_or_default();
+        self.history.push(again.clone(), None, Standing::Guessed, now);
+        self.move_head(again);
     }
 
     pub(super) fn return_to_best(&mut self) {

@@ -103,7 +103,7 @@ pub(crate) fn search<D: Document>(input: D, request: Request<D>) -> Result<Outco
             misses: FxHashMap::default(),
             history: History::new(head.clone()),
             phase: Phase::Open,
-            budget: Budget::new(head.counts.instructions),
+            budget: Budget::new(head.counts.instructions, agenda.jobs),
             growth: Growth::of(Law::Finite),
             head,
             function: agenda.function.clone(),

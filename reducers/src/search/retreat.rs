@@ -7,7 +7,7 @@ use super::erased::Stopped;
 use super::history::Standing;
 use super::proposal::Version;
 use super::state::Search;
-use crate::{Answer, Document, Stage};
+use crate::{Document, Stage};
 
 /// The search starts again from a version between these many times the size of its last guess.
 const RETREAT: [usize; 2] = [4, 16];
@@ -48,8 +48,7 @@ impl<D: Document> Search<'_, '_, D> {
         }
         self.drop_steps(last + 1)?;
         if base < good {
-            self.history.push(start.clone(), None, Standing::Agreed, 0.0);
-            self.move_head(start);
+            self.go_on_from(&start);
         }
         Ok(edge)
     }
@@ -60,11 +59,12 @@ impl<D: Document> Search<'_, '_, D> {
             self.return_to_best();
         }
         let mut guessed = edge.guessed;
+        if self.is_past_deadline() {
+            return Ok(());
+        }
         guessed.retain(|it| it.counts.instructions * 8 < self.head.counts.instructions * 7);
         if let Some(version) = guessed[..self.count_lasting(&guessed)?].last() {
-            // Steps are in the order of their ids.
-            let again = self.context.version(version.document.apply(&[], ir::Cleanup::Minimal));
-            self.keep(0, again, Answer::Likely)?;
+            self.go_on_from(version);
         }
         Ok(())
     }

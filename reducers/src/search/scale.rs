@@ -15,6 +15,8 @@ use crate::{Care, Document, Stage};
 
 /// How often a round of guesses may be rolled back.
 const MOST_SETBACKS: usize = 3;
+/// With this many instructions left, links that are not alike are worth cleaning one by one.
+const THOROUGH: std::ops::Range<usize> = 33..200;
 
 impl<D: Document> Search<'_, '_, D> {
     pub(super) fn enter(&mut self, phase: Phase) {
@@ -37,12 +39,15 @@ impl<D: Document> Search<'_, '_, D> {
         let mut checked = self.head.id;
         self.tidy_up(&[Stage::Module])?;
         let (mut ends, mut harmful) = (vec![End::Front, End::Back], FxHashSet::default());
-        let (mut has_chain, mut setbacks) = (false, 0);
+        let (mut has_chain, mut is_thorough, mut setbacks) = (false, false, 0);
         for round in 0.. {
             let before = self.head.counts.instructions;
             let mut chain = self.find_chain(&ends, &mut checked)?;
-            let applied =
-                self.clean_links(chain.as_ref().filter(|it| it.is_alike), harmful.clone())?;
+            let applied = self.clean_links(
+                chain.as_ref().filter(|it| it.is_alike),
+                harmful.clone(),
+                is_thorough,
+            )?;
             let cleaned = self.head.id;
             if round == 0 {
                 self.tidy()?;
@@ -67,9 +72,14 @@ impl<D: Document> Search<'_, '_, D> {
             }
             let has_paid = self.head.counts.instructions * 10 < before * 9;
             let is_last = !has_paid && (round > 0 || last_end.is_none());
-            if self.is_short_of_time() || is_last {
+            let wants_more =
+                has_chain && !is_thorough && THOROUGH.contains(&self.head.counts.instructions);
+            // A model shows only the links that it keeps, so each end has its turn.
+            let wants_other_end = is_thorough && !applied.is_empty();
+            if self.is_short_of_time() || is_last && !wants_more && !wants_other_end {
                 break;
             }
+            is_thorough |= is_last;
             let saved = &self.history.steps[self.history.last_confirmed()].version;
             if self.head.counts.instructions * 2 <= saved.counts.instructions {
                 self.confirm_best()?;

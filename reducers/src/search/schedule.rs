@@ -77,6 +77,9 @@ impl<D: Document> Search<'_, '_, D> {
                     let is_measured = is_minimal && !self.is_past_deadline();
                     Some(Growth::of(if is_measured { Law::Endless } else { Law::Unknown }))
                 }
+                Cost::Timeout { has_ended: false, .. } if self.growth.points.is_empty() => {
+                    Some(Growth::of(Law::Unknown))
+                }
                 Cost::Timeout { .. } => Some(self.growth.clone()),
                 _ => None,
             },
@@ -109,7 +112,7 @@ impl<D: Document> Search<'_, '_, D> {
         Ok(holds)
     }
 
-    fn is_past_deadline(&self) -> bool {
+    pub(super) fn is_past_deadline(&self) -> bool {
         self.agenda.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
 

@@ -11,7 +11,7 @@ use crate::{Answer, Care, Cost, Document};
 
 /// A chain is shortened to within this share of its length.
 const PRECISION: usize = 32;
-const SHORT_CHAIN: usize = 64;
+/// Where times follow no power, to within this share of what is left.
 const ROUGH_PRECISION: usize = 4;
 /// A probe is aimed at this multiple of the time that it must outlast.
 const AIM: f64 = 1.12;
@@ -60,8 +60,8 @@ impl<D: Document> Search<'_, '_, D> {
                 }
             }
         }
-        if is_whole && lasting.is_empty() {
-            self.gauge()?;
+        if is_whole && lasting.is_empty() && self.gauge()? {
+            return self.shorten(chain, is_checked, false);
         }
         // A shorter chain that all but lasts is evidence enough until the proof.
         if lasts.is_none() && chain.samples.iter().any(|it| it.cpu >= self.bar() * 2 / 3) {
@@ -92,16 +92,18 @@ impl<D: Document> Search<'_, '_, D> {
     /// alone, as the result must: a run beside it may add half to its CPU time.
     fn next_cuts(&self, chain: &Chain<D>, holds: usize, fails: usize) -> Vec<usize> {
         let (length, step) = (chain.edits.len(), (chain.edits.len() / PRECISION).max(1));
-        let is_long = length - holds > SHORT_CHAIN;
-        let is_close = chain.samples.iter().any(|it| it.cpu >= self.bar() / 2);
+        let is_smooth = matches!(Growth::fit(&chain.samples, None).law, Law::Power(_));
+        // Code that takes no time follows no law, so a wide gap is halved whatever the law says.
+        let is_close = (fails - holds) * ROUGH_PRECISION <= length - holds;
         match self.cut_that_takes(chain, AIM) {
             _ if fails - holds <= step => Vec::new(),
             Some(cut) if is_close && cut < holds + step => Vec::new(),
-            Some(cut) if (holds + 1..fails).contains(&cut) && (holds == 0 || is_long) => vec![cut],
-            // What is left to gain of a short chain is cheaper to get with the next model.
-            _ if holds > 0 && !is_long && (fails - holds) * ROUGH_PRECISION <= length - holds => {
-                Vec::new()
+            Some(cut) if (holds + step..fails).contains(&cut) && (holds == 0 || is_smooth) => {
+                vec![cut]
             }
+            // Where each link multiplies the time, what is left is cheaper to get with the next model.
+            _ if holds > 0 && !is_smooth && is_close => Vec::new(),
+            _ if holds > 0 => spread(holds, fails, self.jobs),
             // A run that ends is cheaper than one that lasts, so the probes start at that side.
             _ => {
                 let reach = (length - fails).max(self.jobs + 1);

@@ -51,9 +51,9 @@ impl<D: Document> Search<'_, '_, D> {
         Ok(rulings.iter().all(|ruling| ruling.answer.is_interesting()))
     }
 
-    /// Lets the judge learn how much time the input has to spare.
-    pub(super) fn gauge(&mut self) -> Result<(), Stopped> {
-        self.lasts(0, &self.history.steps[0].version.clone(), Care::Gauge).map(drop)
+    /// Lets the judge learn how much time the input has to spare. True if that is news, and little.
+    pub(super) fn gauge(&mut self) -> Result<bool, Stopped> {
+        self.lasts(0, &self.history.steps[0].version.clone(), Care::Gauge).map(|lasts| !lasts)
     }
 
     /// How many of these hang for long enough, given that each takes less than the one before.

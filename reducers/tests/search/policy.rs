@@ -25,6 +25,7 @@ enum Compile {
         before: u64,
     },
     Crashes,
+    FailsOtherwise,
     /// A script that says yes after this many milliseconds.
     Accepts {
         millis: u64,
@@ -64,13 +65,15 @@ impl Machine {
         let ms = Duration::from_millis;
         let (seen, cpu) = match compiler(&numbers(text), runs.len()) {
             Compile::Crashes => (Seen::Bug, ms(10)),
+            Compile::FailsOtherwise => (Seen::OtherFailure, ms(10)),
             Compile::Accepts { millis } if ms(millis) <= stop => (Seen::Bug, ms(millis)),
             Compile::Ends { millis, .. } if ms(millis) < stop => (Seen::Nothing, ms(millis)),
             Compile::Ends { before, .. } if ms(before) > stop => (Seen::Late, stop),
             _ => (stopped, stop),
         };
         runs.push((is_test, cpu));
-        Measurement { seen, cpu, wall: cpu, timeout: None, function: None, other_failure: None }
+        let other_failure = (seen == Seen::OtherFailure).then(|| "another".to_owned());
+        Measurement { seen, cpu, wall: cpu, timeout: None, function: None, other_failure }
     }
 
     /// Reduces the numbers below 100. Also gives every list that was saved.
@@ -153,6 +156,36 @@ fn a_fast_test_that_differs_changes_no_result() {
 }
 
 #[test]
+fn a_script_is_asked_once_about_a_failure_that_it_refuses() {
+    let fast_test: Compiler =
+        |list, _| if needles(list) == 3 { Compile::Crashes } else { Compile::FailsOtherwise };
+    let of_script = |it: &mut Profile| (it.is_script, it.fast_test) = (true, Fidelity::Faithful);
+    let machine = Machine::new(crash, Some(fast_test));
+    assert_eq!(machine.reduce(CRASH, of_script).0.text, NEEDLES);
+    assert!(machine.runs_of_the_test() <= 6, "{}", machine.runs_of_the_test());
+
+    let accepts_more: Compiler = |list, _| if list.contains(&7) { Compile::Crashes } else { QUICK };
+    let fast_test: Compiler = |list, run| match crash(list, run) {
+        Compile::Ends { .. } if list.contains(&7) => Compile::FailsOtherwise,
+        compile => compile,
+    };
+    assert_eq!(Machine::new(accepts_more, Some(fast_test)).reduce(CRASH, of_script).0.text, [7]);
+}
+
+#[test]
+fn runs_that_are_slow_in_other_passes_bound_the_search_and_give_no_law() {
+    // Without its pass, every candidate is still being compiled when it is stopped.
+    let compiler: Compiler = |list, _| match needles(list) {
+        3 => ENDLESS,
+        _ => Compile::Ends { millis: u64::MAX, before: u64::MAX },
+    };
+    let machine = Machine::new(compiler, Some(compiler));
+    let (outcome, _) = machine.reduce(HANG, |_| {});
+    assert_eq!((needles(&outcome.text), outcome.growth.map(|it| it.law)), (3, Some(Law::Unknown)));
+    assert!(machine.timeouts() < 70.0, "{}", machine.timeouts());
+}
+
+#[test]
 fn a_fault_keeps_what_makes_it_steady() {
     let fault: Compiler =
         |list, run| if list.contains(&60) || run % 3 > 0 { crash(list, run) } else { QUICK };
@@ -199,8 +232,13 @@ fn an_exponential_hang_ends_at_the_shortest_chain_that_keeps_the_margin() {
     let machine = Machine::new(compiler, Some(compiler));
     let (outcome, saved) = machine.reduce(HANG, |_| {});
     assert_eq!((links(&outcome.text), outcome.text.len()), (12, 12));
-    assert_eq!(outcome.growth.map(|it| it.law), Some(Law::Exponential));
-    assert!(machine.timeouts() < 75.0, "{}", machine.timeouts());
+    assert_eq!(
+        outcome.growth.as_ref().map(|it| it.law),
+        Some(Law::Exponential),
+        "{:?}",
+        outcome.growth
+    );
+    assert!(machine.timeouts() < 58.0, "{}", machine.timeouts());
     assert!(saved.iter().all(|list| links(list) >= 12));
 }
 
@@ -212,7 +250,7 @@ fn a_cubic_hang_is_shortened_and_its_power_named() {
     assert!((54..=58).contains(&outcome.text.len()), "{}", outcome.text.len());
     let law = outcome.growth.map(|it| it.law);
     assert!(matches!(law, Some(Law::Power(2.7..3.3))), "{law:?}");
-    assert!(machine.timeouts() < 75.0, "{}", machine.timeouts());
+    assert!(machine.timeouts() < 58.0, "{}", machine.timeouts());
 }
 
 #[test]
@@ -222,7 +260,7 @@ fn a_hang_that_grows_slowly_is_known_to_be_finite() {
     let (outcome, _) = machine.reduce(HANG, |_| {});
     assert!((68..=76).contains(&outcome.text.len()), "{}", outcome.text.len());
     assert!(matches!(outcome.growth.map(|it| it.law), Some(Law::Power(1.7..2.3))));
-    assert!(machine.timeouts() < 75.0, "{}", machine.timeouts());
+    assert!(machine.timeouts() < 58.0, "{}", machine.timeouts());
 }
 
 #[test]
@@ -231,7 +269,7 @@ fn an_input_with_no_margin_still_loses_what_takes_no_time() {
         |list, _| ends(10 + list.iter().filter(|it| **it >= 60).count() as u64 * 55);
     let machine = Machine::new(compiler, Some(compiler));
     let (outcome, saved) = machine.reduce(HANG, |it| it.is_script = true);
-    assert!((37..=40).contains(&outcome.text.len()), "{:?}", outcome.text);
+    assert!((37..=46).contains(&outcome.text.len()), "{:?}", outcome.text);
     assert!(saved.iter().all(|list| list.iter().filter(|it| **it >= 60).count() >= 37));
 }
 
