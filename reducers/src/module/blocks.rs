@@ -130,7 +130,7 @@ fn shared_exits(module: &Module) -> Vec<Edit> {
     edits
 }
 
-/// A block that only leaves the function can go if its predecessor loops back instead.
+/// A block that only leaves the function can go if its predecessor loops back, or goes on, instead.
 fn exits_as_back_edges(module: &Module) -> Vec<Edit> {
     const NEAREST: usize = 3;
     let mut edits = Vec::new();
@@ -154,11 +154,19 @@ fn exits_as_back_edges(module: &Module) -> Vec<Edit> {
             let is_invoke =
                 function.blocks[from].terminator().is_some_and(|it| it.opcode == Opcode::Invoke)
                     && function.blocks[from].phis().next().is_none();
+            // A switch may as well have one more edge to another of its targets.
+            let is_switch =
+                function.blocks[from].terminator().is_some_and(|it| it.opcode == Opcode::Switch);
+            let is_open = |it: &usize| {
+                is_switch && *it != exit && function.blocks[*it].phis().next().is_none()
+            };
+            let sibling = analysis.successors(from).iter().copied().find(is_open);
             edits.extend(
                 above
                     .take(NEAREST)
                     .filter(|it| is_branch && is_in_loop(it))
                     .chain(is_invoke.then_some(from))
+                    .chain(sibling)
                     .filter(is_ordinary)
                     .map(|header| {
                         let (block, target) =
