@@ -54,6 +54,12 @@ pub struct Measurement {
     pub other_failure: Option<String>,
 }
 
+impl Measurement {
+    pub fn new(seen: Seen, cpu: Duration, wall: Duration) -> Self {
+        Measurement { seen, cpu, wall, timeout: None, function: None, other_failure: None }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Seen {
     Bug,

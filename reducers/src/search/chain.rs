@@ -50,6 +50,10 @@ pub(super) enum End {
     Back,
 }
 
+impl End {
+    pub(super) const BOTH: [End; 2] = [End::Front, End::Back];
+}
+
 fn place<D: Document>(document: &D, edit: &D::Edit) -> Option<Key> {
     document.kinds_of(edit).pop()
 }

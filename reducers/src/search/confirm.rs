@@ -17,12 +17,14 @@ use crate::{Answer, Care, Cost, Course, Document, Proof, Ruling};
 const STEPS_TO_SUSPECT: usize = 2;
 
 impl<D: Document> Search<'_, '_, D> {
-    /// `None` unless the failure is a hang.
-    pub(super) fn timeouts_spent(&self) -> Option<f64> {
-        match self.context.judge.cost() {
-            Cost::Timeout { spent, .. } => Some(spent),
-            _ => None,
-        }
+    pub(super) fn is_hang(&self) -> bool {
+        matches!(self.context.judge.cost(), Cost::Timeout { .. })
+    }
+
+    /// Zero unless the failure is a hang.
+    pub(super) fn timeouts_spent(&self) -> f64 {
+        let Cost::Timeout { spent, .. } = self.context.judge.cost() else { return 0.0 };
+        spent
     }
 
     pub(super) fn accept(
@@ -32,7 +34,7 @@ impl<D: Document> Search<'_, '_, D> {
         origin: Origin,
     ) -> Result<(), Stopped> {
         let standing = if answer == Answer::Yes { Standing::Tested } else { Standing::Guessed };
-        let now = self.timeouts_spent().unwrap_or_default();
+        let now = self.timeouts_spent();
         self.history.push(version.clone(), Some(origin), standing, now);
         self.budget.note_step(version.counts.instructions, now);
         if answer == Answer::Yes { self.publish_if_better(&version) } else { Ok(()) }
@@ -47,8 +49,7 @@ impl<D: Document> Search<'_, '_, D> {
         if self.history.published.replace(version.clone()).is_some_and(|old| old.id == version.id) {
             return Ok(());
         }
-        self.budget
-            .note_gain(version.counts.instructions, self.timeouts_spent().unwrap_or_default());
+        self.budget.note_gain(version.counts.instructions, self.timeouts_spent());
         self.observer.confirmed(&version.document.print(), version.counts)
     }
 

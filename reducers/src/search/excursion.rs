@@ -39,8 +39,8 @@ impl<D: Document> Search<'_, '_, D> {
             }
         }
         // Any change may shorten a hang, and only a timeout would tell.
-        let is_cheap = self.timeouts_spent().is_none()
-            && self.head.counts.instructions <= MOST_INSTRUCTIONS_TO_SIDESTEP;
+        let is_cheap =
+            !self.is_hang() && self.head.counts.instructions <= MOST_INSTRUCTIONS_TO_SIDESTEP;
         Ok(is_cheap
             && (self.excursion(&[Stage::Code, Stage::Details], Self::sidestep)?
                 || self.search_again()?))

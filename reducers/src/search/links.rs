@@ -53,14 +53,15 @@ impl<D: Document> Search<'_, '_, D> {
     ) -> Result<Applied, Stopped> {
         let mut pace = chain.map_or(0.0, |it| it.model_time.as_secs_f64() / length(&it.model));
         let (mut applied, mut seen) = (Vec::new(), FxHashSet::default());
-        let mut budget = Budget::while_gaining(self.head.counts.instructions, self.spent());
+        let mut budget =
+            Budget::while_gaining(self.head.counts.instructions, self.timeouts_spent());
         'gained: loop {
             let base = self.model_of(chain, &self.head);
             let longest = Duration::from_secs_f64(pace * length(&base) / KEPT_PACE);
             let care = chain.map_or(Care::Uncut, |it| Care::Outlast(longest.max(it.model_time)));
             let mut waiting = self.groups(chain.is_some(), &failed, is_thorough).into_iter();
             while !self.is_short_of_time()
-                && (chain.is_none() || is_thorough || !budget.is_spent(self.spent()))
+                && (chain.is_none() || is_thorough || !budget.is_spent(self.timeouts_spent()))
             {
                 let trials = waiting.by_ref().filter_map(|group| self.trial(group, chain, &base));
                 let batch: Vec<_> =
@@ -84,16 +85,12 @@ impl<D: Document> Search<'_, '_, D> {
                     pace = pace.max(new_pace * KEPT_PACE);
                     applied.push((group.key, version.id));
                     self.keep(group.pass, version, Answer::Likely)?;
-                    budget.note_step(self.head.counts.instructions, self.spent());
+                    budget.note_step(self.head.counts.instructions, self.timeouts_spent());
                     continue 'gained;
                 }
             }
             return Ok(applied);
         }
-    }
-
-    fn spent(&self) -> f64 {
-        self.timeouts_spent().unwrap_or_default()
     }
 
     fn model_of(&self, chain: Option<&Chain<D>>, version: &Arc<Version<D>>) -> Arc<Version<D>> {

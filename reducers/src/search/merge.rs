@@ -26,7 +26,7 @@ impl<D: Document> Search<'_, '_, D> {
     /// Makes a new step of an old version, since steps are in the order of their ids.
     pub(super) fn go_on_from(&mut self, old: &Version<D>) {
         let again = self.context.version(old.document.apply(&[], Cleanup::Minimal));
-        let now = self.timeouts_spent().unwrap_or_default();
+        let now = self.timeouts_spent();
         self.history.push(again.clone(), None, Standing::Guessed, now);
         self.move_head(again);
     }

@@ -19,6 +19,10 @@ pub(super) struct Edge<D: Document> {
     guessed: Vec<Arc<Version<D>>>,
 }
 
+fn is_large_gain(before: usize, after: usize) -> bool {
+    after * 8 < before * 7
+}
+
 impl<D: Document> Search<'_, '_, D> {
     pub(super) fn retreat(&mut self) -> Result<Edge<D>, Stopped> {
         let (good, steps) = (self.history.last_confirmed(), &self.history.steps);
@@ -31,8 +35,9 @@ impl<D: Document> Search<'_, '_, D> {
             steps[*at].origin.is_some_and(|it| self.passes[it.0].reducer.stage == Stage::Module)
         };
         let base = (earliest + 1..steps.len()).take_while(is_outside).last().unwrap_or(earliest);
-        let gains =
-            Vec::from_iter((good + 1..steps.len()).filter(|at| left(*at) * 8 < left(at - 1) * 7));
+        let gains = Vec::from_iter(
+            (good + 1..steps.len()).filter(|at| is_large_gain(left(at - 1), left(*at))),
+        );
         let versions =
             |at: &[usize]| Vec::from_iter(at.iter().map(|at| steps[*at].version.clone()));
         let (earlier, later) = gains.split_at(gains.partition_point(|at| *at <= base));
@@ -62,7 +67,7 @@ impl<D: Document> Search<'_, '_, D> {
         if self.is_past_deadline() {
             return Ok(());
         }
-        guessed.retain(|it| it.counts.instructions * 8 < self.head.counts.instructions * 7);
+        guessed.retain(|it| is_large_gain(self.head.counts.instructions, it.counts.instructions));
         if let Some(version) = guessed[..self.count_lasting(&guessed)?].last() {
             self.go_on_from(version);
         }

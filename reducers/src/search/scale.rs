@@ -9,6 +9,7 @@ use super::chain::End;
 use super::erased::Stopped;
 use super::history::Standing;
 use super::pass::Miss;
+use super::proposal::Key;
 use super::state::Search;
 use super::terms::Phase;
 use crate::{Care, Document, Stage};
@@ -17,6 +18,27 @@ use crate::{Care, Document, Stage};
 const MOST_SETBACKS: usize = 3;
 /// With this many instructions left, links that are not alike are worth cleaning one by one.
 const THOROUGH: std::ops::Range<usize> = 33..200;
+
+/// What one round on models hands to the next.
+struct Rounds {
+    count: usize,
+    /// The id of the last version that was seen to last at full size.
+    checked: u64,
+    /// The groups of edits that kept a model's time, and not the whole's.
+    harmful: FxHashSet<Key>,
+    /// A round that is rolled back is made again from the same end.
+    ends: Vec<End>,
+    has_chain: bool,
+    is_thorough: bool,
+}
+
+/// What came of one round.
+struct Round {
+    /// The end of the chain that was cut.
+    end: Option<End>,
+    has_cleaned: bool,
+    is_rolled_back: bool,
+}
 
 impl<D: Document> Search<'_, '_, D> {
     pub(super) fn enter(&mut self, phase: Phase) {
@@ -36,70 +58,85 @@ impl<D: Document> Search<'_, '_, D> {
         self.cancel_all();
         self.enter(Phase::FullSize);
         let edge = self.retreat()?;
-        let mut checked = self.head.id;
+        let mut rounds = Rounds {
+            count: 0,
+            checked: self.head.id,
+            harmful: FxHashSet::default(),
+            ends: End::BOTH.to_vec(),
+            has_chain: false,
+            is_thorough: false,
+        };
         self.tidy_up(&[Stage::Module])?;
-        let (mut ends, mut harmful) = (vec![End::Front, End::Back], FxHashSet::default());
-        let (mut has_chain, mut is_thorough, mut setbacks) = (false, false, 0);
-        for round in 0.. {
-            let before = self.head.counts.instructions;
-            let mut chain = self.find_chain(&ends, &mut checked)?;
-            let applied = self.clean_links(
-                chain.as_ref().filter(|it| it.is_alike),
-                harmful.clone(),
-                is_thorough,
-            )?;
-            let cleaned = self.head.id;
-            if round == 0 {
-                self.tidy()?;
-            }
-            if !applied.is_empty() || self.head.id != cleaned {
-                chain = self.find_chain(&ends, &mut checked)?;
-            }
-            let last_end = chain.as_ref().map(|it| it.end);
-            has_chain |= chain.as_ref().is_some_and(|it| it.is_alike);
-            // A shorter chain that lasts vouches for all the steps before it.
-            if chain.is_none() && round == 0 {
-                self.gauge()?;
-            }
-            let is_checked = self.head.id == checked;
-            let lasts = chain.map_or(Ok(None), |it| self.shorten(it, is_checked, round == 0))?;
-            let wrong = self.check_at_full_size(checked, lasts)?;
-            harmful.extend(applied.iter().filter(|(_, id)| Some(*id) == wrong).map(|(key, _)| key));
-            checked = self.head.id;
-            setbacks += usize::from(wrong.is_some());
-            if wrong.is_some() && setbacks < MOST_SETBACKS && !self.is_out_of_time() {
-                continue;
-            }
-            let has_paid = self.head.counts.instructions * 10 < before * 9;
-            let is_last = !has_paid && (round > 0 || last_end.is_none());
-            let wants_more =
-                has_chain && !is_thorough && THOROUGH.contains(&self.head.counts.instructions);
-            // A model shows only the links that it keeps, so each end has its turn.
-            let wants_other_end = is_thorough && !applied.is_empty();
-            if self.is_short_of_time() || is_last && !wants_more && !wants_other_end {
-                break;
-            }
-            is_thorough |= is_last;
-            let saved = &self.history.steps[self.history.last_confirmed()].version;
-            if self.head.counts.instructions * 2 <= saved.counts.instructions {
-                self.confirm_best()?;
-            }
-            ends =
-                [End::Front, End::Back].into_iter().filter(|end| Some(*end) != last_end).collect();
-        }
+        self.take_rounds(&mut rounds)?;
         self.return_if_smaller(edge)?;
         self.misses.retain(|_, miss| matches!(miss, Miss::Forever));
         // They come before any dearer edit, on which the budget may run out.
         self.tidy()?;
         // With no chain to cut, single edits are the only way on.
-        if let Some(spent) = self.timeouts_spent().filter(|_| has_chain) {
-            self.budget.wind_down(self.head.counts.instructions, spent);
+        if rounds.has_chain {
+            self.budget.wind_down(self.head.counts.instructions, self.timeouts_spent());
         }
         Ok(())
     }
 
+    fn take_rounds(&mut self, rounds: &mut Rounds) -> Result<(), Stopped> {
+        let mut setbacks = 0;
+        loop {
+            let before = self.head.counts.instructions;
+            let round = self.take_round(rounds)?;
+            setbacks += usize::from(round.is_rolled_back);
+            if round.is_rolled_back && setbacks < MOST_SETBACKS && !self.is_out_of_time() {
+                continue;
+            }
+            let left = self.head.counts.instructions;
+            let is_last = left * 10 >= before * 9 && (rounds.count > 1 || round.end.is_none());
+            let wants_more = match rounds.is_thorough {
+                // A model shows only the links that it keeps, so each end has its turn.
+                true => round.has_cleaned,
+                false => rounds.has_chain && THOROUGH.contains(&left),
+            };
+            if self.is_short_of_time() || is_last && !wants_more {
+                return Ok(());
+            }
+            rounds.is_thorough |= is_last;
+            rounds.ends = End::BOTH.into_iter().filter(|end| Some(*end) != round.end).collect();
+            let saved = &self.history.steps[self.history.last_confirmed()].version;
+            if left * 2 <= saved.counts.instructions {
+                self.confirm_best()?;
+            }
+        }
+    }
+
+    /// Cleans the links of a chain, shortens it, and checks both at full size.
+    fn take_round(&mut self, rounds: &mut Rounds) -> Result<Round, Stopped> {
+        let is_first = rounds.count == 0;
+        let mut chain = self.find_chain(&rounds.ends, &mut rounds.checked)?;
+        let alike = chain.as_ref().filter(|it| it.is_alike);
+        let applied = self.clean_links(alike, rounds.harmful.clone(), rounds.is_thorough)?;
+        let cleaned = self.head.id;
+        if is_first {
+            self.tidy()?;
+        }
+        if !applied.is_empty() || self.head.id != cleaned {
+            chain = self.find_chain(&rounds.ends, &mut rounds.checked)?;
+        }
+        let end = chain.as_ref().map(|it| it.end);
+        rounds.has_chain |= chain.as_ref().is_some_and(|it| it.is_alike);
+        if chain.is_none() && is_first {
+            self.gauge()?;
+        }
+        // A shorter chain that lasts vouches for all the steps before it.
+        let is_checked = self.head.id == rounds.checked;
+        let lasts = chain.map_or(Ok(None), |it| self.shorten(it, is_checked, is_first))?;
+        let wrong = self.check_at_full_size(rounds.checked, lasts)?;
+        let harmful = applied.iter().filter(|(_, id)| Some(*id) == wrong);
+        rounds.harmful.extend(harmful.map(|(key, _)| key));
+        (rounds.checked, rounds.count) = (self.head.id, rounds.count + 1);
+        Ok(Round { end, has_cleaned: !applied.is_empty(), is_rolled_back: wrong.is_some() })
+    }
+
     pub(super) fn is_short_of_time(&self) -> bool {
-        self.is_out_of_time() || self.timeouts_spent().is_some_and(|it| self.budget.is_short(it))
+        self.is_out_of_time() || self.budget.is_short(self.timeouts_spent())
     }
 
     /// Guesses at the clean-ups that seldom change the time.
@@ -108,7 +145,7 @@ impl<D: Document> Search<'_, '_, D> {
     }
 
     fn tidy_up(&mut self, stages: &[Stage]) -> Result<(), Stopped> {
-        let budget = Budget::to_tidy(self.timeouts_spent().unwrap_or_default());
+        let budget = Budget::to_tidy(self.timeouts_spent());
         self.enter(Phase::Tidying { may_remove_code: !self.is_out_of_time(), budget });
         self.run_stages(stages)?;
         self.cancel_all();

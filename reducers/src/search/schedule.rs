@@ -44,7 +44,7 @@ impl<D: Document> Search<'_, '_, D> {
                 continue;
             }
             // A script wants more than its compiler's failure, not less, and a cut never says no.
-            let may_differ = !self.agenda.is_script && self.timeouts_spent().is_none();
+            let may_differ = !self.agenda.is_script && !self.is_hang();
             if is_minimal && may_differ && self.trust.doubt_noes() {
                 self.context.forget(|answer| matches!(answer, Answer::Yes | Answer::Invalid));
                 self.misses.clear();
@@ -89,10 +89,7 @@ impl<D: Document> Search<'_, '_, D> {
 
     /// Proves the best version. A hang with no law yet has its constants tried meanwhile.
     fn prove_and_measure(&mut self) -> Result<bool, Stopped> {
-        if self.timeouts_spent().is_none()
-            || self.growth.law != Law::Finite
-            || self.is_past_deadline()
-        {
+        if !self.is_hang() || self.growth.law != Law::Finite || self.is_past_deadline() {
             return self.prove_best();
         }
         let (best, judge, mut growth) = (self.history.best().clone(), self.context.judge, Ok(None));
@@ -117,7 +114,7 @@ impl<D: Document> Search<'_, '_, D> {
     }
 
     pub(super) fn is_out_of_time(&self) -> bool {
-        let is_spent = |budget: Budget| self.timeouts_spent().is_some_and(|it| budget.is_spent(it));
+        let is_spent = |budget: Budget| budget.is_spent(self.timeouts_spent());
         self.is_past_deadline()
             || self.tests() >= self.most_tests
             || match self.phase {

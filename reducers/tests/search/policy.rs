@@ -4,6 +4,8 @@ use std::convert::Infallible;
 use std::sync::Mutex;
 use std::time::Duration;
 
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 use reducers::{
     Agenda, Document, Fidelity, Law, Limit, Measurement, Outcome, Pace, Profile, Runner, Seen,
     TestPolicy,
@@ -41,10 +43,13 @@ const ENDLESS: Compile = ends(u64::MAX);
 
 type Compiler = fn(&[u8], usize) -> Compile;
 
-struct Machine {
+/// No search here needs as many, so one that does is in a loop.
+const MOST_RUNS: usize = 20_000;
+
+struct Machine<C = Compiler> {
     /// Each is given the list and the number of runs before.
-    test: Compiler,
-    fast_test: Option<Compiler>,
+    test: C,
+    fast_test: Option<C>,
     /// Whether each run was of the test, and its time.
     runs: Mutex<Vec<(bool, Duration)>>,
 }
@@ -53,9 +58,12 @@ impl Machine {
     fn new(test: Compiler, fast_test: Option<Compiler>) -> Self {
         Machine { test, fast_test, runs: Mutex::default() }
     }
+}
 
-    fn run(&self, compiler: Compiler, text: &[u8], limit: Limit, is_test: bool) -> Measurement {
+impl<C: Fn(&[u8], usize) -> Compile + Copy + Sync> Machine<C> {
+    fn run(&self, compiler: C, text: &[u8], limit: Limit, is_test: bool) -> Measurement {
         let mut runs = self.runs.lock().unwrap();
+        assert!(runs.len() < MOST_RUNS);
         let (stop, stopped) = match limit {
             Limit::Usual => (TIMEOUT, Seen::Bug),
             Limit::Margin(factor) => (TIMEOUT.mul_f64(factor), Seen::Bug),
@@ -73,7 +81,7 @@ impl Machine {
         };
         runs.push((is_test, cpu));
         let other_failure = (seen == Seen::OtherFailure).then(|| "another".to_owned());
-        Measurement { seen, cpu, wall: cpu, timeout: None, function: None, other_failure }
+        Measurement { other_failure, ..Measurement::new(seen, cpu, cpu) }
     }
 
     /// Reduces the numbers below 100. Also gives every list that was saved.
@@ -106,7 +114,7 @@ impl Machine {
     }
 }
 
-impl Runner for Machine {
+impl<C: Fn(&[u8], usize) -> Compile + Copy + Sync> Runner for Machine<C> {
     type Error = Infallible;
     type CancelToken = ();
 
@@ -288,4 +296,51 @@ fn a_script_is_cut_only_if_it_waits() {
     };
     let (outcome, _) = Machine::new(works, None).reduce(pace, |_| {});
     assert_eq!((outcome.text, outcome.rollbacks), (NEEDLES.to_vec(), 0));
+}
+
+/// A compile whose time follows the number of its links, and drops if the rest gets too short.
+#[derive(Clone, Copy, Debug)]
+struct SlowCompile {
+    /// Every so many numbers are links.
+    stride: u8,
+    power: i32,
+    /// The input's time, in timeouts.
+    timeouts: f64,
+    /// With fewer numbers than this, it takes a tenth of the timeout at most.
+    cliff: usize,
+    /// A run may take this share more.
+    noise: f64,
+}
+
+impl SlowCompile {
+    fn millis(self, list: &[u8]) -> f64 {
+        let links = list.iter().filter(|it| *it % self.stride == 0).count();
+        let share = links as f64 / 100_u8.div_ceil(self.stride) as f64;
+        let timeouts = self.timeouts * share.powi(self.power);
+        10.0 + 2000.0 * if list.len() < self.cliff { timeouts.min(0.1) } else { timeouts }
+    }
+}
+
+fn slow_compiles() -> impl Strategy<Value = SlowCompile> {
+    let (cliff, noise) = (prop_oneof![Just(0), 0..80usize], prop_oneof![Just(0.0), 0.0..0.3]);
+    (1..9u8, 0..12, 2.0..40.0, cliff, noise).prop_map(|(stride, power, timeouts, cliff, noise)| {
+        SlowCompile { stride, power, timeouts, cliff, noise }
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, cases: 400, ..ProptestConfig::default() })]
+
+    #[test]
+    fn any_slow_compile_ends_within_its_budget_and_keeps_its_margin(slow in slow_compiles()) {
+        let compiler = |list: &[u8], run: usize| {
+            ends((slow.millis(list) * (1.0 + slow.noise * (run * 7 % 11) as f64 / 10.0)) as u64)
+        };
+        let machine = Machine { test: compiler, fast_test: Some(compiler), runs: Mutex::default() };
+        let (outcome, saved) = machine.reduce(HANG, |_| {});
+        let at_best = |list: &[u8]| slow.millis(list) * (1.0 + slow.noise);
+        prop_assert!(saved.iter().all(|list| at_best(list) >= 3000.0));
+        prop_assert_eq!(saved.last(), Some(&outcome.text));
+        prop_assert!(machine.timeouts() < 75.0, "{}", machine.timeouts());
+    }
 }

@@ -135,29 +135,13 @@ impl<'a> PoolRunner<'a> {
                 check_interrupt()?;
                 let is_cancelled = theirs.ending == Ending::Cancelled;
                 let seen = if is_cancelled { Seen::Cancelled } else { Seen::Invalid };
-                let (cpu, wall) = (theirs.cpu, theirs.wall);
-                return Ok(Some(Measurement {
-                    seen,
-                    cpu,
-                    wall,
-                    timeout,
-                    function: None,
-                    other_failure: None,
-                }));
+                return Ok(Some(Measurement::new(seen, theirs.cpu, theirs.wall)));
             }
             timeout = Some(Slowness { reference_cpu: theirs.cpu, ..slowness.clone() }.limit());
         }
         // Beside a hang, the check of a source costs nothing. Beside a crash, it is seldom needed.
         if self.failure().is_runaway() && !self.is_valid_source(text)? {
-            let (seen, cpu, wall) = (Seen::Invalid, Duration::ZERO, Duration::ZERO);
-            return Ok(Some(Measurement {
-                seen,
-                cpu,
-                wall,
-                timeout,
-                function: None,
-                other_failure: None,
-            }));
+            return Ok(Some(Measurement::new(Seen::Invalid, Duration::ZERO, Duration::ZERO)));
         }
         let limits = match limit {
             Limit::Usual => timeout.map_or(usual.clone(), Options::timeout),
@@ -239,14 +223,7 @@ impl<'a> PoolRunner<'a> {
             }
         }
         let function = failure.and_then(|it| it.function).map(String::into_bytes);
-        Ok(Measurement {
-            seen,
-            cpu: run.cpu,
-            wall: run.wall,
-            timeout: None,
-            function,
-            other_failure,
-        })
+        Ok(Measurement { function, other_failure, ..Measurement::new(seen, run.cpu, run.wall) })
     }
 
     /// True of anything but a candidate that a clang rejects which accepted the input.
