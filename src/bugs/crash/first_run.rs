@@ -224,10 +224,10 @@ impl FirstRun<'_> {
         options: &Options,
         (run, count): (Run, u64),
     ) -> Result<(Run, u64)> {
-        let is_opt = matches!(&case.test, Test::Command(it) if it.tool() == Some(Tool::Opt));
-        let is_open = matches!(oracle, Oracle::AnyFailure) && is_opt;
-        let is_one_pass = (case.test.invocation())
-            .is_some_and(|it| it.value("passes").is_some_and(|it| !it.contains([',', '<'])));
+        let Test::Command(command) = &case.test else { return Ok((run, count)) };
+        let is_open = matches!(oracle, Oracle::AnyFailure) && command.tool() == Some(Tool::Opt);
+        let invocation = Invocation::parse(command);
+        let is_one_pass = invocation.value("passes").is_some_and(|it| !it.contains([',', '<']));
         if !is_open
             || is_one_pass
             || run.cpu > QUICK
@@ -238,16 +238,12 @@ impl FirstRun<'_> {
         let complains = |run: &Run| Failure::of(run).is_some_and(|it| it.kind == Kind::BrokenIr);
         let (Context { pool, jobs, .. }, input) = (self.0, &case.input);
         let checked = Options { cpu_limit: Some(QUICK), symbolize: false, ..options.clone() };
-        let checking = case.test.invocation().map(|it| it.and(["-verify-each"]).command());
-        let quick = (checking.as_ref().filter(|_| self.0.request.wants_trial_run))
-            .and_then(|it| FastTest::of(it, input).filter(|it| !it.is_forked()));
+        let checking = invocation.and(["-verify-each"]).command();
+        let quick = FastTest::of(&checking, input)
+            .filter(|it| self.0.request.wants_trial_run && !it.is_forked());
         let checked = match quick.map_or(Ok(None), |it| it.run(pool, &input.bytes, &checked))? {
             Some(run) => run,
-            None => pool.run(
-                &case.test,
-                &input.bytes,
-                &Options { flags: vec!["-verify-each".into()], ..checked },
-            )?,
+            None => pool.run(&Test::Command(checking), &input.bytes, &checked)?,
         };
         let is_late = checked.ending == Ending::TimedOut;
         let attempts = if complains(&checked) { RUNS_FOR_COMPLAINT } else { is_late.into() };
@@ -276,7 +272,6 @@ impl FirstRun<'_> {
                 Test::InProcess(..) => false,
             },
             is_first: true,
-
             skip_verify: self.trusts_anything(test),
             allow_broken_debug_info: true,
             ..oracle.options(limit)
