@@ -12,6 +12,12 @@ const LONGEST: usize = 400;
 const MOST_MACHINE_ERRORS: usize = 256;
 /// Fewer words than this are in many messages.
 const FEWEST_TELLING_WORDS: usize = 3;
+const IN_VERIFIER: [&str; 4] = [
+    "Running pass \"verify\"",
+    "Running pass 'Module Verifier'",
+    "llvm::verifyModule(",
+    "llvm::verifyFunction(",
+];
 
 #[derive(Default)]
 pub(super) struct Complaint {
@@ -27,6 +33,7 @@ impl Complaint {
     pub fn read(lines: &[&str], crashed: bool) -> Self {
         Self::machine_verifier(lines)
             .or_else(|| (0..lines.len()).find_map(|at| Self::fatal(lines, at)))
+            .or_else(|| Self::verifier_cut_short(lines).filter(|_| crashed))
             .or_else(|| Self::error(lines).filter(|_| !crashed))
             .unwrap_or_default()
     }
@@ -100,6 +107,20 @@ impl Complaint {
                 .and_then(|line| line.strip_prefix("in function "))
                 .map(str::to_owned),
         }
+    }
+
+    /// The verifier prints the instruction that it complains of, and a dangling operand crashes it
+    /// there. The complaint is then the failure, and what the memory held is not.
+    fn verifier_cut_short(lines: &[&str]) -> Option<Self> {
+        let is_dump = |line: &&str| line.contains("PLEASE submit") || line.contains("Stack dump:");
+        let (said, dump) = lines.split_at(lines.iter().position(is_dump)?);
+        dump.iter().find(|line| IN_VERIFIER.iter().any(|it| line.contains(it)))?;
+        let mut texts = verifier::complaints(said);
+        let first =
+            said.iter().position(|line| Some(*line) == texts.first().map(String::as_str))?;
+        texts.truncate(1);
+        let kind = Some(Kind::BrokenIr);
+        lines[first + 1].starts_with("  ").then(|| Self { kind, texts, ..Self::default() })
     }
 
     fn error(lines: &[&str]) -> Option<Self> {

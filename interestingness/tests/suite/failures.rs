@@ -143,6 +143,24 @@ fn what_reduction_changes_is_left_out_of_messages() {
 }
 
 #[test]
+fn a_verifier_that_crashes_as_it_prints_has_still_complained() {
+    let dump = |said: &str, pass: &str| {
+        aborted(&format!(
+            "{said}PLEASE submit a bug report\nStack dump:\n1.\tRunning pass \"{pass}\" on module \"m\"\n"
+        ))
+    };
+    let select = "Invalid operands for select instruction!\n  %v = select i1 false, i32 0, ";
+    let original = dump(select, "verify");
+    let whole = format!("{select}i8 0\nLLVM ERROR: Broken module found, compilation aborted!\n");
+    assert_eq!(original.kind, Kind::BrokenIr);
+    assert!(original.same_bug(&dump(&whole, "verify")));
+    assert!(!original.same_bug(&dump("Invalid bitcast\n  %7 = bitcast ", "verify")));
+    for (said, pass) in [("", "verify"), ("some plugin has loaded\n", "verify"), (select, "gvn")] {
+        assert_eq!(dump(said, pass).kind, Kind::Crash, "{said} in {pass}");
+    }
+}
+
+#[test]
 fn the_verifiers_first_complaint_must_stay() {
     let broken = |complaints: &str| {
         aborted(&format!(
