@@ -160,13 +160,13 @@ fn exits_as_back_edges(module: &Module) -> Vec<Edit> {
             let is_open = |it: &usize| {
                 is_switch && *it != exit && function.blocks[*it].phis().next().is_none()
             };
-            let sibling = analysis.successors(from).iter().copied().find(is_open);
+            let siblings = analysis.successors(from).iter().copied().filter(is_open).take(NEAREST);
             edits.extend(
                 above
                     .take(NEAREST)
                     .filter(|it| is_branch && is_in_loop(it))
                     .chain(is_invoke.then_some(from))
-                    .chain(sibling)
+                    .chain(siblings)
                     .filter(is_ordinary)
                     .map(|header| {
                         let (block, target) =
