@@ -160,6 +160,21 @@ fn one_process_makes_run_after_run_and_keeps_nothing_of_them() {
 }
 
 #[test]
+fn a_limit_on_cpu_time_is_for_each_run_and_not_for_their_sum() {
+    let opt =
+        format!("ulimit -t 1; exec {} -O2 -disable-output \"$0\"", llvm_tool(22, "opt").display());
+    let test = Test::Command(Command::new(["sh", "-c", &opt, "{}"]));
+    let function = |nth| format!("define i8 @f{nth}(i8 %x) {{\n  ret i8 %x\n}}\n");
+    let (module, mut cpu) = (String::from_iter((0..300).map(function)), Duration::ZERO);
+    let pool = Pool::new(settings()).unwrap();
+    while cpu < Duration::from_millis(2500) {
+        let run = pool.run(&test, module.as_bytes(), &forked()).unwrap();
+        assert!(run.success(), "{run:?}");
+        cpu += run.cpu;
+    }
+}
+
+#[test]
 fn a_hang_a_flood_and_a_hog_meet_their_limits() {
     let opt = Faulty::new(Settings { memory_limit: Some(200 << 20), ..settings() });
     let (server, limit) = (opt.server(), Duration::from_millis(400));
