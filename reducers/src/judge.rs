@@ -80,6 +80,8 @@ impl Answer {
 pub enum Care {
     /// A run may be cut early.
     Quick,
+    /// The edit seldom changes the time, so even a run that might soon end is cut.
+    Hasty,
     /// Edits like this one have shortened the hang before, so the run must take its time.
     Uncut,
     /// As quick as can be: only a no will be acted on.

@@ -75,6 +75,19 @@ fn a_hang_that_counts_down_a_constant_is_not_called_endless() {
 }
 
 #[test]
+fn a_compile_that_is_slow_in_many_passes_is_reduced_as_a_whole() {
+    let folder = Folder::with_input(crate::haystack());
+    // No real compile is sure to be stopped in another pass each time.
+    let dump = r#"printf 'Stack dump:\n1.\tRunning pass "pass%s" on function "f"\n' $$ >&2"#;
+    let spins = "grep -q udiv \"$1\" || exit 0\ntrap 'dump; exit 134' ABRT\nwhile :; do :; done";
+    folder.script("compile", &format!("dump() {{ {dump}; }}\n{spins}"));
+    let line = "reduce --only function-bodies --timeout 0.2 in.ll -- ./compile";
+    folder.line(line).says(0, "spread over several passes");
+    assert_contains(folder.read("reduced.ll"), "udiv");
+    assert!(folder.read("reduced.ll").len() < folder.read("in.ll").len() / 2);
+}
+
+#[test]
 fn a_slowdown_is_reported() {
     let folder = chained_checks(SLOW);
     let json = folder.line(&format!("repro -o bug --max-time 0.1 {COMPARED}")).json();

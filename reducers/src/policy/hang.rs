@@ -37,7 +37,7 @@ pub(super) struct Hang {
     /// What a guess at the edge must outlast, as a multiple of the margin.
     bar: f64,
     moved_on: u32,
-    /// Only such runs have made it finite.
+    /// What has made it finite may have been the time of an ordinary compile.
     is_presumed: bool,
     /// In timeouts.
     spent: f64,
@@ -77,8 +77,16 @@ impl Hang {
 
     /// The limit for a quick guess about a candidate of this size.
     pub(super) fn cut(&self, bytes: usize) -> Limit {
-        // At the edge, whether a run lasts the whole time is a matter of noise.
-        let longest = if self.nature == Nature::Finite { self.timeout / 2 } else { Duration::MAX };
+        // Near the edge, whether a run lasts the whole time is a matter of noise.
+        let has_edge = self.nature == Nature::Finite || self.margin.is_some();
+        self.cut_within(bytes, if has_edge { self.timeout / 2 } else { Duration::MAX })
+    }
+
+    pub(super) fn hasty_cut(&self, bytes: usize) -> Limit {
+        self.cut_within(bytes, self.timeout / 6)
+    }
+
+    fn cut_within(&self, bytes: usize, longest: Duration) -> Limit {
         self.cut.for_size(bytes).map_or(self.uncut(), |cut| self.cut_at(cut.min(longest)))
     }
 
@@ -143,11 +151,15 @@ impl Hang {
         }
     }
 
+    pub(super) fn has_moved_on(&self) -> bool {
+        self.moved_on > 0
+    }
+
     /// Learns from a guess that ended by itself. True if it was a near miss: slow, for its size.
     pub(super) fn note_end(&mut self, cpu: Duration, bytes: usize) -> bool {
         // By the user's own measure this was the hang, and it has ended.
         if cpu >= self.timeout {
-            self.nature = Nature::Finite;
+            (self.nature, self.is_presumed) = (Nature::Finite, false);
         }
         let is_slow = self.nature == Nature::Finite && self.outlasts_cut(cpu, bytes);
         if !is_slow {
@@ -162,6 +174,8 @@ impl Hang {
         if !self.outlasts_cut(cpu, bytes) && cpu <= self.timeout / 2 {
             return;
         }
+        let is_usual = !self.outlasts_cut(cpu, bytes) && cpu < self.timeout;
+        self.is_presumed = is_usual && (self.is_presumed || self.nature != Nature::Finite);
         // A cut that was lengthened shrinks with the file, so outlasting it again may be no news.
         let is_news = cpu > self.cut.floor();
         self.nature = match self.nature {
@@ -250,17 +264,20 @@ mod tests {
         let hang = hang();
         assert_eq!(hang.longer(ms(100)), Limit::Cut(ms(400)));
         assert_eq!(hang.longer(ms(600)), Limit::Margin(1.5));
-        assert_eq!(hang.cut(10_000_000), Limit::Margin(1.5));
+        assert_eq!(hang.cut(10_000_000), Limit::Cut(ms(1000)));
         assert_eq!(Hang::new(ms(2000), None).cut(1000), Limit::Usual);
     }
 
     #[test]
-    fn at_the_edge_the_cut_stays_early() {
+    fn the_cut_stays_early_and_an_ordinary_compile_that_outlasts_it_proves_no_end() {
         let mut hang = hang();
         (0..8).for_each(|_| _ = hang.note_end(ms(800), 1000));
-        assert_eq!(hang.cut(1000), Limit::Margin(1.5));
-        hang.note_refuted(ms(1500), 1000);
         assert_eq!(hang.cut(1000), Limit::Cut(ms(1000)));
+        for (took, ends) in [(1500, false), (2100, true), (1500, true)] {
+            hang.note_refuted(ms(took), 1000);
+            let Cost::Timeout { is_finite, has_ended, .. } = hang.cost() else { panic!() };
+            assert_eq!((is_finite, has_ended), (true, ends), "{took}");
+        }
     }
 
     #[test]

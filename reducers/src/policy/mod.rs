@@ -387,13 +387,22 @@ impl<R: Runner> Judge for TestPolicy<'_, R> {
         if care == Care::Gauge {
             return self.gauge(text, token);
         }
-        let uncut = self.beliefs().hang().map(Hang::uncut);
-        let limit = match (care, uncut) {
-            (Care::Uncut, Some(uncut)) => uncut,
-            (Care::Outlast(time), _) => Limit::Outlast(time),
-            _ => self.quick(text),
+        let of_hang = match (care, self.beliefs().hang()) {
+            (Care::Uncut, Some(hang)) => Some(hang.uncut()),
+            (Care::Hasty, Some(hang)) => Some(hang.hasty_cut(text.len())),
+            (Care::Outlast(time), _) => Some(Limit::Outlast(time)),
+            _ => None,
         };
-        self.guess_within(text, limit, token)
+        let limit = of_hang.unwrap_or_else(|| self.quick(text));
+        let ruling = self.guess_within(text, limit, token)?;
+        let has_moved_on = self.beliefs().hang().is_some_and(Hang::has_moved_on);
+        let is_stopped = ruling.answer == Answer::NearMiss && ruling.ended_in.is_none();
+        if is_stopped && has_moved_on && !self.beliefs().is_gauged {
+            // If the input is stopped in another pass too, the runner will take any from now on.
+            self.gauge(self.profile.input, &R::CancelToken::default())?;
+            return self.guess_within(text, limit, token);
+        }
+        Ok(ruling)
     }
 
     fn confirm(

@@ -11,7 +11,7 @@ const TIMEOUTS_TO_TIDY: f64 = 3.0;
 const LARGE: usize = 256;
 /// Work on a chain goes on for this long after each gain of one part in `WORTHY`.
 const TIMEOUTS_AFTER_GAIN: f64 = 1.5;
-/// Single edits are screened first, which takes that long in a result of over `SMALL` instructions.
+/// Single edits are screened first, which takes that long between `SMALL` and `LARGE` instructions.
 const TIMEOUTS_TO_SCREEN: f64 = 3.0;
 const SMALL: usize = 32;
 const WORTHY: usize = 10;
@@ -55,7 +55,8 @@ impl Budget {
 
     /// From here on, the search lasts only while it gains.
     pub(super) fn wind_down(&mut self, instructions: usize, spent: f64) {
-        let screening = if instructions > SMALL { TIMEOUTS_TO_SCREEN } else { 0.0 };
+        let screening =
+            if (SMALL + 1..LARGE).contains(&instructions) { TIMEOUTS_TO_SCREEN } else { 0.0 };
         self.last_gain = Some((spent + screening, instructions));
     }
 

@@ -12,7 +12,7 @@ use rustc_hash::FxHashSet;
 
 use super::erased::Stopped;
 use super::growth::Sample;
-use super::proposal::{Chunk, Hints, Key, Proposal, Version, by_kind, propose};
+use super::proposal::{Chunk, Hints, Key, Version, by_kind, propose};
 use super::state::Search;
 use super::timing::spread;
 use crate::{Care, Cost, Document, Ruling, Stage, Tactic};
@@ -26,6 +26,7 @@ const MOST_CUTS: usize = 10;
 const FEWEST_LINKS: usize = 4;
 /// In instructions. It bounds the number of kinds to look at.
 const LONGEST_LINK: usize = 64;
+const QUARTERS: [usize; 3] = [1, 2, 3];
 
 /// One tactic's edits for the head, in the order in which they cut.
 pub(super) struct Chain<D: Document> {
@@ -106,31 +107,31 @@ impl<D: Document> Search<'_, '_, D> {
     /// Lists of edits of which each removes about as much as the last, with the most first. Edits
     /// of one kind disturb less of what stays than all of a tactic's do.
     fn cuts(&mut self, ends: &[End]) -> Vec<(usize, End, Chunk<D>)> {
-        let (mut cuts, mut seen, hints) = (Vec::new(), FxHashSet::default(), self.hints());
+        let (mut lists, hints) = (Vec::new(), self.hints());
         let whole = self.head.counts.instructions;
         for pass in 0..self.passes.len() {
             let this = &mut self.passes[pass];
-            if this.reducer.stage != Stage::Code || !matches!(this.tactic, Tactic::Together(_)) {
-                continue;
+            if this.reducer.stage == Stage::Code && matches!(this.tactic, Tactic::Together(_)) {
+                let offered = this.proposals(&self.head, &hints).clone();
+                let kinds = by_kind(&self.head.document, &offered).into_values();
+                lists.extend(kinds.chain([offered]).map(|edits| (pass, edits)));
             }
-            let offered = this.proposals(&self.head, &hints).clone();
-            let mut lists: Vec<_> = by_kind(&self.head.document, &offered).into_values().collect();
-            lists.push(offered);
-            lists.retain(|edits| edits.len() >= FEWEST_LINKS.max(whole / LONGEST_LINK));
-            for (mut edits, &end) in
-                lists.iter().flat_map(|it| ends.iter().map(|end| (it.clone(), end)))
-            {
-                if end == End::Back {
-                    edits.reverse();
-                }
-                let left = [1, 2, 3].map(|quarters| {
-                    self.edited(&edits[..edits.len() * quarters / 4]).counts.instructions
-                });
-                let [early, late] = [0, 1].map(|at| left[at].saturating_sub(left[at + 1]));
-                if early.min(late) * 3 >= early.max(late).max(whole / 8) && seen.insert((left, end))
-                {
-                    cuts.push(((Reverse(early + late), edits.len()), (pass, end, edits)));
-                }
+        }
+        lists.retain(|(_, edits)| edits.len() >= FEWEST_LINKS.max(whole / LONGEST_LINK));
+        self.keep_longest(&mut lists, QUARTERS.len() * ends.len(), |(_, edits)| edits.len());
+        let in_order = |(pass, edits): &(usize, Chunk<D>), end| match end {
+            End::Front => (*pass, end, edits.clone()),
+            End::Back => (*pass, end, edits.iter().rev().cloned().collect()),
+        };
+        let all =
+            Vec::from_iter(lists.iter().flat_map(|it| ends.iter().map(|end| in_order(it, *end))));
+        let parts = all.iter().flat_map(|(_, _, it)| QUARTERS.map(|n| &it[..it.len() * n / 4]));
+        let left = Vec::from_iter(self.sizes_after(parts.collect()).into_iter().map(|it| it.1));
+        let (mut cuts, mut seen) = (Vec::new(), FxHashSet::default());
+        for (cut, left) in all.into_iter().zip(left.chunks(QUARTERS.len())) {
+            let [early, late] = [0, 1].map(|at| left[at].saturating_sub(left[at + 1]));
+            if early.min(late) * 3 >= early.max(late).max(whole / 8) && seen.insert((left, cut.1)) {
+                cuts.push(((Reverse(early + late), cut.2.len()), cut));
             }
         }
         cuts.sort_by_key(|(order, _)| *order);
@@ -206,10 +207,5 @@ impl<D: Document> Search<'_, '_, D> {
     ) -> Option<Sample> {
         let cpu = ruling.ended_in.filter(|cpu| *cpu >= self.model_time() / 4)?;
         Some(Sample { length: length as u64, instructions: version.counts.instructions, cpu })
-    }
-
-    pub(super) fn edited(&self, edits: &[Arc<Proposal<D>>]) -> Arc<Version<D>> {
-        let edits: Vec<_> = edits.iter().filter_map(|it| it.edit()).collect();
-        self.context.version(self.head.document.apply(&edits, Cleanup::Thorough))
     }
 }

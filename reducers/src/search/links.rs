@@ -28,11 +28,13 @@ const WORTH_A_MODEL: usize = 100;
 /// One tactic's edits of one kind.
 struct Group<D: Document> {
     key: Key,
+    /// What shares the blame if it does harm. Few edits tend to have a twin in the next link.
+    family: Key,
     pass: usize,
     edits: Chunk<D>,
 }
 
-/// The groups that have been applied, with the id of the version that each made.
+/// The families of the groups that have been applied, with the id of the version that each made.
 pub(super) type Applied = Vec<(Key, u64)>;
 
 /// A group, what it makes of the head, and the model of that. With no chain a version is its own.
@@ -44,15 +46,16 @@ struct Trial<D: Document> {
 }
 
 impl<D: Document> Search<'_, '_, D> {
-    /// Leaves out the groups that have `failed`, and those of few edits unless it `is_thorough`.
+    /// Leaves out the groups that are `harmful`, and those of few edits unless it `is_thorough`.
     pub(super) fn clean_links(
         &mut self,
         chain: Option<&Chain<D>>,
-        mut failed: FxHashSet<Key>,
+        harmful: &FxHashSet<Key>,
         is_thorough: bool,
     ) -> Result<Applied, Stopped> {
         let mut pace = chain.map_or(0.0, |it| it.model_time.as_secs_f64() / length(&it.model));
         let (mut applied, mut seen) = (Vec::new(), FxHashSet::default());
+        let mut failed = harmful.clone();
         let mut budget =
             Budget::while_gaining(self.head.counts.instructions, self.timeouts_spent());
         'gained: loop {
@@ -83,7 +86,7 @@ impl<D: Document> Search<'_, '_, D> {
                 }
                 if let Some((Trial { group, version, .. }, new_pace)) = gain {
                     pace = pace.max(new_pace * KEPT_PACE);
-                    applied.push((group.key, version.id));
+                    applied.push((group.family, version.id));
                     self.keep(group.pass, version, Answer::Likely)?;
                     budget.note_step(self.head.counts.instructions, self.timeouts_spent());
                     continue 'gained;
@@ -156,30 +159,31 @@ impl<D: Document> Search<'_, '_, D> {
                     .map(|it| (it.key, vec![it.clone()]))
                     .collect(),
             };
-            let group =
-                |(kind, edits)| Group { key: FxBuildHasher.hash_one((pass, kind)), pass, edits };
+            let group = |(kind, edits): (_, Chunk<D>)| {
+                let key = FxBuildHasher.hash_one((pass, kind));
+                let family =
+                    if edits.len() < MANY { FxBuildHasher.hash_one(("few", pass)) } else { key };
+                Group { key, family, pass, edits }
+            };
             groups.extend(lists.into_iter().map(group));
         }
-        let is_worth_a_test = |group: &Group<D>, version: &Version<D>| {
-            let gain = whole.saturating_sub(version.counts.instructions);
+        let is_worth_a_test = |group: &Group<D>, (size, left): (D::Size, usize)| {
+            let gain = whole.saturating_sub(left);
             match has_model {
                 true if is_thorough && gain > 0 => true,
                 // A few edits may take much of the whole's time, and little of the model's.
                 true if group.edits.len() < MANY => gain >= (whole / WORTH_A_TIMEOUT).max(2),
-                true => version.size < self.head.size,
+                true => size < self.head.size,
                 false => gain >= (whole / WORTH_A_TIMEOUT).max(2),
             }
         };
-        let mut sized: Vec<_> = (groups.into_iter())
-            .filter(|group| {
-                !failed.contains(&group.key) && group.edits.len() >= whole / WORTH_A_MODEL
-            })
-            .filter_map(|group| {
-                let version = self.edited(&group.edits);
-                is_worth_a_test(&group, &version).then_some(((version.size, group.pass), group))
-            })
-            .collect();
-        sized.sort_by_key(|(order, _)| *order);
+        groups.retain(|it| it.edits.len() >= whole / WORTH_A_MODEL);
+        groups.retain(|it| !failed.contains(&it.key) && !failed.contains(&it.family));
+        self.keep_longest(&mut groups, 1, |it| it.edits.len());
+        let sizes = self.sizes_after(groups.iter().map(|it| &it.edits[..]).collect());
+        let mut sized = Vec::from_iter(sizes.into_iter().zip(groups));
+        sized.retain(|(size, group)| is_worth_a_test(group, *size));
+        sized.sort_by_key(|((size, _), group)| (*size, group.pass));
         sized.into_iter().map(|(_, group)| group).collect()
     }
 }

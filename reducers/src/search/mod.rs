@@ -7,8 +7,8 @@
 //! - `merge` joins what they find at the same time.
 //! - `attempt` builds and judges one candidate.
 //! - `confirm` proves guesses and rolls back wrong ones, by `history` and `trust`.
-//! - `scale` takes over at the edge of a finite hang, on a `budget`. After a `retreat` it cleans
-//!   the `links` of a `chain` and has `shorten` cut it, by `timing`.
+//! - `scale` takes over at the edge of a finite hang, on a `budget`. After a `retreat`, its
+//!   `rounds` clean the `links` of a `chain` and have `shorten` cut it, by `sizing` and `timing`.
 //! - `erased` hides the types of the caller's judge.
 //! - `growth` and `numbers` say how a hang's time grows.
 
@@ -28,9 +28,11 @@ mod numbers;
 mod pass;
 mod proposal;
 mod retreat;
+mod rounds;
 mod scale;
 mod schedule;
 mod shorten;
+mod sizing;
 mod state;
 mod terms;
 mod timing;

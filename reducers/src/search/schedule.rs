@@ -33,14 +33,14 @@ impl<D: Document> Search<'_, '_, D> {
             self.run_stage(Stage::Layout)?;
             self.drain()?;
         }
-        let mut endings = 0;
+        let (mut endings, mut tidied) = (0, usize::MAX);
         let is_minimal = loop {
             let is_minimal = self.run_to_fixed_point()?;
             if matches!(self.phase, Phase::Open | Phase::EdgeReached)
                 && self.context.is_at_the_edge()
             {
                 self.learn_on_models()?;
-                endings = 0;
+                (endings, tidied) = (0, self.head.counts.instructions);
                 continue;
             }
             // A script wants more than its compiler's failure, not less, and a cut never says no.
@@ -50,10 +50,14 @@ impl<D: Document> Search<'_, '_, D> {
                 self.misses.clear();
                 continue;
             }
-            if !is_minimal && matches!(self.phase, Phase::FullSize) {
-                self.tidy()?;
-            } else {
-                self.run_stages(&COSMETIC)?;
+            match self.phase {
+                // There is no time to make the same guesses again, above all if one was wrong.
+                Phase::FullSize if !is_minimal => {
+                    if endings == 0 && self.head.counts.instructions < tidied {
+                        self.tidy()?;
+                    }
+                }
+                _ => self.run_stages(&COSMETIC)?,
             }
             if self.prove_and_measure()? {
                 break is_minimal;

@@ -20,23 +20,42 @@ const LITTLE_TO_SPARE: f64 = 2.0;
 /// The step before the shortest chain is longer by this part.
 const RESERVE: usize = 12;
 const MORE_POINTS: usize = 4;
+/// The power of its length with which a chain's time must grow for it to be left loose.
+const STEEP: f64 = 4.0;
+/// A loose chain is longer than one that lasts by this part.
+const SLACK: usize = 4;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Fit {
+    /// With time to spare, for the edits that are still to come. Only a steep chain gets that for
+    /// little code, and shows on a model when a single edit costs it a link.
+    Loose,
+    Close,
+}
 
 impl<D: Document> Search<'_, '_, D> {
     /// Cuts off as much of the chain as the hang can spare. Says whether the head lasts, if that has
-    /// been seen. A `whole` chain is as long as the input's.
+    /// been seen, and how it fits. A `whole` chain is as long as the input's.
     pub(super) fn shorten(
         &mut self,
         mut chain: Chain<D>,
+        fit: Fit,
         is_checked: bool,
         is_whole: bool,
-    ) -> Result<Option<bool>, Stopped> {
+    ) -> Result<(Option<bool>, Fit), Stopped> {
         let length = chain.edits.len();
         if is_whole && self.cut_that_takes(&chain, LITTLE_TO_SPARE) == Some(0) {
             self.gauge()?;
         }
         let (mut holds, mut fails, mut lasts) = (0, chain.cut, is_checked.then_some(true));
         let mut lasting = Vec::new();
-        while !self.is_out_of_time() && lasts != Some(false) {
+        let growth_needed = self.bar().div_duration_f64(chain.model_time).powf(1.0 / STEEP);
+        let steep_length = (length - chain.cut) as f64 * growth_needed;
+        let is_loose = |holds| fit == Fit::Loose && (length - holds) as f64 <= steep_length;
+        while !self.is_out_of_time()
+            && lasts != Some(false)
+            && (lasting.is_empty() || !is_loose(holds))
+        {
             let mut cuts = self.next_cuts(&chain, holds, fails);
             // The head may have lost its hang since it was last run for so long.
             if lasts.is_none() && fails < chain.cut && cuts.len() > 1 {
@@ -61,16 +80,25 @@ impl<D: Document> Search<'_, '_, D> {
             }
         }
         if is_whole && lasting.is_empty() && self.gauge()? {
-            return self.shorten(chain, is_checked, false);
+            return self.shorten(chain, fit, is_checked, false);
         }
         // A shorter chain that all but lasts is evidence enough until the proof.
         if lasts.is_none() && chain.samples.iter().any(|it| it.cpu >= self.bar() * 2 / 3) {
             lasts = Some(true);
         }
-        self.fit_growth(&mut chain, fails)?;
+        let fit = if is_loose(holds) && lasts == Some(true) { Fit::Loose } else { Fit::Close };
+        // With no probe that has ended, the points to fit lie between the model and what holds.
+        let least =
+            if fails == chain.cut { fails - fails.saturating_sub(holds) / 3 } else { fails };
+        self.fit_growth(&mut chain, least)?;
         if let Some(&(most, _)) = lasting.iter().max_by_key(|it| it.0) {
-            // If noise has flattered the shortest, a rollback need go no further than this one.
-            lasting.push((most.saturating_sub((length - most).div_ceil(RESERVE)), Answer::Likely));
+            let longer_by =
+                |part| (most.saturating_sub((length - most).div_ceil(part)), Answer::Likely);
+            match fit {
+                Fit::Loose => lasting = vec![longer_by(SLACK)],
+                // If noise has flattered the shortest, a rollback need go no further than this one.
+                Fit::Close => lasting.push(longer_by(RESERVE)),
+            }
         }
         lasting.sort_by_key(|it| it.0);
         let versions = Vec::from_iter(lasting.iter().map(|it| self.edited(&chain.edits[..it.0])));
@@ -79,7 +107,7 @@ impl<D: Document> Search<'_, '_, D> {
                 self.keep(chain.pass, version, answer)?;
             }
         }
-        Ok(lasts)
+        Ok((lasts, fit))
     }
 
     /// The cut that should leave this multiple of the time that a guess must outlast.

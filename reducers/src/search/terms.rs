@@ -35,8 +35,10 @@ impl Terms {
         let removes_code = candidate.counts.instructions < base.counts.instructions;
         match self.phase {
             Phase::Tidying { may_remove_code: false, .. } if removes_code => None,
+            _ if self.care != Care::Quick => Some(self.care),
             // Removing code is what shortens a finite hang.
-            Phase::FullSize if removes_code && self.care == Care::Quick => Some(Care::Uncut),
+            Phase::Tidying { .. } | Phase::FullSize if removes_code => Some(Care::Uncut),
+            Phase::Tidying { .. } => Some(Care::Hasty),
             _ => Some(self.care),
         }
     }

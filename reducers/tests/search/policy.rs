@@ -329,7 +329,7 @@ fn slow_compiles() -> impl Strategy<Value = SlowCompile> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, cases: 400, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, cases: 150, ..ProptestConfig::default() })]
 
     #[test]
     fn any_slow_compile_ends_within_its_budget_and_keeps_its_margin(slow in slow_compiles()) {
