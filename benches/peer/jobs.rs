@@ -11,7 +11,7 @@ pub fn scaling(cases: &[Case], jobs: usize) {
         "\n| Case, with a script | -j1 seconds | -j{jobs} seconds | Times faster |\n|---|--:|--:|--:|"
     );
     let mut ratios = Vec::new();
-    for case in cases.iter().filter(|case| case.spec["kind"] != "hang") {
+    for case in cases.iter().filter(|case| case.spec["match"].is_string()) {
         let scratch = Scratch::of(case);
         let rounds = [(); ROUNDS].map(|()| [1, jobs].map(|it| scratch.reduce(it, None).seconds));
         let [one, many] = [0, 1].map(|column| {

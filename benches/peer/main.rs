@@ -6,7 +6,9 @@
 mod common;
 mod jobs;
 mod large;
+mod mir;
 mod mlir;
+mod naming;
 mod race;
 mod shapes;
 mod timing;
@@ -21,7 +23,7 @@ struct Args {
     #[arg(default_value_os_t = common::examples())]
     folder: PathBuf,
     /// What to measure
-    #[arg(long, value_delimiter = ',', default_value = "race,static,large,shapes,jobs,sleep")]
+    #[arg(long, value_delimiter = ',', default_value = "race,static,mir,large,shapes,jobs,sleep")]
     parts: Vec<Part>,
     /// Only these cases or shapes
     #[arg(long, value_delimiter = ',')]
@@ -35,9 +37,9 @@ struct Args {
     /// Stop llvm-reduce at this many times our time, and give the ratio as a lower bound
     #[arg(long, default_value_t = 10.0)]
     patience: f64,
-    /// Race with the script alone, which halves the time of the slow hangs
+    /// Race in this way alone, which halves the time of the slow hangs
     #[arg(long)]
-    script_only: bool,
+    mode: Option<race::Mode>,
     /// How many of its one thing the smaller module of each shape has
     #[arg(long, default_value_t = 5000)]
     count: usize,
@@ -52,6 +54,8 @@ enum Part {
     Race,
     /// The same for the cases of LLVM 22's opt, on one that is linked with no libLLVM
     Static,
+    /// A crash in machine IR, with a command, with a script, and with llvm-reduce
+    Mir,
     /// Generated C++ modules of 20 and 200 MB
     Large,
     /// Generated modules that are large in one way each, and ten times larger
@@ -71,12 +75,13 @@ fn main() {
     let mut cases = common::cases_in(&args.folder);
     cases.retain(|case| {
         let is_wanted = args.only.is_empty() || args.only.contains(&case.name);
-        is_wanted && !args.skip.contains(&case.name) && case.spec["kind"] != "wrong-code"
+        is_wanted && !args.skip.contains(&case.name) && case.spec["lli_args"].is_null()
     });
     for part in &args.parts {
         match part {
-            Part::Race => race::run(&cases, args.jobs, args.patience, args.script_only),
-            Part::Static => race::run_static(&cases, args.jobs, args.patience, args.script_only),
+            Part::Race => race::run(&cases, args.jobs, args.patience, args.mode),
+            Part::Static => race::run_static(&cases, args.jobs, args.patience, args.mode),
+            Part::Mir => mir::run(args.jobs, args.patience),
             Part::Large => large::run(args.jobs),
             Part::Shapes => shapes::run(args.count, &args.only),
             Part::Jobs => jobs::scaling(&cases, args.jobs),

@@ -1,10 +1,10 @@
 //! `reduce` against mlir-reduce, and on a module of ten times the size.
 
-use std::ffi::OsString;
 use std::process::Command;
 use std::time::Duration;
 
 use crate::common::{Case, cases_in, examples, llvm_tool};
+use crate::naming::{flags, quote};
 use crate::timing::{Scratch, Timing, digest};
 
 /// The case that is made larger.
@@ -19,7 +19,7 @@ pub fn run(only: &[String], jobs: usize) {
     let cases = cases_in(&examples().join("mlir"));
     for case in cases.iter().filter(|it| only.is_empty() || only.contains(&it.name)) {
         let (scratch, smallest) = (scratch(case, &case.input()), &case.spec["smallest_known"]);
-        let ours = [("command", Some(naming(case))), ("script", None)].map(|(mode, naming)| {
+        let ours = [("command", Some(flags(case))), ("script", None)].map(|(mode, naming)| {
             let timing = scratch.reduce(jobs, naming.as_deref());
             (mode, operations(case, &scratch), timing)
         });
@@ -56,7 +56,7 @@ pub fn scaling(jobs: usize) {
     );
     let [small, large] = [1, 10].map(|times| {
         let timing =
-            scratch(&case, repeated(&input, times).as_bytes()).reduce(jobs, Some(&naming(&case)));
+            scratch(&case, repeated(&input, times).as_bytes()).reduce(jobs, Some(&flags(&case)));
         let [before, tests, after] =
             ["/before/instructions", "/tests", "/after/instructions"].map(|it| timing.number(it));
         let Timing { seconds, megabytes, .. } = timing;
@@ -84,14 +84,8 @@ fn repeated(input: &str, times: usize) -> String {
     [&input[..start], &before, &input[start..end], &after, &input[end..]].concat()
 }
 
-fn naming(case: &Case) -> Vec<OsString> {
-    let timeout = case.spec["timeout"].as_u64().map(|it| format!("--timeout={it}").into());
-    timeout.into_iter().chain(["--".into()]).chain(case.command()).collect()
-}
-
 /// With the script that a careful user would write: the file is valid, and fails as the case says.
 fn scratch(case: &Case, input: &[u8]) -> Scratch {
-    let quote = |word: &str| shlex::try_quote(word).unwrap().into_owned();
     let command = Vec::from_iter(case.command().iter().map(|it| quote(&it.to_string_lossy())));
     let run = format!(
         "timeout {} {} \"$1\"",

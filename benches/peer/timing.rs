@@ -12,6 +12,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::Value;
 
 use crate::common::Case;
+use crate::naming;
 
 const POLL: Duration = Duration::from_millis(4);
 
@@ -43,21 +44,8 @@ impl Scratch {
         scratch
     }
 
-    /// With the script that a user of llvm-reduce would write for the case.
     pub fn of(case: &Case) -> Self {
-        let quote = |word: &str| shlex::try_quote(word).unwrap().into_owned();
-        let command: Vec<_> =
-            case.command().iter().map(|word| quote(&word.to_string_lossy())).collect();
-        let run = format!(
-            "timeout {} {} \"$1\"",
-            case.spec["timeout"].as_u64().unwrap_or(30),
-            command.join(" ")
-        );
-        let test = match case.spec["match"].as_str() {
-            Some(pattern) => format!("{run} 2>&1 | grep -qE -e {}", quote(pattern)),
-            None => format!("{run} >/dev/null 2>&1\n[ $? = 124 ]"),
-        };
-        Self::new(&case.input(), &test)
+        Self::new(&case.input(), &naming::script(case))
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -100,7 +88,7 @@ impl Scratch {
     ) -> Timing {
         let mut peer = Command::new(program);
         peer.args(flags)
-            .args(["--test=./test.sh", "-o", "out.ll", "input.ll"])
+            .args(["--test=./test.sh", "-o", &self.named("out"), &self.named("input")])
             .env("TMPDIR", self.0.path());
         self.time(peer, limit)
     }

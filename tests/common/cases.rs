@@ -48,6 +48,7 @@ pub fn cases_in(root: &Path) -> Vec<Case> {
 }
 
 /// A folder with a `case.json`, as `examples/README.md` describes it.
+#[derive(Clone)]
 pub struct Case {
     pub name: String,
     pub folder: PathBuf,
