@@ -30,7 +30,8 @@ pub fn run(jobs: usize, patience: f64) {
     let command = row("command", scratch.reduce(jobs, Some(&naming::flags(&case))).seconds);
     let script = row("script", scratch.reduce(jobs, None).seconds);
     let limit = Duration::from_secs_f64(command.max(script) * patience);
-    let flags = [&format!("-j={jobs}"), "-mtriple=aarch64"];
+    // With more jobs, llvm-reduce 19 crashes on MIR.
+    let flags = ["-j=1", "-mtriple=aarch64"];
     let peer = scratch.llvm_reduce(&llvm_tool(case.llvm, "llvm-reduce"), &flags, limit);
     row(if peer.was_stopped { "llvm-reduce, stopped" } else { "llvm-reduce" }, peer.seconds);
 }

@@ -36,9 +36,12 @@ pub fn script(case: &Case) -> String {
 /// It has no guard against undefined behaviour, for which there is no stock tool.
 fn compares_runs(case: &Case) -> String {
     let lli = format!("{RUN} {}", llvm_tool(case.llvm, "lli").display());
+    let command = command_on(case, case.llvm);
     let compiled = match case.spec["command"][0] == "opt" {
-        true => format!("{} \"$1\" -o - | {lli} -O0", command_on(case, case.llvm)),
-        false => format!("{lli} -O2 \"$1\""),
+        true => format!("{{ {command} \"$1\" -o - | {lli} -O0; }}"),
+        false => format!(
+            "{{ {command} -relocation-model=pic \"$1\" -o - | cc -x assembler - -o $$ && {RUN} ./$$; }}"
+        ),
     };
     format!(
         "before=$({lli} -O0 \"$1\" 2>/dev/null) || exit 1\n\

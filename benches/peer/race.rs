@@ -87,7 +87,7 @@ pub fn run(cases: &[Case], jobs: usize, patience: f64, only: Option<Mode>) {
             case.name,
             cells(case, &scratch, &peer, scratch.script_runs())
         );
-        if kind == "wrong-code" {
+        if kind == "wrong-code" && scratch.path("out.ll").exists() {
             println!(
                 "| {} | on that result: {} | | | | | | | |",
                 case.name,
