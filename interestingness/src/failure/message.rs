@@ -12,7 +12,9 @@ const LONGEST: usize = 400;
 const MOST_MACHINE_ERRORS: usize = 256;
 /// Fewer words than this are in many messages.
 const FEWEST_TELLING_WORDS: usize = 3;
-const IN_VERIFIER: [&str; 4] = [
+const DYING: [&str; 3] = ["PLEASE submit", "Stack dump:", "*** stack smashing"];
+const IN_VERIFIER: [&str; 5] = [
+    "VerifierAnalysis",
     "Running pass \"verify\"",
     "Running pass 'Module Verifier'",
     "llvm::verifyModule(",
@@ -112,15 +114,13 @@ impl Complaint {
     /// The verifier prints the instruction that it complains of, and a dangling operand crashes it
     /// there. The complaint is then the failure, and what the memory held is not.
     fn verifier_cut_short(lines: &[&str]) -> Option<Self> {
-        let is_dump = |line: &&str| line.contains("PLEASE submit") || line.contains("Stack dump:");
-        let (said, dump) = lines.split_at(lines.iter().position(is_dump)?);
-        dump.iter().find(|line| IN_VERIFIER.iter().any(|it| line.contains(it)))?;
-        let mut texts = verifier::complaints(said);
-        let first =
-            said.iter().position(|line| Some(*line) == texts.first().map(String::as_str))?;
-        texts.truncate(1);
-        let kind = Some(Kind::BrokenIr);
-        lines[first + 1].starts_with("  ").then(|| Self { kind, texts, ..Self::default() })
+        let has_any = |line: &str, parts: &[&str]| parts.iter().any(|it| line.contains(it));
+        let (said, dump) = lines.split_at(lines.iter().position(|it| has_any(it, &DYING))?);
+        let is_printing =
+            dump[0].starts_with("  ") && dump.iter().any(|it| has_any(it, &IN_VERIFIER));
+        let last = said.iter().rposition(|it| !it.starts_with("  ")).filter(|_| is_printing)?;
+        let texts = verifier::complaints(&said[last..]);
+        (!texts.is_empty()).then(|| Self { kind: Some(Kind::BrokenIr), texts, ..Self::default() })
     }
 
     fn error(lines: &[&str]) -> Option<Self> {

@@ -3,8 +3,12 @@
 /// More distinct complaints than a module is likely to draw.
 const MOST_COMPLAINTS: usize = 64;
 
-/// How lines begin that some other part of LLVM printed: traces, and dumps of IR.
-const FOREIGN: [&str; 15] = [
+/// How lines begin that some other part of LLVM printed: traces, dumps of IR, and lint's.
+const FOREIGN: [&str; 19] = [
+    "Undefined behavior: ",
+    "Undefined result: ",
+    "Unusual: ",
+    "Pessimization: ",
     "BISECT: ",
     "OptDisable: ",
     "Running pass",
@@ -40,6 +44,8 @@ const TYPES: [&str; 12] = [
 pub(super) fn complaints(lines: &[&str]) -> Vec<String> {
     let is_foreign = |line: &&str| {
         FOREIGN.iter().any(|start| line.starts_with(start)) || line.contains("Executing Pass '")
+            // What the verifier said of the input's debug info, which is then dropped.
+            || line.contains("ignoring invalid debug info")
     };
     let start = lines.iter().rposition(is_foreign).map_or(0, |at| at + 1);
     let mut found: Vec<String> = Vec::new();

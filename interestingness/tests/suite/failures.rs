@@ -155,7 +155,17 @@ fn a_verifier_that_crashes_as_it_prints_has_still_complained() {
     assert_eq!(original.kind, Kind::BrokenIr);
     assert!(original.same_bug(&dump(&whole, "verify")));
     assert!(!original.same_bug(&dump("Invalid bitcast\n  %7 = bitcast ", "verify")));
-    for (said, pass) in [("", "verify"), ("some plugin has loaded\n", "verify"), (select, "gvn")] {
+    let dropped = "Invalid scope\n  call void @f()\nwarning: ignoring invalid debug info in m\n";
+    let lint = "Undefined behavior: Null pointer dereference\n  store i8 0, ptr null\n";
+    for before in [dropped, lint] {
+        for said in [select, &whole] {
+            assert_eq!(dump(&format!("{before}{said}"), "verify").messages, original.messages);
+        }
+    }
+    let whole_line = "some plugin has seen\n  ret void\n";
+    for (said, pass) in
+        [("", "verify"), (dropped, "verify"), (whole_line, "verify"), (select, "gvn")]
+    {
         assert_eq!(dump(said, pass).kind, Kind::Crash, "{said} in {pass}");
     }
 }
