@@ -174,8 +174,10 @@ impl Hang {
         if !self.outlasts_cut(cpu, bytes) && cpu <= self.timeout / 2 {
             return;
         }
-        let is_usual = !self.outlasts_cut(cpu, bytes) && cpu < self.timeout;
-        self.is_presumed = is_usual && (self.is_presumed || self.nature != Nature::Finite);
+        if cpu > self.timeout / 2 {
+            let is_usual = !self.outlasts_cut(cpu, bytes) && cpu < self.timeout;
+            self.is_presumed = is_usual && (self.is_presumed || self.nature != Nature::Finite);
+        }
         // A cut that was lengthened shrinks with the file, so outlasting it again may be no news.
         let is_news = cpu > self.cut.floor();
         self.nature = match self.nature {

@@ -143,7 +143,9 @@ impl<D: Document> Search<'_, '_, D> {
             same => same,
         };
         let saved = self.history.steps[self.history.last_confirmed()].version.counts;
-        if self.head.counts.instructions * 2 <= saved.instructions && !self.is_short_of_time() {
+        let is_due = self.head.counts.instructions * 2 <= saved.instructions
+            || self.history.published.is_none();
+        if is_due && !self.is_short_of_time() {
             self.confirm_best()?;
         }
         Ok(wrong.is_none())

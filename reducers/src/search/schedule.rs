@@ -81,7 +81,7 @@ impl<D: Document> Search<'_, '_, D> {
                     let is_measured = is_minimal && !self.is_past_deadline();
                     Some(Growth::of(if is_measured { Law::Endless } else { Law::Unknown }))
                 }
-                Cost::Timeout { has_ended: false, .. } if self.growth.points.is_empty() => {
+                Cost::Timeout { has_ended: false, .. } if self.growth.law == Law::Finite => {
                     Some(Growth::of(Law::Unknown))
                 }
                 Cost::Timeout { .. } => Some(self.growth.clone()),

@@ -88,8 +88,8 @@ impl<D: Document> Search<'_, '_, D> {
         }
         let fit = if is_loose(holds) && lasts == Some(true) { Fit::Loose } else { Fit::Close };
         // With no probe that has ended, the points to fit lie between the model and what holds.
-        let least =
-            if fails == chain.cut { fails - fails.saturating_sub(holds) / 3 } else { fails };
+        let edge = self.cut_that_takes(&chain, 1.0).unwrap_or(holds.midpoint(fails));
+        let least = if fails == chain.cut { edge.max(holds).min(fails) } else { fails };
         self.fit_growth(&mut chain, least)?;
         if let Some(&(most, _)) = lasting.iter().max_by_key(|it| it.0) {
             let longer_by =

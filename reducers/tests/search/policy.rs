@@ -194,6 +194,18 @@ fn runs_that_are_slow_in_other_passes_bound_the_search_and_give_no_law() {
 }
 
 #[test]
+fn runs_that_end_soon_do_not_make_a_hang_finite_that_was_only_presumed_so() {
+    let compiler: Compiler = |list, _| match needles(list) {
+        3 => ENDLESS,
+        2 => ends(100),
+        _ if list.contains(&50) => ends(100),
+        _ => Compile::Ends { millis: u64::MAX, before: u64::MAX },
+    };
+    let (outcome, _) = Machine::new(compiler, Some(compiler)).reduce(HANG, |_| {});
+    assert_eq!((needles(&outcome.text), outcome.growth.map(|it| it.law)), (3, Some(Law::Unknown)));
+}
+
+#[test]
 fn a_fault_keeps_what_makes_it_steady() {
     let fault: Compiler =
         |list, run| if list.contains(&60) || run % 3 > 0 { crash(list, run) } else { QUICK };
