@@ -35,9 +35,12 @@ pub fn script(case: &Case) -> String {
 
 /// It has no guard against undefined behaviour, for which there is no stock tool.
 fn compares_runs(case: &Case) -> String {
-    let lli = format!("{RUN} {}", llvm_tool(case.llvm, "lli").display());
+    // A backend's bug may show at -O0 too.
+    let is_opt = case.spec["command"][0] == "opt";
+    let good = case.spec["good"][0].as_u64().filter(|_| !is_opt).map_or(case.llvm, |it| it as u32);
+    let lli = format!("{RUN} {}", llvm_tool(good, "lli").display());
     let command = command_on(case, case.llvm);
-    let compiled = match case.spec["command"][0] == "opt" {
+    let compiled = match is_opt {
         true => format!("{{ {command} \"$1\" -o - | {lli} -O0; }}"),
         false => format!(
             "{{ {command} -relocation-model=pic \"$1\" -o - | cc -x assembler - -o $$ && {RUN} ./$$; }}"
