@@ -1,6 +1,6 @@
 //! Turns inputs and what they must lead to into the records that `runtime.ll` follows.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use interpreter::function::{Behaviour, Data, End, ExternalCall, Input, Reply, Target};
 use ir::{Symbol, Type};
@@ -57,8 +57,8 @@ pub struct Script<'a> {
     driver: &'a Driver,
     function: Symbol,
     bytes: Vec<u8>,
-    /// By the offset of its record, with the index of its input.
-    pub sought: BTreeMap<u32, (usize, Sought)>,
+    /// With the offset of its record, in that order, and the index of its input.
+    pub sought: Vec<(u32, usize, Sought)>,
     /// Of the input that is being added.
     index: usize,
     objects: Vec<Address>,
@@ -76,6 +76,13 @@ impl<'a> Script<'a> {
         Self { driver, function, bytes, sought, index: 0, objects, callbacks }
     }
 
+    /// What the record at this offset looks at, and the index of its input.
+    pub fn sought_at(&self, record: u32) -> Option<(&usize, &Sought)> {
+        let (at, index, sought) =
+            self.sought[..self.sought.partition_point(|it| it.0 <= record)].last()?;
+        (*at == record).then_some((index, sought))
+    }
+
     pub fn finish(&self) -> Vec<u8> {
         [&self.bytes[..], &[Operation::End as u8; HEADER_BYTES]].concat()
     }
@@ -91,7 +98,7 @@ impl<'a> Script<'a> {
             self.bytes[start + 16..start + 20].copy_from_slice(&length.to_le_bytes());
         } else {
             self.bytes.truncate(start);
-            self.sought.split_off(&(start as u32));
+            self.sought.truncate(self.sought.partition_point(|it| it.0 < start as u32));
         }
         added
     }
@@ -297,17 +304,20 @@ impl<'a> Script<'a> {
     }
 
     fn seek(&mut self, sought: Sought) {
-        self.sought.insert(self.bytes.len() as u32, (self.index, sought));
+        self.sought.push((self.bytes.len() as u32, self.index, sought));
     }
 
     fn record(&mut self, what: Operation, at: Address, length: usize, other: Address, rest: &[u8]) {
         let size = HEADER_BYTES + rest.len().next_multiple_of(4);
-        let [offset, other_offset] = [at.offset, other.offset].map(i32::cast_unsigned);
+        let (offset, other_offset) = (at.offset.cast_unsigned(), other.offset.cast_unsigned());
         let fields =
             [what as u32, size as u32, at.base, offset, length as u32, other.base, other_offset];
         let end = self.bytes.len() + size;
-        self.bytes.extend(fields.iter().flat_map(|it| it.to_le_bytes()));
-        self.bytes.extend(rest);
+        // This is hot, and iterator adapters are slow in a crate that is built unoptimised.
+        for field in &fields {
+            self.bytes.extend_from_slice(&field.to_le_bytes());
+        }
+        self.bytes.extend_from_slice(rest);
         self.bytes.resize(end, 0);
     }
 }

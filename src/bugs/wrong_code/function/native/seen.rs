@@ -33,7 +33,7 @@ impl Reader<'_> {
     pub fn read(&self, run: &Run, seen: &mut [Seen]) -> Result<()> {
         let (mut rest, mut last) = (&run.stdout[..], None);
         while let Some((record, bytes, more)) = message(rest) {
-            let Some((index, sought)) = self.script.sought.get(&record) else { break };
+            let Some((index, sought)) = self.script.sought_at(record) else { break };
             (rest, last) = (more, Some(*index));
             seen[*index] = self.explain(&self.examples[*index], sought, bytes);
         }
