@@ -103,7 +103,8 @@ pub fn run(cases: &[Case], jobs: usize, patience: f64, only: Option<Mode>) {
 /// What our interpreter makes of a result that only a script has judged.
 fn verdict(case: &Case, scratch: &Scratch) -> String {
     let mut blame = Command::new(env!("CARGO_BIN_EXE_bisect-pass"));
-    let said = blame.arg(scratch.path("out.ll")).args(naming::flags(case)).output().unwrap();
+    blame.current_dir(scratch.path("")).arg("out.ll").args(naming::flags(case));
+    let said = blame.output().unwrap();
     match said.status.success() {
         true => "a miscompile".into(),
         false => String::from_utf8_lossy(&said.stderr).lines().last().unwrap_or_default().into(),
