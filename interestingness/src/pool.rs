@@ -250,6 +250,8 @@ impl Pool {
             let (ours, theirs) = UnixStream::pair()?;
             let program = self.settings.worker.as_deref().unwrap_or(Path::new("/proc/self/exe"));
             let process = std::process::Command::new(program)
+                // A run inside libLLVM that is killed cannot remove its temporary files.
+                .env("TMPDIR", self.temp_dir())
                 .arg0("llwhittle")
                 .arg(protocol::WORKER_FLAG)
                 .arg(self.temp_dir())

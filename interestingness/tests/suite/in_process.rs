@@ -44,6 +44,25 @@ fn assert_fail_alike(mut cases: Vec<Case>) {
 }
 
 #[test]
+fn the_librarys_temporary_files_go_with_the_pool() {
+    let folder = tempfile::tempdir().unwrap();
+    let helper = folder.path().join("helper");
+    std::fs::write(&helper, "#!/bin/sh\necho \"$1\" >\"$0.seen\"\n").unwrap();
+    let executable = std::os::unix::fs::PermissionsExt::from_mode(0o755);
+    std::fs::set_permissions(&helper, executable).unwrap();
+    let flag = format!("-exec-on-ir-change={}", helper.display());
+    let Test::Command(opt) = crate::tool(22, "opt", &["-passes=instcombine", &flag]) else {
+        panic!()
+    };
+    let toolchain = interestingness::Toolchain::of_program(opt.program()).unwrap();
+    let test = Test::InProcess(toolchain, Pipeline::from_command(&opt).unwrap());
+    let pool = crate::pool();
+    assert!(pool.run(&test, crate::TINY, &Options::default()).unwrap().success());
+    let seen = std::fs::read_to_string(folder.path().join("helper.seen")).unwrap();
+    assert!(std::path::Path::new(&seen).starts_with(pool.temp_dir()), "{seen}");
+}
+
+#[test]
 fn examples_fail_as_their_commands_do() {
     assert_fail_alike(cases_in(&examples()));
 }
